@@ -9,7 +9,7 @@ from benchmark.errors import UserError, suggest
 from benchmark.files import Paths, as_path, as_paths, read_versioned
 from benchmark.home import data_folder
 from benchmark.plugins import registry
-from benchmark.recipe.load import RecipeSource, anchored_checkpoint, load_recipe
+from benchmark.recipe.load import RecipeSource, load_recipe
 from benchmark.recipe.schema import PrecisionChoice
 from benchmark.report.files import DISTANCES, OUTPUTS, PREDICTIONS, RUN, RUN_FORMAT, TRAINING
 from benchmark.runner.available import require_corpora
@@ -140,9 +140,6 @@ def _run_folder(out: str | Path | None, name: str) -> OutFolder:
 
 
 def plugin_options(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Without those left unset, and with a local checkpoint's path made absolute."""
-    return {
-        name: anchored_checkpoint(value, [Path()]) if name == "checkpoint" else value
-        for name, value in given.items()
-        if value is not None
-    }
+    """Without the two that any upstream may be offered, where they are left unset."""
+    unset = [name for name in ("checkpoint", "keep_layers") if given.get(name) is None]
+    return {name: value for name, value in given.items() if name not in unset}

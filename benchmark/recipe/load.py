@@ -1,12 +1,12 @@
-"""From a file, a shipped name or a dict to a validated recipe with absolute paths."""
+"""From a file, a shipped name or a dict to a validated recipe that knows where its paths start."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from benchmark.errors import UserError
 from benchmark.plugins import registry
+from benchmark.plugins.options import RecipeText, absolute
 from benchmark.recipe import files
 from benchmark.recipe.names import check_names
 from benchmark.recipe.overrides import assign, merge
@@ -33,18 +33,6 @@ def load_recipe(source: RecipeSource, overrides: Mapping[str, Any] | None = None
     return recipe
 
 
-def anchored(path: str, folders: list[Path]) -> str:
-    """Absolute: in the first folder that has it, else in the last."""
-    candidates = [folder / os.path.expanduser(path) for folder in folders]  # noqa: PTH111
-    return str(next(filter(os.path.exists, candidates), candidates[-1]).absolute())
-
-
-def anchored_checkpoint(checkpoint: Any, folders: list[Path]) -> str:
-    """An absolute path if it is a local file or folder, else the name as it is."""
-    path = anchored(str(checkpoint), folders)
-    return path if Path(path).exists() or str(checkpoint).startswith((".", "~")) else str(checkpoint)
-
-
 def _with_parents(raw: dict[str, Any], folder: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     parents = raw.pop("extends", None) or []
     merged: dict[str, Any] = {}
@@ -62,34 +50,45 @@ def _normalise(raw: dict[str, Any], folders: list[Path]) -> None:
     """Spell out the short forms and anchor the paths. What is malformed is left for validation."""
     if isinstance(raw.get("source"), str):
         raw["source"] = {"corpus": raw["source"]}
-    entries = [raw.get("source")]
+    corpora = [raw.get("source")]
     if isinstance(targets := raw.get("targets"), dict):
         targets.update({key: {"corpus": name} for key, name in targets.items() if isinstance(name, str)})
-        entries += targets.values()
+        corpora += targets.values()
+    for corpus in corpora:
+        _anchor(corpus, folders, plugin_key="corpus", path_keys=("path", "adapt"))
     for key, plugin_key in ("upstreams", "upstream"), ("strategies", "downstream"):
         if raw.get(key) is not None:
             raw[key] = _spelled_out(raw[key], plugin_key)
-            entries += raw[key]
-    for entry in entries:
-        if isinstance(entry, dict):
-            entry.update(
-                {
-                    k: _anchored_value(k, str(v), folders)
-                    for k, v in entry.items()
-                    if isinstance(v, str | Path)
-                }
-            )
+            for entry in raw[key]:
+                _anchor(entry, folders, plugin_key=plugin_key)
+    if "heads" in raw:
+        raw["heads"] = _with_folders(raw["heads"], folders)
 
 
-def _anchored_value(key: str, value: str, folders: list[Path]) -> str:
-    if key in registry.GROUPS and registry.is_file(value):
-        file, _, attribute = value.rpartition(":")
-        return f"{anchored(file, folders)}:{attribute}"
-    if key == "checkpoint":
-        return anchored_checkpoint(value, folders)
-    path = anchored(value, folders)
-    names_a_file = key not in ("name", *registry.GROUPS) and Path(value).suffix and os.path.isfile(path)  # noqa: PTH113
-    return path if key in ("path", "adapt") or names_a_file else value
+def _anchor(entry: Any, folders: list[Path], *, plugin_key: str, path_keys: tuple[str, ...] = ()) -> None:
+    """The recipe's own paths become absolute. Which of a plugin's options are paths, only it can tell."""
+    if not isinstance(entry, dict):
+        return
+    entry.update(_with_folders(entry, folders))
+    for key in path_keys:
+        if isinstance(entry.get(key), str):
+            entry[key] = str(absolute(entry[key]))
+    if isinstance(plugin := entry.get(plugin_key), str) and registry.is_file(plugin):
+        file, _, attribute = plugin.rpartition(":")
+        entry[plugin_key] = f"{absolute(_with_folders(file, folders))}:{attribute}"
+
+
+def _with_folders(value: Any, folders: list[Path]) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_folders(item, folders) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_folders(item, folders) for item in value]
+    if isinstance(value, Path):
+        return str(absolute(_with_folders(str(value), folders)))
+    if type(value) is str:  # text that has its folders keeps them
+        value = RecipeText(value)
+        value.folders = [folder.absolute() for folder in folders]
+    return value
 
 
 def _spelled_out(entries: Any, plugin_key: str) -> list[Any]:

@@ -1,13 +1,23 @@
 """What a recipe may say."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 
 from benchmark.compute.finetune_settings import FinetuneSettings
 from benchmark.contracts.corpus import SOURCE
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.errors import UserError, suggest
+from benchmark.plugins.options import checkpoint_text
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
@@ -24,6 +34,14 @@ class Entry(BaseModel):
     @property
     def options(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
+
+    @model_serializer(mode="wrap")
+    def _with_absolute_checkpoint(self, serialize: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """A run's record is read far from the recipe's folder."""
+        record = serialize(self)
+        if isinstance(record.get("checkpoint"), str):
+            record["checkpoint"] = checkpoint_text(self.options["checkpoint"])
+        return record
 
 
 class UpstreamSpec(Entry):

@@ -165,10 +165,6 @@ def test_an_override_changes_only_what_it_names():
     assert not any(strategy.finetune for strategy in recipe.strategies)
 
 
-def test_a_plugins_numbers_and_files_arrive_as_meant(tmp_path):
-    load()
-    Path("studies/mine.py").touch()
-    Path("studies/table.txt").touch()
-    entry = "- {downstream: mine.py:Other, penalty: 1e-3, table: table.txt}\n"
-    options = load(RECIPE.replace("- L\n", entry)).strategies[0].options
-    assert options == {"penalty": 0.001, "table": str(tmp_path / "studies/table.txt")}
+def test_a_plugins_numbers_arrive_as_meant():
+    options = load(RECIPE.replace("- L\n", "- {downstream: ridge, penalty: 1e-3}\n")).strategies[0].options
+    assert options == {"penalty": 0.001}
