@@ -16,4 +16,11 @@ Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", h
 def assignments(given: list[str] | None) -> dict[str, Any]:
     from benchmark.recipe.overrides import parse_assignment
 
-    return dict(map(parse_assignment, given or []))
+    changes: dict[str, Any] = {}
+    for key, value in map(parse_assignment, given or []):
+        if not isinstance(value, dict):
+            changes.pop(key, None)  # it replaces the earlier value, and takes its turn here
+        while key in changes:
+            key += " "  # a mapping merges, so the earlier change must stay too. The recipe strips keys
+        changes[key] = value
+    return changes

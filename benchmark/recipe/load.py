@@ -1,5 +1,6 @@
 """From a file, a shipped name or a dict to a validated recipe that knows where its paths start."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,10 @@ from benchmark.errors import UserError
 from benchmark.plugins import registry
 from benchmark.plugins.options import RecipeText, absolute
 from benchmark.recipe import files
+from benchmark.recipe.limits import Tally
 from benchmark.recipe.names import check_names
-from benchmark.recipe.overrides import assign, merge
+from benchmark.recipe.nulls import clear_nulls
+from benchmark.recipe.overrides import REPLACE, assign, is_null, merge
 from benchmark.recipe.schema import Recipe, validate
 from benchmark.recipe.strategies import STRATEGIES
 
@@ -18,51 +21,71 @@ RecipeSource = str | Path | Mapping[str, Any]
 
 def load_recipe(source: RecipeSource, overrides: Mapping[str, Any] | None = None) -> Recipe:
     if isinstance(source, Mapping):
-        origin, name, folder = "recipe", "study", Path()
-        raw = _with_parents(files.plain(source), folder, ())
-    else:
+        tally, name, folder = Tally("recipe"), "study", Path()
+        raw = _with_parents(files.plain(source, tally), folder, (), tally)
+    elif isinstance(source, str | os.PathLike):
         path = files.find(source, Path())
-        origin, name, folder = str(source), path.stem, path.parent
-        raw = _with_parents(files.read_mapping(path), folder, (path.resolve(),))
-    raw = {"name": name, "strategies": _spelled_out(["L", "LR", "ADA", "DAL"], "downstream"), **raw}
+        tally, name, folder = Tally(str(source)), path.stem, path.parent
+        raw = _with_parents(files.read_mapping(path, tally), folder, (path.resolve(),), tally)
+    else:
+        raise UserError(f"Give the recipe as a path, a name or a dict, not as {type(source).__name__}.")
+    origin = tally.origin
+    _fill_defaults(raw, name)
     for key, value in (overrides or {}).items():
-        assign(raw, key.split("."), value, key)
-        _normalise(raw, [Path(), folder])
+        assign(raw, str(key).strip(), value)
+        _fill_defaults(raw, name)
+        _normalise(raw, [Path.cwd(), folder.absolute()])
+        raw = files.plain(raw, Tally(origin))  # changes that are each within the limits may add up
+    clear_nulls(raw, origin)
     recipe = validate(Recipe, raw, origin)
     check_names(recipe, origin)
     return recipe
 
 
-def _with_parents(raw: dict[str, Any], folder: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+def _fill_defaults(raw: dict[str, Any], name: str) -> None:
+    if is_null(raw.get("name")):
+        raw["name"] = name
+    if is_null(raw.get("strategies")):
+        raw["strategies"] = _spelled_out(["L", "LR", "ADA", "DAL"], "downstream")
+
+
+def _with_parents(
+    raw: dict[str, Any], folder: Path, children: tuple[Path, ...], tally: Tally
+) -> dict[str, Any]:
     parents = raw.pop("extends", None) or []
     merged: dict[str, Any] = {}
     for parent in parents if isinstance(parents, list) else [parents]:
         path = files.find(str(parent), folder).resolve()
         if path in children:
             raise UserError(f"{path} extends itself. Remove one `extends`.")
-        merged = merge(merged, _with_parents(files.read_mapping(path), path.parent, (*children, path)))
+        inherited = _with_parents(files.read_mapping(path, tally), path.parent, (*children, path), tally)
+        merged = merge(merged, inherited)
     merged.pop("name", None)
-    _normalise(raw, [folder])
-    return merge(merged, raw)
+    _normalise(raw, [folder.absolute()])
+    return files.plain(merge(merged, raw), Tally(tally.origin))  # short forms count as spelled out
 
 
 def _normalise(raw: dict[str, Any], folders: list[Path]) -> None:
     """Spell out the short forms and anchor the paths. What is malformed is left for validation."""
     if isinstance(raw.get("source"), str):
-        raw["source"] = {"corpus": raw["source"]}
+        raw["source"] = _named_corpus(raw["source"])
     corpora = [raw.get("source")]
     if isinstance(targets := raw.get("targets"), dict):
-        targets.update({key: {"corpus": name} for key, name in targets.items() if isinstance(name, str)})
+        targets.update({key: _named_corpus(name) for key, name in targets.items() if isinstance(name, str)})
         corpora += targets.values()
     for corpus in corpora:
         _anchor(corpus, folders, plugin_key="corpus", path_keys=("path", "adapt"))
     for key, plugin_key in ("upstreams", "upstream"), ("strategies", "downstream"):
-        if raw.get(key) is not None:
+        if not is_null(raw.get(key)):
             raw[key] = _spelled_out(raw[key], plugin_key)
             for entry in raw[key]:
                 _anchor(entry, folders, plugin_key=plugin_key)
     if "heads" in raw:
         raw["heads"] = _with_folders(raw["heads"], folders)
+
+
+def _named_corpus(name: str) -> dict[str, Any]:
+    return {"corpus": name, REPLACE: True}  # as a single value would, it inherits no `path`
 
 
 def _anchor(entry: Any, folders: list[Path], *, plugin_key: str, path_keys: tuple[str, ...] = ()) -> None:
@@ -87,7 +110,7 @@ def _with_folders(value: Any, folders: list[Path]) -> Any:
         return str(absolute(_with_folders(str(value), folders)))
     if type(value) is str:  # text that has its folders keeps them
         value = RecipeText(value)
-        value.folders = [folder.absolute() for folder in folders]
+        value.folders = folders
     return value
 
 
@@ -99,6 +122,9 @@ def _spelled_out(entries: Any, plugin_key: str) -> list[Any]:
         if isinstance(entry, str):
             paper_strategy = plugin_key == "downstream" and entry.upper() in STRATEGIES
             entry = {"name": entry.upper()} if paper_strategy else {plugin_key: entry}
+        if isinstance(entry, dict):
+            filled_in = ("name", plugin_key, "finetune")
+            entry = {key: value for key, value in entry.items() if not (key in filled_in and is_null(value))}
         if isinstance(entry, dict) and ("name" in entry or plugin_key in entry):
             name = entry.get("name", str(entry.get(plugin_key)).rpartition(":")[2])
             built_in = STRATEGIES.get(str(name).upper(), {}) if plugin_key == "downstream" else {}

@@ -1,22 +1,34 @@
-"""Changes to a recipe: `--set KEY=VALUE`, and the merge behind `extends`."""
+"""Changes to a recipe: `--set KEY=VALUE`, and the merge behind both it and `extends`."""
 
 from typing import Any
 
 from benchmark.errors import UserError, suggest
 from benchmark.recipe.files import parse, plain
+from benchmark.recipe.limits import Tally
+
+REPLACE = "_replace"  # true in a mapping that is not to be merged
+UNSET = object()  # a null that found nothing to remove, kept until its key's spelling is checked
 
 
-def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def is_null(value: Any) -> bool:
+    return value is None or value is UNSET
+
+
+def merge(base: Any, change: Any) -> Any:
     """Mappings merge key by key, anything else is replaced, and null removes a key."""
+    if not (isinstance(base, dict) and isinstance(change, dict)) or change.get(REPLACE) is True:
+        return change
     merged = dict(base)
-    for key, value in changes.items():
-        if value is None:
-            merged.pop(key, None)
-        elif isinstance(value, dict) and isinstance(merged.get(key), dict):
-            merged[key] = merge(merged[key], value)
-        else:
-            merged[key] = value
+    for key, value in change.items():
+        _merge_key(merged, key, value)
     return merged
+
+
+def _merge_key(mapping: dict[str, Any], key: str, value: Any) -> None:
+    if not is_null(value):
+        mapping[key] = merge(mapping.get(key), value)
+    elif mapping.pop(key, UNSET) is UNSET:
+        mapping[key] = UNSET
 
 
 def parse_assignment(assignment: str) -> tuple[str, Any]:
@@ -26,24 +38,46 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
     return key.strip(), parse(value, f"--set {key}")
 
 
-def assign(node: Any, path: list[str], value: Any, key: str) -> None:
+def assign(raw: dict[str, Any], key: str, value: Any) -> None:
     """Set a dotted key. A list's entry is addressed by its name or position, and all entries by `*`."""
-    first, *rest = path
-    places = _places(node, first, key)
-    for place in reversed(places):
-        if rest:
-            assign(node.setdefault(place, {}) if isinstance(node, dict) else node[place], rest, value, key)
-        elif value is not None:
-            node[place] = plain(value)
-        elif isinstance(node, list) or place in node:
-            del node[place]
-        elif key == f"targets.{place}":
-            raise UserError(f"--set {key}: there is no '{place}' to remove. {suggest(place, node)}")
+    if key == "extends":
+        raise UserError("--set extends: only a recipe can name its parents. Write `extends` there.")
+    *parents, last = key.split(".")
+    tally = Tally(f"--set {key}")
+    tally.add_value(key, len(parents))
+    value = plain(value, Tally(tally.origin))  # an iterator can be read only once
+    nodes: list[Any] = [raw]
+    for part in parents:
+        nodes = [_child(node, place) for node in nodes for place in _places(node, part, key)]
+    for node in nodes:
+        for place in reversed(_places(node, last, key)):
+            copy = plain(value, tally, len(parents) + 1)
+            if isinstance(node, dict):
+                _merge_key(node, place, copy)
+            elif value is None:
+                del node[place]
+            else:
+                node[place] = copy if _is_another_entry(node[place], copy) else merge(node[place], copy)
+
+
+def _child(node: Any, place: Any) -> Any:
+    if isinstance(node, dict) and is_null(node.get(place)):
+        node[place] = {}
+    return node[place]
+
+
+def _is_another_entry(entry: Any, change: Any) -> bool:
+    """Merged, it would inherit a checkpoint or `finetune` that was meant for something else."""
+    if not (isinstance(entry, dict) and isinstance(change, dict)):
+        return True
+    return any(key in change and change[key] != entry.get(key) for key in ("name", "upstream", "downstream"))
 
 
 def _places(node: Any, part: str, key: str) -> list[Any]:
     if isinstance(node, dict):
-        return list(node) if part == "*" else [part]
+        return (
+            [name for name in node if name != REPLACE and node[name] is not UNSET] if part == "*" else [part]
+        )
     if not isinstance(node, list):
         raise UserError(f"--set {key}: {node!r} is a single value, with no '{part}' inside.")
     names = [str(entry.get("name") if isinstance(entry, dict) else at) for at, entry in enumerate(node)]

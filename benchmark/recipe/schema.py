@@ -1,5 +1,6 @@
 """What a recipe may say."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -78,7 +79,7 @@ class Recipe(BaseModel):
             "seeds": self.seeds,
         }
         for key, values in lists.items():
-            if repeated := [value for value in values if values.count(value) > 1]:
+            if repeated := [value for value, count in Counter(values).items() if count > 1]:
                 remedy = "Remove one." if key == "seeds" else "Give each its own `name`."
                 raise ValueError(f"{key}: '{repeated[0]}' appears twice. {remedy}")
         if SOURCE in self.targets:

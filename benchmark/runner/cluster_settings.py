@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.errors import UserError, suggest
-from benchmark.recipe.files import read_mapping
+from benchmark.recipe.files import plain, read_mapping
+from benchmark.recipe.limits import Tally
 
 _REQUIRED = ("cores", "memory", "walltime")
-_OPTIONAL = (
-    *("jobs", "gpus", "queue", "account", "interface", "python", "log_directory"),
-    *("job_extra_directives", "job_directives_skip", "job_script_prologue"),
-)
+_LINES = ("job_extra_directives", "job_directives_skip", "job_script_prologue")
+_OPTIONAL = ("jobs", "gpus", "queue", "account", "interface", "python", "log_directory", *_LINES)
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Cluster:
 
     def slurm_settings(self) -> dict[str, Any]:
         if isinstance(self.slurm, Mapping):
-            origin, settings = "slurm", dict(self.slurm)
+            origin, settings = "slurm", plain(self.slurm, Tally("slurm"))
         elif (path := Path(self.slurm or "")).is_file():
             origin, settings = str(path), read_mapping(path)
         else:
@@ -45,15 +44,24 @@ class Cluster:
         for key in settings:
             if key not in (*_REQUIRED, *_OPTIONAL):
                 raise UserError(f"{origin}: unknown key '{key}'. {suggest(key, (*_REQUIRED, *_OPTIONAL))}")
+        settings = {key: value for key, value in settings.items() if value is not None}
+        for key in _LINES:
+            if isinstance(settings.get(key), str):
+                settings[key] = [settings[key]]
+            lines = settings.get(key, [])
+            if not (isinstance(lines, list) and all(isinstance(line, str) for line in lines)):
+                raise UserError(
+                    f"{origin}: {key} must be a list of lines. Put a line with a colon in quotes."
+                )
         for key in _REQUIRED:
             if key not in settings:
                 raise UserError(f"{origin}: the key '{key}' is required.")
         for key, least in ("jobs", 1), ("cores", 1), ("gpus", 0):
-            if not isinstance(settings.get(key, least), int) or settings.get(key, least) < least:
+            if type(settings.get(key, least)) is not int or settings.get(key, least) < least:
                 raise UserError(f"{origin}: {key} must be a whole number, at least {least}.")
         if settings.get("gpus", 0) > 1:
             raise UserError(f"{origin}: a job uses one GPU. Set gpus: 1, and raise jobs.")
-        # YAML reads an unquoted 12:00:00 as a number of seconds, which Slurm would take for minutes.
+        # Other YAML readers make 12:00:00 a number of seconds, which Slurm would take for minutes.
         if not isinstance(settings["walltime"], str):
             raise UserError(f'{origin}: put walltime in quotes, such as "12:00:00".')
         return settings

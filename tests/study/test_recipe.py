@@ -1,13 +1,18 @@
+import itertools
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import benchmark
 from benchmark import UserError
+from benchmark.cli.shared import assignments
 from benchmark.recipe.files import shipped
 from benchmark.recipe.load import load_recipe
-from benchmark.recipe.overrides import parse_assignment
+from benchmark.runner.cluster_settings import Cluster
 
 RECIPE = """\
 source: {corpus: manifest, path: english.csv, scale: [1, 5]}
@@ -25,10 +30,10 @@ finetune: {epochs: 10}
 """
 
 
-def load(text=RECIPE, *assignments):
+def load(text=RECIPE, *changes):
     Path("studies").mkdir(exist_ok=True)
     Path("studies/mine.yaml").write_bytes(text.encode())
-    return load_recipe("studies/mine.yaml", dict(map(parse_assignment, assignments)))
+    return load_recipe("studies/mine.yaml", assignments(list(changes)))
 
 
 def test_short_forms_are_spelled_out_and_paths_follow_the_recipe(tmp_path):
@@ -168,3 +173,191 @@ def test_an_override_changes_only_what_it_names():
 def test_a_plugins_numbers_arrive_as_meant():
     options = load(RECIPE.replace("- L\n", "- {downstream: ridge, penalty: 1e-3}\n")).strategies[0].options
     assert options == {"penalty": 0.001}
+
+
+def extend(text):
+    load()
+    Path("studies/child.yaml").write_text(f"extends: mine.yaml\nname: mine\n{text}")
+    return load_recipe("studies/child.yaml")
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "expected"),
+    [
+        ("finetune", "{decay: 0.5}", {"epochs": 10, "decay": 0.5}),
+        ("finetune", "{epochs: null, seed: null, decay: 0.5}", {"decay": 0.5}),
+        ("finetune", "{_replace: true, decay: 0.5}", {"decay": 0.5}),
+        ("targets", "{danish: null, vam: vam}", {"iemocap": {"corpus": "iemocap"}, "vam": {"corpus": "vam"}}),
+        ("targets", "{_replace: true, vam: {corpus: vam, _replace: true}}", {"vam": {"corpus": "vam"}}),
+        ("source", "{path: null, scale: [1, 7]}", {"corpus": "manifest", "scale": (1, 7)}),
+        ("source", "iemocap", {"corpus": "iemocap"}),
+    ],
+)
+def test_set_and_extends_merge_alike(key, value, expected):
+    for recipe in load(RECIPE, f"{key}={value}"), extend(f"{key}: {value}"):
+        assert recipe.model_dump(exclude_unset=True)[key] == expected
+
+
+def test_a_mapping_changes_a_lists_entry_unless_it_names_another():
+    def changed(assignment):
+        return load(RECIPE, assignment).model_dump(exclude_unset=True)
+
+    assert changed("upstreams.small={name: small, checkpoint: null}")["upstreams"][1] == {
+        "name": "small",
+        "upstream": "wav2vec2",
+        "keep_layers": 4,
+    }
+    assert changed("upstreams.small={upstream: hubert}")["upstreams"][1] == {
+        "name": "hubert",
+        "upstream": "hubert",
+    }
+    assert changed("strategies.L={name: LR}")["strategies"][0]["finetune"]
+
+
+def test_a_key_that_is_set_twice_is_changed_in_turn():
+    recipe = load(
+        RECIPE,
+        *("targets=null", "targets.a=vam", "targets={b: vam}"),
+        *("finetune.epochs=1", "finetune={epochs: 2, seed: 3}", "finetune={decay: 0.5}", "finetune.epochs=4"),
+    )
+    assert list(recipe.targets) == ["a", "b"]
+    assert (recipe.finetune.epochs, recipe.finetune.seed, recipe.finetune.decay) == (4, 3, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [
+        ("seed", "seeds"),
+        ("finetune.epoch", "epochs"),
+        ("targets.dansh", "danish"),
+        ("targets.danish.chanel", "channel"),
+        ("source.scales", "scale"),
+        ("heads.epoch", "epochs"),
+    ],
+)
+def test_a_misspelt_key_set_to_null_is_an_error_however_it_is_written(key, meant):
+    nested = "null"
+    for part in reversed(key.split(".")):
+        nested = f"{{{part}: {nested}}}"
+    line = nested[1:-1]
+    for attempt in (
+        lambda: load(RECIPE, f"{key}=null"),
+        lambda: load(RECIPE, line.replace(": ", "=", 1)),
+        lambda: extend(line),
+    ):
+        with pytest.raises(UserError, match=f"Did you mean '{meant}'"):
+            attempt()
+
+
+@pytest.mark.parametrize(
+    ("changes", "meant"),
+    [
+        (["upstreams.small.keep_layer=null"], "keep_layers"),
+        (["upstreams.*.finetune.epoch=null"], "epochs"),
+        (["strategies.L={layr: null}"], "layer"),
+        (["source=emotale", "source.languge=null"], "language"),
+        (["heads.layer={first: 1}", "heads.layer.frist=null"], "first"),
+        (["strategies=[mine.py:Mine]", "strategies.Mine.penalti=null"], "penalty"),
+    ],
+)
+def test_a_misspelt_option_set_to_null_is_an_error(changes, meant):
+    Path("mine.py").write_text("from tests.study import toy_plugins\nMine = toy_plugins.Linear")
+    with pytest.raises(UserError, match=f"Did you mean '{meant}'"):
+        load(RECIPE, *changes)
+
+
+def test_null_is_checked_outside_recipes_too(cli):
+    assert "Did you mean 'bands'" in cli("check", "upstream", "fbank", "--set", "band=null")[2]
+    with pytest.raises(UserError, match="Did you mean 'bands'"):
+        benchmark.extract("fbank", "clip.wav", band=None)
+
+
+def test_null_on_a_real_key_that_is_unset_changes_nothing():
+    keys = [
+        "precision",
+        "finetune.decay",
+        "heads.epochs",
+        "source.channel",
+        "strategies.*.align",
+        "strategies.L.layer",
+    ]
+    assert load(RECIPE, *(f"{key}=null" for key in keys)) == load()
+    assert load(RECIPE.replace("epochs: 10", "epochs: 10, decay: null") + "heads:\n") == load()
+    assert load(RECIPE.replace("- L\n", "- {name: LR, finetune: null}\n")).strategies[0].finetune
+    pruned = load_recipe("emotale_en_to_da", {"upstreams.*.keep_layers": None})
+    assert not any("keep_layers" in upstream.options for upstream in pruned.upstreams)
+
+
+def doubling(first, later):
+    lines = [f"a{n}: &a{n} {later.replace('*', f'*a{n - 1}')}" for n in range(1, 19)]
+    return "\n".join([f"a0: &a0 {first}", *lines])
+
+
+def assert_refused_at_once(message, attempt, *arguments, **keywords):
+    start = time.process_time()
+    with pytest.raises(UserError, match=message):
+        attempt(*arguments, **keywords)
+    assert time.process_time() - start < 1
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (doubling("[x]", "[*, *]"), "10,000 keys and values"),
+        (doubling("{x: 1}", "{<<: [*, *]}"), "20 levels"),
+        (f"a: &a {'x' * 50_000}\nb: [{'*a, ' * 5000}]", "10,000 keys and values"),
+        (f"a: [{'1,' * 40_000}]", "10,000 keys and values"),
+        ("a: &a [*a]", "20 levels"),
+        ("a: &a {<<: *a}", "20 levels"),
+        ("a: " + "[" * 50_000, "20 levels"),
+        ("# a remark\n" * 10_000, "100,000 bytes"),
+    ],
+    ids=["anchors", "merge keys", "long text", "long list", "loop", "merge loop", "deep", "large"],
+)
+def test_yaml_beyond_the_limits_is_refused_at_once(text, message):
+    Path("large.yaml").write_text(text)
+    assert_refused_at_once(message, load_recipe, "large.yaml")
+    assert_refused_at_once(message, Cluster, slurm="large.yaml")
+    assert_refused_at_once(message, assignments, [f"heads={text}"])
+
+
+@pytest.mark.parametrize(("files", "parents"), [(12, 2), (100, 1)])
+def test_extends_beyond_the_limit_is_refused_at_once(files, parents):
+    Path("0.yaml").write_text(RECIPE)
+    for number in range(1, files + 1):
+        Path(f"{number}.yaml").write_text(f"extends: {[f'{number - 1}.yaml'] * parents}")
+    assert load_recipe("4.yaml").finetune.epochs == 10
+    assert_refused_at_once("50 files", load_recipe, f"{files}.yaml")
+
+
+def test_python_values_beyond_the_limits_are_refused_at_once():
+    loop = {}
+    loop["heads"] = loop
+    assert_refused_at_once("20 levels", load_recipe, loop)
+    assert_refused_at_once("20 levels", Cluster, slurm=loop)
+    assert_refused_at_once("20 levels", load_recipe, "demo", {"heads" + ".a" * 2000: 1})
+    for seeds in range(10**12), itertools.count(), np.broadcast_to(0, 10**12):
+        assert_refused_at_once("10,000 keys and values", load_recipe, "demo", {"seeds": seeds})
+    assert load_recipe("demo", {"seeds": np.arange(2)}).seeds == [0, 1]
+
+
+def test_what_yaml_would_take_for_octal_or_a_time_is_read_as_typed():
+    recipe = load(RECIPE.replace("epochs: 10", "epochs: 010").replace("small", "1.10") + "name: 2027-01-02")
+    assert (recipe.finetune.epochs, recipe.upstreams[1].name, recipe.name) == (10, "1.10", "2027-01-02")
+    Path("slurm.yaml").write_text(
+        "cores: 4\nmemory: 8GB\nwalltime: 12:00:00\naccount: 0123\njobs:\n"
+        "job_script_prologue: module load cuda"
+    )
+    assert Cluster(slurm="slurm.yaml").slurm_settings() == {
+        "cores": 4,
+        "memory": "8GB",
+        "walltime": "12:00:00",
+        "account": "0123",
+        "job_script_prologue": ["module load cuda"],
+    }
+
+
+@pytest.mark.parametrize("value", ["!!bool maybe", "!!timestamp soon", "!!map [a]", "!!int ''", "2027-13-45"])
+def test_a_value_that_yaml_cannot_build_is_an_error(value):
+    with pytest.raises(UserError, match="not valid YAML"):
+        load(f"{RECIPE}published: {value}")

@@ -1,0 +1,89 @@
+"""Clears a merged recipe of its nulls, and refuses those on misspelt keys."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from benchmark.compute.finetune_settings import FinetuneSettings
+from benchmark.corpora.spec import CorpusSpec
+from benchmark.errors import UserError, suggest
+from benchmark.plugins import registry
+from benchmark.plugins.options import parameters
+from benchmark.plugins.outline import option_names
+from benchmark.recipe.overrides import REPLACE, UNSET, is_null
+from benchmark.recipe.schema import Recipe, StrategySpec, UpstreamSpec
+
+Place = tuple[str, ...]
+
+
+def clear_nulls(raw: dict[str, Any], origin: str) -> None:
+    """A null written among a plugin's options stays, since None may be the value that is meant."""
+    for place, mapping in _mappings(raw, ()):
+        mapping.pop(REPLACE, None)
+        own = _own_keys(place)
+        nulls = [key for key, value in mapping.items() if is_null(value)]
+        others = [key for key in nulls if key not in own]
+        if own or place == ("heads",):
+            options = _options(place, raw) if others else []
+            if options is not None and (unknown := [key for key in others if key not in options]):
+                dotted = ".".join([*place, str(unknown[0])])
+                raise UserError(f"{origin}: unknown key '{dotted}'. {suggest(unknown[0], [*own, *options])}")
+        elif absent := [key for key in nulls if mapping[key] is UNSET or place == ("targets",)]:
+            dotted = ".".join([*place, str(absent[0])])
+            present = [str(key) for key, value in mapping.items() if not is_null(value)]
+            hint = suggest(absent[0], present) if present else ""
+            raise UserError(f"{origin}: there is no '{dotted}' to remove. {hint}".strip())
+        for key in nulls:
+            if key in own or mapping[key] is UNSET:
+                del mapping[key]
+
+
+def _mappings(node: Any, place: Place) -> Iterable[tuple[Place, dict[str, Any]]]:
+    if isinstance(node, dict):
+        yield place, node
+        for key, value in node.items():
+            yield from _mappings(value, (*place, str(key)))
+    elif isinstance(node, list):
+        for at, entry in enumerate(node):
+            name = entry.get("name", at) if isinstance(entry, dict) else at
+            yield from _mappings(entry, (*place, str(name)))
+
+
+def _own_keys(place: Place) -> list[str]:
+    match place:
+        case ():
+            return [*Recipe.model_fields, "extends"]
+        case ("finetune",) | ("upstreams", _, "finetune"):
+            return [*FinetuneSettings.model_fields]
+        case ("source",) | ("targets", _):
+            return [*CorpusSpec.model_fields]
+        case ("upstreams", _):
+            return [*UpstreamSpec.model_fields]
+        case ("strategies", _):
+            return [*StrategySpec.model_fields]
+    return []
+
+
+def _options(place: Place, raw: dict[str, Any]) -> list[str] | None:
+    """Those of any entry in the same list count, so that `*` may remove an option that only some take."""
+    match place:
+        case ("source",):
+            return _options_of("corpus", [raw["source"]])
+        case ("targets", _) if isinstance(raw["targets"], dict):
+            return _options_of("corpus", raw["targets"].values())
+        case ("upstreams", _):
+            return _options_of("upstream", raw["upstreams"])
+        case ("strategies", _) | ("heads",):
+            return _options_of("downstream", raw["strategies"])
+    return []
+
+
+def _options_of(kind: registry.Kind, entries: Iterable[Any]) -> list[str] | None:
+    """None if a plugin is unknown or broken, which later checks report."""
+    found: list[str] = []
+    for plugin in sorted({str(entry.get(kind)) for entry in entries if isinstance(entry, dict)}):
+        try:
+            names = option_names(registry.locate(kind, plugin))
+            found += parameters(registry.load(kind, plugin)) if names is None else names
+        except UserError:
+            return None
+    return found
