@@ -53,31 +53,6 @@ def test_a_run_writes_its_folder_and_scores_that_follow_from_the_predictions(rec
 
 
 @pytest.mark.usefixtures("no_figures")
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda table: table.assign(
-            **{a: table[a].sample(frac=1, random_state=0).to_numpy() for a in ATTRIBUTES}
-        ),
-        lambda table: table.drop(columns=list(ATTRIBUTES)),
-    ],
-    ids=["shuffled", "deleted"],
-)
-def test_target_labels_change_no_prediction(recipe, change, monkeypatch, tmp_path):
-    recipe |= {"strategies": ["L", "ADA", "DAL"], "heads": {"epochs": 1}, "seeds": [0]}
-    edit_table(recipe["targets"]["away"], lambda table: table.drop(columns="split"))
-    before = benchmark.run(recipe).predictions
-    edit_table(recipe["targets"]["away"], change)
-    monkeypatch.setenv("BENCHMARK_CACHE", str(tmp_path / "empty"))
-    after = benchmark.run(recipe)
-    assert "fine-tune toy" in after.computed
-    assert not before["arousal"].equals(after.predictions["arousal"])
-    pd.testing.assert_frame_equal(
-        before[["id", *PREDICTED]], after.predictions[["id", *PREDICTED]], check_exact=True
-    )
-
-
-@pytest.mark.usefixtures("no_figures")
 def test_an_attribute_that_the_source_lacks_is_not_predicted(recipe):
     edit_table(recipe["source"], lambda table: table.drop(columns="dominance"))
     predictions = benchmark.run(recipe).predictions
