@@ -31,7 +31,9 @@ class Scenario:
     clips: int = 40  # a speaker
     size_spread: float = 0.0  # of the log of a speaker's clip count
     seed_effect: float = 1.0  # multiplies SEED_OFFSET and SEED_SLOPE
-    known: bool = True  # whether the test is told who speaks
+    unknown: int = 0  # speakers whose clips have no name
+    stochastic: bool = True  # whether the test is told that the seed matters
+    one_clip_each: bool = False  # the test is told that every clip has a speaker of its own
     remark: str = ""
 
 
@@ -42,12 +44,19 @@ SCENARIOS = (
     Scenario(20, size_spread=1, remark="unequal sizes"),
     Scenario(10, size_spread=2, remark="very unequal sizes"),
     Scenario(3),
+    Scenario(2),
     Scenario(10, seeds=2),
+    Scenario(50, seeds=2),
+    Scenario(50, unknown=1, remark="2% of clips unattributed"),
     Scenario(10, seed_effect=3, remark="3x seed effect"),
-    Scenario(10, seeds=1, seed_effect=0, remark="no seed effect"),
-    Scenario(10, seeds=1),
-    Scenario(50, seeds=1),
-    Scenario(10, known=False, remark="speakers unknown"),
+    Scenario(10, seeds=1, seed_effect=0, stochastic=False, remark="fixed systems"),
+    Scenario(6, seeds=1, clips=700, seed_effect=0, stochastic=False, remark="fixed systems, 700 clips each"),
+    Scenario(6, seeds=1, clips=700, remark="700 clips each"),
+    Scenario(6, clips=700, unknown=6, remark="700 clips each, speakers unknown"),
+    # What the last two would give if they were tested all the same.
+    Scenario(6, seeds=1, clips=700, stochastic=False, remark="700 clips each, wrongly called fixed"),
+    Scenario(50, seeds=1, stochastic=False, remark="wrongly called fixed"),
+    Scenario(6, clips=700, one_clip_each=True, remark="700 clips each, every clip called a speaker"),
 )
 
 
@@ -79,8 +88,10 @@ def draw_column(scenario: Scenario, slopes: list[float], rng: np.random.Generato
         + effect(ERROR_BY_SPEAKER[2], ERROR_BY_CLIP[2], len(slopes), scenario.seeds)
     )
     subsets = random_subsets(len(speakers))
-    units = speakers if scenario.known else np.arange(len(speakers))
-    return [estimate(labels, system, units, subsets) for system in predictions]
+    told = np.where(speakers < scenario.unknown, -1, speakers)
+    if scenario.one_clip_each:
+        told = np.arange(len(speakers))
+    return [estimate(labels, system, told, subsets, stochastic=scenario.stochastic) for system in predictions]
 
 
 def subsets_interval(score: Estimate) -> tuple[float, float]:
@@ -91,7 +102,7 @@ def subsets_interval(score: Estimate) -> tuple[float, float]:
 
 
 def simulate(scenario: Scenario, columns: int) -> dict[tuple[str, str], float]:
-    """Rates, keyed by test and measure."""
+    """Rates, keyed by test and measure. Coverage is NaN where no interval is given."""
     rng = np.random.default_rng(1)
     truth = true_ccc(SLOPE, scenario)
     counts: Counter = Counter()
@@ -100,7 +111,8 @@ def simulate(scenario: Scenario, columns: int) -> dict[tuple[str, str], float]:
         for test, bounds in zip(TESTS, (interval, subsets_interval), strict=True):
             counts[test, "false marker, 2 systems"] += any(judge_column(equal[:2], test)[0])
             counts[test, "false marker, 4 systems"] += any(judge_column(equal, test)[0])
-            counts[test, "coverage"] += np.mean([low <= truth <= high for low, high in map(bounds, equal)])
+            covered = [np.nan if np.isnan(low) else low <= truth <= high for low, high in map(bounds, equal)]
+            counts[test, "coverage"] += np.mean(covered)
             counts[test, "power"] += bool(judge_column([better, equal[0]], test)[0][0])
     return {key: count / columns for key, count in counts.items()}
 
@@ -115,7 +127,9 @@ def main(columns: int = 2000) -> None:
         rates = simulate(scenario, columns)
         row = {"speakers": scenario.speakers, "seeds": scenario.seeds, "variant": scenario.remark}
         for _, measure in rates:
-            row[measure] = " / ".join(f"{100 * rates[test, measure]:.1f}" for test in TESTS)
+            row[measure] = " / ".join(f"{100 * rates[test, measure]:.1f}" for test in TESTS).replace(
+                "nan", "none"
+            )
         rows.append(row)
     print(tabulate(rows, headers="keys", tablefmt="github"))
 

@@ -1,12 +1,18 @@
 """The ranking, and the answer in words. A claim of significance here always has a row in comparisons.csv."""
 
+from collections.abc import Iterator
+
 from benchmark.contracts.corpus import SOURCE
 from benchmark.report.board import decimal, leaderboard
+from benchmark.report.credit import credit_for_adaptation, credit_for_pruning
 from benchmark.report.findings import Findings
+from benchmark.report.mistakes import likely_mistakes
+from benchmark.report.untested import untested
 from benchmark.report.wording import counted, listing, unique
+from benchmark.scoring.summary import TestColumn, rankable_cells
 
 RANKING_HEADER = ("#", "upstream", "mean CCC", "best strategy", "its CCC")
-_MOST_CHANGES = 8  # spelt out in one clause of the answer
+BEST_IS_OPTIMISTIC = "The best strategy is picked on these test scores, so its CCC is optimistic."
 
 
 def ranking_title(findings: Findings) -> str:
@@ -14,11 +20,13 @@ def ranking_title(findings: Findings) -> str:
     where = "source" if cells[0].corpus == SOURCE else "target"
     columns = {cell[1:] for cell in cells}
     attributes, strategies = unique(c.attribute for c in cells), unique(c.strategy for c in cells)
-    limits = [
-        listing(used)
-        for used, known in ((strategies, findings.study.strategies), (attributes, findings.attributes))
-        if len(used) < len(known)
-    ]
+    corpora = unique(cell.corpus for cell in cells)
+    used_and_known = (
+        (strategies, findings.study.strategies),
+        (corpora, unique(cell.corpus for cell in rankable_cells(findings.estimates))),
+        (attributes, findings.attributes),
+    )
+    limits = [listing(used) for used, known in used_and_known if len(used) < len(known)]
     only = f" ({'; '.join(limits)} only)" if limits else ""
     if all(len(own) == len(columns) for own in findings.ranked.values()):
         noun = "score" if leaderboard(findings).turned else "column"
@@ -36,22 +44,55 @@ def ranking_rows(findings: Findings) -> list[tuple[str, ...]]:
 
 
 def answer(findings: Findings) -> list[str]:
+    """Likely mistakes come first: they put all the rest in doubt."""
     if findings.ranking.empty:
         scored = findings.results["ccc"].notna().any()
-        return [
-            "No ranking: "
-            + ("the upstreams share no corpus and attribute." if scored else "nothing was scored.")
+        why = "the upstreams share no corpus and attribute." if scored else "nothing was scored."
+        verdicts = [f"No ranking: {why}"]
+    else:
+        verdicts = [
+            " ".join([_which_upstream(findings), *_left_out(findings)]),
+            *credit_for_adaptation(findings),
         ]
-    unranked = [name for name in findings.study.upstreams if name not in findings.ranked]
-    aside = f" Not ranked, for want of scores: {listing(unranked)}." if unranked else ""
-    return [_which_upstream(findings) + aside, _did_adaptation_help(findings)]
+    return [*likely_mistakes(findings), *verdicts, *credit_for_pruning(findings), *untested(findings)]
+
+
+def caveats(findings: Findings) -> list[str]:
+    """The parts of the answer that the table can't be read without, for a form that has no answer."""
+    return [*likely_mistakes(findings), *credit_for_pruning(findings), *untested(findings)]
+
+
+def _left_out(findings: Findings) -> Iterator[str]:
+    """The upstreams and the scores that the ranking does without, and why."""
+    cells = rankable_cells(findings.estimates)
+    scored = {cell[2:] for cell in cells}
+    ranked = {cell[2:] for own in findings.ranked.values() for cell in own}
+    covered = {name: {c[2:] for c in cells if c.upstream == name} for name in findings.study.upstreams}
+
+    def named(tests: set[TestColumn]) -> str:
+        names = []
+        for corpus in findings.study.corpora:
+            attributes = [name for name in findings.attributes if (corpus, name) in tests]
+            whole = all(test in tests for test in scored if test[0] == corpus)
+            if attributes:
+                names.append(corpus if whole else f"{corpus} ({listing(attributes)})")
+        return listing(names)
+
+    if unranked := [name for name in covered if name not in findings.ranked]:
+        gaps = "; ".join(f"{name} has none on {named(ranked - covered[name])}" for name in unranked)
+        yield f"Not ranked, for want of scores: {gaps}."
+    if omitted := scored - ranked:
+        lacking = listing(name for name in findings.ranked if omitted - covered[name])
+        yield f"The ranking leaves out {named(omitted)}, for want of scores from {lacking}."
+    if len({frozenset(cell.strategy for cell in own) for own in findings.ranked.values()}) > 1:
+        yield "The upstreams are ranked on different strategies, which may be the cause of a lead."
 
 
 def _which_upstream(findings: Findings) -> str:
     leader, *others = findings.ranking["upstream"]
     score = decimal(findings.ranking["mean_ccc"].iloc[0])
     if not others:
-        return f"Upstream: {leader} is the only one scored (mean CCC {score})."
+        return f"Upstream: {leader} is the only one ranked (mean CCC {score})."
     # For each corpus, how the leader stands to each of the others.
     standing: dict[str, dict[str, str]] = {}
     for row in findings.compared("ranking").itertuples():
@@ -60,7 +101,7 @@ def _which_upstream(findings: Findings) -> str:
         elif row.against_upstream == leader:
             mirrored = {"better": "worse", "worse": "better"}.get(row.outcome, row.outcome)
             standing.setdefault(row.corpus, {})[row.upstream] = mirrored
-    outcomes = {outcome for against in standing.values() for outcome in against.values()}
+    tested = [corpus for corpus, against in standing.items() if against[others[0]] != "untested"]
     clear = [corpus for corpus, against in standing.items() if set(against.values()) == {"better"}]
     beaten = [corpus for corpus, against in standing.items() if against[others[0]] == "better"]
     if clear:
@@ -69,12 +110,16 @@ def _which_upstream(findings: Findings) -> str:
         )
     elif beaten:
         verdict = f"significantly ahead of {others[0]} on {listing(beaten)}"
-    elif outcomes == {"untested"}:
-        verdict = "but its lead could not be tested"
+    elif not tested:
+        verdict = f"but its lead over {others[0]} is untested"
+    elif len(tested) < len(standing):
+        verdict = f"but is not significantly ahead of {others[0]} on {listing(tested)}"
     else:
         verdict = (
             f"but is not significantly ahead of {others[0]}{' on any target' if len(standing) > 1 else ''}"
         )
+    if tested and len(tested) < len(standing):
+        verdict += f"; its lead is untested on {listing(name for name in standing if name not in tested)}"
     if losses := [
         f"{other} on {corpus}"
         for corpus, against in standing.items()
@@ -84,48 +129,3 @@ def _which_upstream(findings: Findings) -> str:
         verdict += f"; it is significantly behind {listing(losses)}"
     tied = findings.ranking["mean_ccc"].iloc[0] == findings.ranking["mean_ccc"].iloc[1]
     return f"Upstream: {leader} {'shares' if tied else 'has'} the highest mean CCC ({score}), {verdict}."
-
-
-def _did_adaptation_help(findings: Findings) -> str:
-    tests = findings.compared("adaptation")
-    if tests.empty:
-        if any(role.adapts for role in findings.study.roles.values()):
-            return "Adaptation: not tested, for want of scores with and without it on the same model."
-        return "Adaptation: not tested; no strategy here is known to adapt."
-
-    def changes(outcome: str) -> str:
-        rows = tests[tests["outcome"] == outcome]
-        if len(rows) > _MOST_CHANGES:
-            return f"{listing(rows['corpus'])} (for {len(rows)} of {len(tests)} pairs of strategy and target)"
-        return listing(
-            f"{corpus} ({', '.join(f'{r.strategy} {decimal(r.difference, True)}' for r in own.itertuples())})"
-            for corpus, own in rows.groupby("corpus", sort=False)
-        )
-
-    parts = [
-        f"{verb} on {where}"
-        for verb, how in (("helped", "better"), ("hurt", "worse"))
-        if (where := changes(how))
-    ]
-    if undecided := changes("not significant"):
-        parts.append("no other change is significant" if parts else f"no significant effect on {undecided}")
-    if untested := changes("untested"):
-        parts.append(f"could not be tested on {untested}")
-    against = tests.groupby("against_strategy", sort=False)["strategy"]
-    pairs = "; ".join(f"{listing(own)} against {name}" for name, own in against)
-    basis = (
-        f"mean CCC, {pairs}"
-        if against.ngroups > 1
-        else f"mean CCC against {listing(tests['against_strategy'])}"
-    )
-    return f"Adaptation ({basis}): {'; '.join(parts)}. {other_layers(findings)}".strip()
-
-
-def other_layers(findings: Findings) -> str:
-    """Empty if every adapting strategy was set against a regressor on its own layers."""
-    tested = findings.compared("adaptation")["strategy"]
-    names = listing(name for name in tested if not findings.study.unadapted[name].same_layers)
-    return (
-        names
-        and f"For {names} the change includes the choice of layers: no regressor here reads the same ones."
-    )

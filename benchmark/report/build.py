@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmark.errors import UserError, suggest
+from benchmark.report.answer import caveats
 from benchmark.report.data import csv_text, json_text
 from benchmark.report.files import FORMATS
 from benchmark.report.findings import Findings, analyse
@@ -27,6 +28,11 @@ class Report:
         self.predictions: pd.DataFrame = findings.study.predictions
         self.significance: str = findings.test
         self.synthetic: str = synthetic_warning(findings.study)  # a sentence, or empty if all data is real
+
+    @property
+    def caveats(self) -> list[str]:
+        """Likely mistakes, pruning and untested cells, as sentences. The tables have no column for them."""
+        return caveats(self._findings)
 
     def render(self, format: str = "terminal", width: int = 80) -> str:
         if format not in FORMATS:

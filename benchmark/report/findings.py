@@ -6,12 +6,14 @@ import pandas as pd
 
 from benchmark.contracts import ATTRIBUTES
 from benchmark.errors import UserError, suggest
+from benchmark.report.causes import pruning_of
 from benchmark.report.study import Study
 from benchmark.report.wording import unique
 from benchmark.scoring import scores, summary
 from benchmark.scoring.estimate import Estimate
 from benchmark.scoring.scores import Cell
 from benchmark.scoring.significance import TESTS
+from benchmark.scoring.testset import System
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,21 @@ def choose_test(study: Study, significance: str | None) -> str:
     return significance
 
 
+def _includes(study: Study, test: dict) -> str:
+    """What a difference comes from besides adaptation or fine-tuning."""
+    if test["kind"] == "adaptation":
+        baseline = study.unadapted[test["strategy"]]
+        return "; ".join([*baseline.includes, *(f"perhaps {cause}" for cause in baseline.may_include)])
+    if test["kind"] == "strategies":
+        ours, theirs = (
+            pruning_of(System(test["upstream"], test[side]), study.origins)
+            for side in ("strategy", "against_strategy")
+        )
+        if ours != theirs:
+            return "pruning" if all(each.of for each in (ours, theirs) if each) else "perhaps pruning"
+    return ""
+
+
 def analyse(study: Study, significance: str | None) -> Findings:
     test = choose_test(study, significance)
 
@@ -48,19 +65,22 @@ def analyse(study: Study, significance: str | None) -> Findings:
         orders = (study.upstreams, study.strategies, study.corpora, ATTRIBUTES)
         return tuple(order.index(name) for order, name in zip(orders, cell, strict=True))
 
-    estimates = dict(sorted(scores.estimate_cells(study.sets).items(), key=lambda item: place(item[0])))
+    unordered = scores.estimate_cells(study.sets, study.fixed)
+    estimates = {cell: unordered[cell] for cell in sorted(unordered, key=place)}
     symbols, comparisons = scores.compare_upstreams(estimates, test)
-    ranked = summary.ranked_cells(estimates)
+    ranked = summary.ranked_cells(estimates, {upstream for run in study.runs for upstream, _ in run.systems})
     comparisons += scores.compare_strategies(estimates, list(study.baselines.values()), test)
     comparisons += summary.compare_ranked(estimates, ranked, test)
     unadapted = {name: baseline.name for name, baseline in study.unadapted.items()}
     comparisons += summary.compare_adaptation(estimates, unadapted, test)
+    tests = pd.DataFrame(comparisons, columns=list(scores.COMPARISON_COLUMNS))
+    tests["includes"] = [_includes(study, row) for row in comparisons]
     return Findings(
         study,
         test,
         estimates,
         scores.results_table(estimates, symbols),
-        pd.DataFrame(comparisons, columns=list(scores.COMPARISON_COLUMNS)),
+        tests,
         summary.ranking(estimates, ranked),
         ranked,
     )

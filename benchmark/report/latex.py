@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from benchmark.report.answer import caveats
 from benchmark.report.board import Board, Entry, Group, leaderboard
 from benchmark.report.escape import latex_text
 from benchmark.report.findings import Findings
-from benchmark.report.legend import legend, synthetic_warning
+from benchmark.report.legend import BOLD, legend, synthetic_warning
 
 _ROOM = 130  # characters of columns that stay legible across a page; the paper's table has 108
 _OPENING = r"""% Compile this file alone, or \input it in a paper that loads booktabs and graphicx.
@@ -66,9 +67,7 @@ def _table(board: Board, band: Sequence[Group], caption: str) -> str:
 def latex(findings: Findings) -> str:
     board = leaderboard(findings)
     warning = latex_text(synthetic_warning(findings.study))
-    notes = latex_text(
-        " ".join([*legend(findings, board), "Bold is the highest score for a corpus and attribute."])
-    )
+    notes = latex_text(" ".join([*legend(findings, board), BOLD, *caveats(findings)]))
     tables = [
         _table(board, band, f"{warning} {notes if number == 0 else 'Continued.'}".strip())
         for number, band in enumerate(board.bands(_ROOM, _width))

@@ -12,9 +12,9 @@ from benchmark.report.study import Study
 from benchmark.report.wording import counted, listing, unique
 from benchmark.scoring.estimate import subset_count
 from benchmark.scoring.scores import Cell, grouped
-from benchmark.scoring.testset import ScoredSet
+from benchmark.scoring.testset import RECORDING, ScoredSet
 
-RECORDING = "recording:"
+BOLD = "Bold is the highest score for a corpus and attribute, picked on these test scores."
 
 
 def synthetic_warning(study: Study) -> str:
@@ -29,7 +29,7 @@ def synthetic_warning(study: Study) -> str:
 
 
 def units(scored: ScoredSet) -> str:
-    """What the `speakers` test treats as independent in this corpus."""
+    """What is known of who speaks in this corpus."""
     recordings = sum(name.startswith(RECORDING) for name in scored.speaker_names)
     counts = {
         "speaker": len(scored.speaker_names) - recordings,
@@ -56,6 +56,7 @@ def legend(findings: Findings, board: Board) -> list[str]:
     if findings.estimates:
         lines.append(describe_test(findings))
     lines += [*_corpus_warnings(findings.study), *_limits(findings), *_gaps(findings, board)]
+    lines += _unverified(findings.study)
     return lines + unique(note for run in findings.study.runs for note in run.record.get("notes", []))
 
 
@@ -81,42 +82,31 @@ def _corpus_warnings(study: Study) -> list[str]:
 
 
 def _limits(findings: Findings) -> Iterator[str]:
-    sets = {name: scored for name, scored in findings.study.sets.items() if len(scored.labels)}
+    study = findings.study
     what = "tests and intervals" if findings.test == "speakers" else "intervals"
-    single = [cell for cell, score in findings.estimates.items() if len(score.seed_errors) == 1]
-    if single:
-        who = listing(f"{cell.upstream} / {cell.strategy}" for cell in single)
-        scope = "" if len(single) == len(findings.estimates) else f" for {who}"
-        yield f"One seed{scope}: {what} leave out the luck of training."
-    tuned = unique(row["upstream"] for run in findings.study.runs for row in run.trained if row["finetuned"])
-    if tuned and len(single) < len(findings.estimates):
-        who = "each upstream" if set(tuned) >= set(findings.study.upstreams) else listing(tuned)
+    if unseeded := [system for system in sorted(study.fixed) if not study.origins[system].record]:
+        names = listing(" / ".join(system) for system in unseeded)
+        yield f"Taken to be fixed, as no seed is given: {names}. Their {what} cover speakers only."
+    tuned = unique(row["upstream"] for run in study.runs for row in run.trained if row["finetuned"])
+    if tuned:
+        who = "each upstream" if set(tuned) >= set(study.upstreams) else listing(tuned)
         verb = "was" if who == "each upstream" or len(tuned) == 1 else "were each"
         yield f"Seeds vary the heads only: {who} {verb} fine-tuned once."
-    scored_cells = findings.results.dropna(subset="ccc")
-    for corpus, own in scored_cells[scored_cells["ci_low"].isna()].groupby("corpus", sort=False):
-        some = (
-            ""
-            if own["attribute"].nunique() == len(findings.attributes)
-            else f" ({listing(own['attribute'])})"
-        )
-        yield f"No {what} on {corpus}{some}: they need varying labels from two or more speakers."
-    if pairs := [
-        name for name, scored in sets.items() if scored.speakers.max() == 1 and scored.speaker_names
-    ]:
-        yield f"Only two speakers in {listing(pairs)}: {what} there are erratic."
-    untested = findings.comparisons.loc[findings.comparisons["outcome"] == "untested", "corpus"]
-    if findings.test == "subsets" and len(untested):
-        yield f"Some tests on {listing(untested)} could not be made: a subset had too few labels for a CCC."
-    if unknown := [name for name, scored in sets.items() if not scored.speaker_names]:
-        yield (
-            f"Speakers of {listing(unknown)} are unknown: "
-            f"{what} treat clips as independent, so may be too sure."
-        )
-    for name, scored in sets.items():
-        named = [speaker for speaker in scored.speaker_names if not speaker.startswith(RECORDING)]
-        if name not in unknown and scored.speakers.max() >= max(len(named), 1):
-            yield f"On {name}, {what} treat {units(scored)} as independent."
+    tested = {cell.corpus for cell, score in findings.estimates.items() if score.testable}
+    speakers = {name: scored.known_speakers for name, scored in study.sets.items() if name in tested}
+    if pairs := [name for name, own in speakers.items() if len(np.unique(own)) == 2]:
+        yield f"Only two speakers in {listing(pairs)}: {what} there can show very little."
+    if partly := [name for name, own in speakers.items() if (own < 0).any()]:
+        yield f"On {listing(partly)}, {what} count the few clips with no known speaker as one speaker's."
+
+
+def _unverified(study: Study) -> Iterator[str]:
+    """What a joint report has to take on trust."""
+    if tables := [each.path.name for each in study.origins.values() if study.runs and not each.record]:
+        yield f"Not checked, for want of a run.json: the source and test audio behind {listing(tables)}."
+    unhashed = [run.path.name for run in study.runs if "content" not in run.about("corpora", SOURCE)]
+    if unhashed and len(study.runs) > 1:
+        yield f"The corpora of {listing(unhashed)} have no hash, and were matched by size and settings."
 
 
 def _why_undefined(study: Study, cell: Cell) -> str:

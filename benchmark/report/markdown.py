@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from benchmark.report.answer import RANKING_HEADER, answer, ranking_rows, ranking_title
+from benchmark.report.answer import BEST_IS_OPTIMISTIC, RANKING_HEADER, answer, ranking_rows, ranking_title
 from benchmark.report.board import Entry, leaderboard
 from benchmark.report.escape import markdown_text
 from benchmark.report.findings import Findings
-from benchmark.report.legend import legend, synthetic_warning
+from benchmark.report.legend import BOLD, legend, synthetic_warning
 
 
 def _table(header: Sequence[str], sides: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -27,7 +27,7 @@ def markdown(findings: Findings) -> str:
         rows += [
             [markdown_text(name), *map(_cell, board.row(name, section, board.groups))] for name in board.rows
         ]
-    notes = [*legend(findings, board), "Bold is the highest score for a corpus and attribute."]
+    notes = [*legend(findings, board), BOLD]
     warning = synthetic_warning(findings.study)
     blocks = [
         f"**{markdown_text(warning)}**" if warning else "",
@@ -37,7 +37,8 @@ def markdown(findings: Findings) -> str:
     if not findings.ranking.empty:
         ranks = [list(map(markdown_text, row)) for row in ranking_rows(findings)]
         blocks += [
-            f"{ranking_title(findings)}:",
+            f"{markdown_text(ranking_title(findings))}:",
             _table(RANKING_HEADER, ["--:", ":--", "--:", ":--", "--:"], ranks),
+            BEST_IS_OPTIMISTIC,
         ]
     return "\n\n".join(filter(None, [*blocks, *map(markdown_text, answer(findings))])) + "\n"

@@ -7,7 +7,7 @@ import pandas as pd
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from benchmark.report import answer, error_figures, legend, score_figures, training
+from benchmark.report import answer, credit, error_figures, legend, recorded, score_figures, training
 from benchmark.report.board import Board, Group, decimal, leaderboard
 from benchmark.report.canvas import Gallery, styled
 from benchmark.report.data import csv_text
@@ -55,6 +55,7 @@ def page(findings: Findings, folder: Path) -> dict[str, str]:
         warning=warning,
         legend=legend.legend(findings, board),
         answer=answer,
+        bold=legend.BOLD,
         test=legend.describe_test(findings) if findings.estimates else "",
         most_clips=error_figures.MOST_CLIPS,
         fewest_clips=FEWEST_CLIPS,
@@ -80,6 +81,7 @@ def _gain(findings: Findings, gallery: Gallery) -> dict[str, Any] | None:
         return None
     return {
         "baseline": baseline,
+        "pruning": credit.credit_for_pruning(findings),
         "lowest": LOWEST_BASELINE,
         "picture": gallery.add("gain", score_figures.gains(table, findings.study, baseline)),
         "values": table.set_index(["upstream", "strategy", "corpus"])["gain"].dropna().to_dict(),
@@ -89,7 +91,11 @@ def _gain(findings: Findings, gallery: Gallery) -> dict[str, Any] | None:
 def _distance(findings: Findings, gallery: Gallery) -> dict[str, Any] | None:
     table = training.gains_and_distances(findings)
     picture = gallery.add("distance", score_figures.gain_by_distance(table, findings.study))
-    return {"picture": picture, "rows": table} if picture else None
+    return (
+        {"picture": picture, "rows": table, "causes": credit.besides_adaptation(findings)}
+        if picture
+        else None
+    )
 
 
 def _published(findings: Findings, gallery: Gallery) -> dict[str, Any] | None:
@@ -127,11 +133,13 @@ def _corpus(
 
 
 def _training(findings: Findings, gallery: Gallery) -> dict[str, Any]:
-    rows, study = training.read_training(findings.study), findings.study
+    rows, study = recorded.read_training(findings.study.inputs), findings.study
+    layers = recorded.scores_by_layer(rows)
     return {
-        "layers": gallery.add("layers", training.by_layer(rows.dropna(subset="layer"), study)),
+        "layers": gallery.add("layers", training.by_layer(layers, study)),
+        "layer_scores": layers,
         "curves": {
             strategy: gallery.add(f"training-{strategy}", training.curves(own, study))
-            for strategy, own in rows.dropna(subset="epoch").groupby("strategy", sort=False)
+            for strategy, own in recorded.by_epoch(rows).groupby("strategy", sort=False)
         },
     }

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,8 +24,13 @@ _ALIASES = {
 }
 
 
-def read_predictions(path: Path) -> tuple[pd.DataFrame, list[str]]:
-    """The table with the columns of predictions.parquet, and the corpora that it says are synthetic."""
+class Predictions(NamedTuple):
+    table: pd.DataFrame  # with the columns of predictions.parquet
+    synthetic: list[str]  # the corpora that the file says are
+    seeded: frozenset[tuple[str, str]]  # the systems for which it gives a seed
+
+
+def read_predictions(path: Path) -> Predictions:
     if path.suffix.lower() in (".parquet", ".pq"):
         table, synthetic = _read_parquet(path)
     else:
@@ -45,7 +51,12 @@ def read_predictions(path: Path) -> tuple[pd.DataFrame, list[str]]:
         raise UserError(
             f"{_where(path, broken)} has the seed {seeds[broken.idxmax()]}. Use small whole numbers."
         )
-    return table.assign(seed=seeds.astype("int64"))[list(COLUMNS)], synthetic
+    seeded = table.loc[table["seed"].notna(), ["upstream", "strategy"]].drop_duplicates()
+    return Predictions(
+        table.assign(seed=seeds.astype("int64"))[list(COLUMNS)],
+        synthetic,
+        frozenset(seeded.itertuples(index=False, name=None)),
+    )
 
 
 def read_cells(path: Path, columns: Sequence[str], required: Sequence[str]) -> pd.DataFrame:
@@ -78,11 +89,13 @@ def _where(path: Path, faulty: pd.Series) -> str:
 
 def _read_parquet(path: Path) -> tuple[pd.DataFrame, list[str]]:
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
             stored = file.read()
         about = json.loads((stored.schema.metadata or {}).get(b"benchmark", b"{}"))
     except (OSError, ValueError, pa.ArrowException) as error:
-        raise UserError(f"{path} can't be read as Parquet ({error}). Write it again.") from error
+        raise UserError(
+            f"{path} is damaged, or can't be read as Parquet ({error}). Write it again."
+        ) from error
     if about.get("format", RUN_FORMAT) > RUN_FORMAT:
         raise UserError(
             f"{path} has format {about['format']}, newer than {RUN_FORMAT}. Upgrade ser-benchmark."

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from benchmark.report.causes import other_causes
 from benchmark.report.inputs import Input
+from benchmark.scoring.testset import System
 
 
 class Role(NamedTuple):
@@ -14,7 +16,12 @@ class Role(NamedTuple):
 
 class Baseline(NamedTuple):
     name: str
-    same_layers: bool  # if not, a gain over it includes the choice of layers
+    includes: tuple[str, ...]  # what a gain over it comes from, besides adaptation
+    may_include: tuple[str, ...]  # likewise, where the run doesn't record enough to tell
+
+    @property
+    def isolates_adaptation(self) -> bool:
+        return not (self.includes or self.may_include)
 
 
 # What these names mean in a table that has no run.json.
@@ -41,33 +48,23 @@ def regressors(roles: Mapping[str, Role], finetune: bool) -> list[str]:
     return sorted(names, key=lambda name: name not in PAPER_ROLES)
 
 
-def unadapted(roles: Mapping[str, Role], inputs: Sequence[Input]) -> dict[str, Baseline]:
-    """For each strategy that adapts, a regressor on the same model, and if possible the same layers."""
-    # A run knows more of a system than a table that repeats it, so it comes last.
-    origin = {
-        system: each for each in sorted(inputs, key=lambda i: bool(i.record)) for system in each.systems
-    }
+def unadapted(roles: Mapping[str, Role], origins: Mapping[System, Input]) -> dict[str, Baseline]:
+    """For each strategy that adapts, the regressor on the same model that differs least from it."""
 
     def against(strategy: str, regressor: str) -> Baseline | None:
-        upstreams = [u for u, name in origin if name == strategy and (u, regressor) in origin]
-        pairs = [[(origin[u, name], (u, name)) for name in (strategy, regressor)] for u in upstreams]
-        models = [{each.models.get(system) for each, system in pair} - {None} for pair in pairs]
+        pairs = [
+            (system, other)
+            for system in origins
+            if system.strategy == strategy and (other := system._replace(strategy=regressor)) in origins
+        ]
+        models = [{origins[system].models.get(system) for system in pair} - {None} for pair in pairs]
         if not pairs or any(len(keys) > 1 for keys in models):
             return None
-        layers = [{_layer(each, name) for each, (_, name) in pair} for pair in pairs]
-        return Baseline(regressor, all(len(read) == 1 for read in layers))
+        return Baseline(regressor, *other_causes(pairs, origins))
 
     found = {}
     for name, role in roles.items():
         fair = [base for other in regressors(roles, role.finetune) if (base := against(name, other))]
         if role.adapts and fair:
-            found[name] = max(fair, key=lambda base: base.same_layers)
+            found[name] = min(fair, key=lambda base: (len(base.includes), len(base.may_include)))
     return found
-
-
-def _layer(origin: Input, strategy: str) -> str | int | None:
-    """None for a method that has no `layer` option, and reads the layers in a way of its own."""
-    about = origin.section("strategies").get(strategy, {})
-    if "options" not in about or about.get("last_layer_only"):
-        return "last"
-    return about["options"].get("layer")

@@ -7,8 +7,11 @@ from matplotlib.patches import Patch
 
 from benchmark.report.board import Board
 from benchmark.report.canvas import MUTED, add_key, colours, dot, name_ticks, panels, shapes, short
+from benchmark.report.causes import pruning_of
 from benchmark.report.study import Study
 from benchmark.report.wording import unique
+
+_PRUNED: dict = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
 
 
 def _offsets(count: int) -> np.ndarray:
@@ -67,6 +70,7 @@ def gains(table: pd.DataFrame, study: Study, baseline: str) -> Figure | None:
     corpora = [name for name in study.corpora if name in set(table["corpus"])]
     colour = colours([name for name in study.strategies if name in set(table["strategy"])])
     upstreams = unique(table["upstream"])
+    pruned = {system: pruning for system in study.origins if (pruning := pruning_of(system, study.origins))}
     width = min(max(0.18 * len(upstreams) * (len(colour) + 0.5), 2), 9)
     columns = min(max(int(13 / width), 1), len(corpora))
     figure, axes = panels(len(corpora), columns, width, 2.6, sharey=True)
@@ -75,7 +79,10 @@ def gains(table: pd.DataFrame, study: Study, baseline: str) -> Figure | None:
         for strategy, offset in zip(colour, _offsets(len(colour)), strict=True):
             heights = [gain.get((corpus, strategy, upstream), np.nan) for upstream in upstreams]
             x = np.arange(len(upstreams)) + offset
-            ax.bar(x, heights, min(0.76 / len(colour), 0.3) * 0.92, color=colour[strategy])
+            bars = ax.bar(x, heights, min(0.76 / len(colour), 0.3) * 0.92, color=colour[strategy])
+            for bar, upstream in zip(bars, upstreams, strict=True):
+                if (upstream, strategy) in pruned:
+                    bar.set(**_PRUNED)
         for x, upstream in enumerate(upstreams):
             if table.loc[(table["corpus"] == corpus) & (table["upstream"] == upstream), "gain"].isna().all():
                 ax.text(
@@ -94,7 +101,9 @@ def gains(table: pd.DataFrame, study: Study, baseline: str) -> Figure | None:
         name_ticks(ax, upstreams, (figure.get_figwidth() - 1) / columns)
         if place % columns == 0:
             ax.set_ylabel(f"Gain over {short(baseline, 12)} (%)")
-    add_key(figure, {name: Patch(color=each) for name, each in colour.items()})
+    label = "includes pruning" if all(pruning.of for pruning in pruned.values()) else "may include pruning"
+    hatching = {label: Patch(facecolor=MUTED, **_PRUNED)} if pruned else {}
+    add_key(figure, {name: Patch(color=each) for name, each in colour.items()}, hatching)
     return figure
 
 
@@ -117,7 +126,11 @@ def gain_by_distance(table: pd.DataFrame, study: Study) -> Figure | None:
         ax.axhline(0, color=MUTED, linewidth=0.6)
         ax.grid(axis="y")
         baseline = study.unadapted[strategy]
-        aside = "" if baseline.same_layers else "\n(includes the choice of layers)"
+        aside = (
+            ""
+            if baseline.isolates_adaptation
+            else f"\n({'not' if baseline.includes else 'perhaps not'} adaptation alone)"
+        )
         ax.set(
             title=f"{short(strategy)} against {short(baseline.name)}{aside}", xlabel="Distance from source"
         )

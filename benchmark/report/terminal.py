@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from benchmark.report.answer import RANKING_HEADER, answer, ranking_rows, ranking_title
+from benchmark.report.answer import BEST_IS_OPTIMISTIC, RANKING_HEADER, answer, ranking_rows, ranking_title
 from benchmark.report.board import Board, Group, leaderboard
 from benchmark.report.escape import plain_text
 from benchmark.report.findings import Findings
@@ -132,6 +132,7 @@ def terminal(findings: Findings, width: int) -> str:
     ranking = []
     if not findings.ranking.empty:
         ranking = _wrap([ranking_title(findings)], width) + _ranking(findings, names, width)
+        ranking += _wrap([BEST_IS_OPTIMISTIC], width)
     key = [f"[{number}] {name}" for number, name in enumerate(names.shortened, 1)]
     blocks = [
         _wrap([synthetic_warning(findings.study)], width),

@@ -1,6 +1,5 @@
-"""What runs recorded beside their predictions: training curves, scores by layer and distances."""
+"""Figures of what runs recorded beside their predictions: training curves, scores by layer and distances."""
 
-from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 
@@ -10,9 +9,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from benchmark.report.canvas import MUTED, add_key, colours, panels, short
-from benchmark.report.files import DISTANCES, TRAINING
 from benchmark.report.findings import Findings
-from benchmark.report.predictions import numbers, read_cells
+from benchmark.report.recorded import read_distances
 from benchmark.report.study import Study
 from benchmark.report.wording import unique
 from benchmark.scoring.diagnostics import absolute_gains
@@ -20,37 +18,21 @@ from benchmark.scoring.diagnostics import absolute_gains
 _DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)))
 
 
-def _recorded(study: Study, name: str, texts: Sequence[str], values: Sequence[str]) -> pd.DataFrame:
-    tables = []
-    for path in (each.path / name for each in study.inputs):
-        if path.is_file():
-            table = read_cells(path, [*texts, *values], [*texts, *values])
-            tables.append(table.assign(**{column: numbers(table[column], path) for column in values}))
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=[*texts, *values])
-
-
-def read_training(study: Study) -> pd.DataFrame:
-    names = ["upstream", "strategy", "corpus", "attribute", "metric"]
-    return _recorded(study, TRAINING, names, ["epoch", "layer", "value"]).dropna(subset="value")
-
-
 def gains_and_distances(findings: Findings) -> pd.DataFrame:
     """Each adapting strategy's change in mean CCC, beside the distance in the model that it was given."""
-    study = findings.study
-    table = _recorded(study, DISTANCES, ["upstream", "finetuned", "corpus"], ["distance"])
-    table["finetuned"] = table["finetuned"].str.lower().isin(["true", "1"])
-    table = table.drop_duplicates(["upstream", "finetuned", "corpus"])
-    # An upstream with no parameters serves the fine-tuned strategies as it is.
-    never_tuned = table[~table["upstream"].isin(table.loc[table["finetuned"], "upstream"])]
-    table = pd.concat([table, never_tuned.assign(finetuned=True)])
-    parts = [
-        absolute_gains(findings.results, strategy, baseline.name)
-        .assign(finetuned=study.roles[strategy].finetune)
-        .merge(table)
-        for strategy, baseline in study.unadapted.items()
-        if len(table)
-    ]
-    return pd.concat(parts).dropna() if parts else pd.DataFrame()
+    study, parts = findings.study, []
+    for each in study.inputs:
+        distances = read_distances(each)
+        for strategy, baseline in study.unadapted.items():
+            # Another run may have fine-tuned the same upstream in another way.
+            upstreams = [upstream for upstream, name in each.systems if name == strategy]
+            own = distances[distances["upstream"].isin(upstreams)]
+            if len(own):
+                gains = absolute_gains(findings.results, strategy, baseline.name)
+                parts.append(gains.assign(finetuned=study.roles[strategy].finetune).merge(own))
+    if not parts:
+        return pd.DataFrame()
+    return pd.concat(parts).dropna().drop_duplicates(["upstream", "strategy", "corpus"])
 
 
 def _upstream_colours(study: Study, rows: pd.DataFrame) -> dict[str, str]:
@@ -84,7 +66,7 @@ def curves(rows: pd.DataFrame, study: Study) -> Figure:
 
 
 def by_layer(rows: pd.DataFrame, study: Study) -> Figure | None:
-    rows = rows[rows.groupby(["upstream", "strategy"])["layer"].transform("nunique") > 1]
+    """`rows` are those of `recorded.scores_by_layer`."""
     if rows.empty:
         return None
     colour, attributes = _upstream_colours(study, rows), unique(rows["attribute"])
@@ -94,12 +76,11 @@ def by_layer(rows: pd.DataFrame, study: Study) -> Figure | None:
     for (attribute, upstream, strategy), own in rows.groupby(
         ["attribute", "upstream", "strategy"], sort=False
     ):
-        means = own.groupby("layer")["value"].mean()
         dashes = _DASHES[strategies.index(strategy) % len(_DASHES)]
         label = upstream if len(strategies) == 1 else f"{upstream} / {strategy}"
         ax = axes[attributes.index(attribute)]
         [key[label]] = ax.plot(
-            means.index, means, color=colour[upstream], linestyle=dashes, marker="o", markersize=2.5
+            own["layer"], own["value"], color=colour[upstream], linestyle=dashes, marker="o", markersize=2.5
         )
     for ax, attribute in zip(axes, attributes, strict=True):
         ax.set(
@@ -107,6 +88,6 @@ def by_layer(rows: pd.DataFrame, study: Study) -> Figure | None:
         )
         ax.xaxis.set_major_locator(MaxNLocator(7, integer=True))
         ax.grid(axis="y")
-    axes[0].set_ylabel("CCC on the source's dev split")
+    axes[0].set_ylabel("CCC on held-out source speakers")
     add_key(figure, key)
     return figure

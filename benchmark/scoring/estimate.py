@@ -8,6 +8,7 @@ import numpy as np
 from benchmark.scoring.moments import ccc_from_sums, group_sums
 
 SMALL_CORPUS = 2000  # clips; between the paper's largest set with 5 subsets and its smallest with 20
+MOST_UNATTRIBUTED = 0.02  # the share of clips that may lack a speaker and still be tested
 
 
 def subset_count(clips: int) -> int:
@@ -27,13 +28,30 @@ class Estimate:
     sizes: np.ndarray  # labelled clips of each speaker
     seed_errors: np.ndarray  # deviations of the seeds, scaled so that their squares add up to a variance
     by_subset: np.ndarray
+    lacks_speakers: bool = False  # too many clips have no known speaker
+    lacks_seeds: bool = False  # the seed matters, and only one was run
+
+    @property
+    def testable(self) -> bool:
+        """Whether the spread over speakers and seeds can be measured."""
+        return not (self.lacks_speakers or self.lacks_seeds)
 
 
 def estimate(
-    labels: np.ndarray, predictions: np.ndarray, speakers: np.ndarray, subsets: np.ndarray
+    labels: np.ndarray,
+    predictions: np.ndarray,
+    speakers: np.ndarray,
+    subsets: np.ndarray,
+    *,
+    stochastic: bool = False,
 ) -> Estimate:
-    """Mean CCC over seeds. `predictions` is (seeds, clips); speakers and subsets are numbered from 0."""
-    sums = group_sums(labels, predictions, speakers, speakers.max(initial=0) + 1)
+    """Mean CCC over seeds. `predictions` is (seeds, clips); speakers and subsets are numbered from 0.
+
+    An unknown speaker is -1. Those clips may all be one person's, so they are left out together.
+    """
+    unattributed, rated = speakers < 0, ~np.isnan(labels)
+    groups = np.where(unattributed, speakers.max(initial=-1) + 1, speakers)
+    sums = group_sums(labels, predictions, groups, groups.max(initial=0) + 1)
     total = sums.sum(axis=2, keepdims=True)
     by_seed = ccc_from_sums(total)[:, 0]
     seeds = len(by_seed)
@@ -43,6 +61,8 @@ def estimate(
         sizes=sums[0, 0],
         seed_errors=(by_seed - by_seed.mean()) / np.sqrt(max(seeds * (seeds - 1), 1)),
         by_subset=ccc_from_sums(group_sums(labels, predictions, subsets, subset_count(len(labels)))).mean(0),
+        lacks_speakers=bool((unattributed & rated).sum() > MOST_UNATTRIBUTED * rated.sum()),
+        lacks_seeds=stochastic and seeds == 1,
     )
 
 
@@ -57,4 +77,6 @@ def average(estimates: Sequence[Estimate]) -> Estimate:
         sizes=np.mean([each.sizes for each in estimates], axis=0),
         seed_errors=seed_errors,
         by_subset=np.mean([each.by_subset for each in estimates], axis=0),
+        lacks_speakers=any(each.lacks_speakers for each in estimates),
+        lacks_seeds=any(each.lacks_seeds for each in estimates),
     )

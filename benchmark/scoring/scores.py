@@ -1,7 +1,7 @@
 """Every cell's score and marker, and the tests between upstreams and between strategies."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -41,8 +41,11 @@ def grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, list
     return dict(groups)
 
 
-def estimate_cells(sets: Mapping[str, ScoredSet]) -> dict[Cell, Estimate]:
-    """An attribute that no system predicts for a labelled clip gets no cells, unless that is all three."""
+def estimate_cells(sets: Mapping[str, ScoredSet], fixed: Container[System]) -> dict[Cell, Estimate]:
+    """An attribute that no system predicts for a labelled clip gets no cells, unless that is all three.
+
+    `fixed` holds the systems that no seed would change.
+    """
     columns = [
         column
         for column in range(len(ATTRIBUTES))
@@ -52,11 +55,15 @@ def estimate_cells(sets: Mapping[str, ScoredSet]) -> dict[Cell, Estimate]:
     ]
     estimates = {}
     for corpus, scored in sets.items():
-        subsets = random_subsets(len(scored.labels))
+        subsets, speakers = random_subsets(len(scored.labels)), scored.known_speakers
         for system, predictions in scored.predictions.items():
             for column in columns or range(len(ATTRIBUTES)):
                 estimates[Cell(*system, corpus, ATTRIBUTES[column])] = estimate(
-                    scored.labels[:, column], predictions[..., column], scored.speakers, subsets
+                    scored.labels[:, column],
+                    predictions[..., column],
+                    speakers,
+                    subsets,
+                    stochastic=system not in fixed,
                 )
     return estimates
 

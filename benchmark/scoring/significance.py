@@ -34,6 +34,12 @@ def _combine(*components: Component) -> Component:
     return total, 1 / sum((variance / total) ** 2 / freedom for variance, freedom in components)
 
 
+def _over_speakers_and_seeds(left_out: np.ndarray, sizes: np.ndarray, *seed_errors: np.ndarray) -> Component:
+    variance, freedom = _combine(_speaker_variance(left_out, sizes), *map(_seed_variance, seed_errors))
+    # Two speakers often agree by chance, and Satterthwaite's rule would then trust the seeds alone.
+    return variance, freedom if np.count_nonzero(sizes) > 2 else 1.0
+
+
 def _t_test(difference: float, variance: float, freedom: float) -> tuple[float, float]:
     if np.isnan(difference + variance):
         return np.nan, np.nan
@@ -45,14 +51,10 @@ def _t_test(difference: float, variance: float, freedom: float) -> tuple[float, 
 
 def speakers_test(a: Estimate, b: Estimate) -> tuple[float, float]:
     """t and p for a - b, with speakers paired and each system's seeds as its own."""
-    return _t_test(
-        a.value - b.value,
-        *_combine(
-            _speaker_variance(a.left_out - b.left_out, a.sizes),
-            _seed_variance(a.seed_errors),
-            _seed_variance(b.seed_errors),
-        ),
-    )
+    if not (a.testable and b.testable):
+        return np.nan, np.nan
+    spread = _over_speakers_and_seeds(a.left_out - b.left_out, a.sizes, a.seed_errors, b.seed_errors)
+    return _t_test(a.value - b.value, *spread)
 
 
 def subsets_test(a: Estimate, b: Estimate) -> tuple[float, float]:
@@ -93,11 +95,12 @@ def compare(pairs: Sequence[tuple[Estimate, Estimate]], test: str, *, corrected:
 
 def interval(score: Estimate) -> tuple[float, float]:
     """95%, over speakers and seeds, worked out on Fisher's z scale so that it stays within -1..1."""
+    if not score.testable:
+        return np.nan, np.nan
     limit = 1 - _NEGLIGIBLE
     value = np.clip(score.value, -limit, limit)
-    variance, freedom = _combine(
-        _speaker_variance(np.arctanh(np.clip(score.left_out, -limit, limit)), score.sizes),
-        _seed_variance(score.seed_errors / (1 - value**2)),
+    variance, freedom = _over_speakers_and_seeds(
+        np.arctanh(np.clip(score.left_out, -limit, limit)), score.sizes, score.seed_errors / (1 - value**2)
     )
     half = stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(variance)
     return float(np.tanh(np.arctanh(value) - half)), float(np.tanh(np.arctanh(value) + half))

@@ -1,6 +1,6 @@
 """The study's two questions, tested on means over many cells: which upstream, and did adaptation help."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -12,15 +12,16 @@ from benchmark.scoring.scores import Cell, comparison, defined, grouped
 from benchmark.scoring.significance import compare
 
 ALL = "(all)"
-RANKING_COLUMNS = ("upstream", "mean_ccc", "cells", "best_strategy", "best_ccc")
+RANKING_COLUMNS = ("upstream", "mean_ccc", "cells", "best_strategy", "best_ccc", "best_picked_on")
 
 Contrast = tuple[list[Cell], list[Cell]]
+TestColumn = tuple[str, str]  # a corpus and an attribute
 
 
-def _in_common(groups: Mapping[str, list[Cell]], key: Callable[[Cell], Hashable]) -> dict[str, list[Cell]]:
-    keys = [set(map(key, cells)) for cells in groups.values()]
-    shared = set.intersection(*keys) if keys else set()
-    return {name: [cell for cell in cells if key(cell) in shared] for name, cells in groups.items() if shared}
+def _in_shared_columns(groups: Mapping[str, list[Cell]]) -> dict[str, list[Cell]]:
+    columns = [{cell[1:] for cell in cells} for cells in groups.values()]
+    shared = set.intersection(*columns) if columns else set()
+    return {name: [cell for cell in cells if cell[1:] in shared] for name, cells in groups.items()}
 
 
 def _of_whole_strategies(cells: list[Cell]) -> list[Cell]:
@@ -30,17 +31,38 @@ def _of_whole_strategies(cells: list[Cell]) -> list[Cell]:
     return [cell for own in by_strategy if len(own) == count for cell in own]
 
 
-def ranked_cells(estimates: Mapping[Cell, Estimate]) -> dict[str, list[Cell]]:
+def _ranked_tests(covered: Mapping[str, set[TestColumn]]) -> set[TestColumn]:
+    """The most that two upstreams share, so that one with a gap or an extra target moves no other's mean."""
+    candidates = [a & b for a, b in combinations(covered.values(), 2)] or list(covered.values())
+
+    def preference(tests: set[TestColumn]) -> tuple:
+        return len(tests), sum(tests <= own for own in covered.values()), sorted(tests)
+
+    return max(candidates, key=preference, default=set())
+
+
+def rankable_cells(estimates: Mapping[Cell, Estimate]) -> list[Cell]:
+    cells = defined(estimates)
+    return [cell for cell in cells if cell.corpus != SOURCE] or cells
+
+
+def ranked_cells(estimates: Mapping[Cell, Estimate], of_runs: Container[str]) -> dict[str, list[Cell]]:
     """Each upstream's cells in the target columns that all have, so that a gap flatters no one.
 
-    Upstreams with no strategy in common, such as an outside system and a run, bring their own strategies.
+    The upstreams in `of_runs`, if there are any, decide the targets and attributes, and an upstream that
+    lacks one of those is left out. Upstreams with no strategy in common bring their own strategies.
     """
-    cells = defined(estimates)
-    cells = [cell for cell in cells if cell.corpus != SOURCE] or cells
-    by_upstream = grouped(cells, lambda cell: cell.upstream)
-    shared = _in_common(by_upstream, lambda cell: cell[1:])
-    whole = {name: kept for name, own in shared.items() if (kept := _of_whole_strategies(own))}
-    return whole or shared or _in_common(by_upstream, lambda cell: cell[2:])
+    by_upstream = grouped(rankable_cells(estimates), lambda cell: cell.upstream)
+    covered = {name: {cell[2:] for cell in cells} for name, cells in by_upstream.items()}
+    tests = _ranked_tests({name: own for name, own in covered.items() if name in of_runs} or covered)
+    complete = {
+        name: [cell for cell in cells if cell[2:] in tests]
+        for name, cells in by_upstream.items()
+        if tests and tests <= covered[name]
+    }
+    shared = _in_shared_columns(complete)
+    chosen = shared if {cell[2:] for cells in shared.values() for cell in cells} == tests else complete
+    return {name: _of_whole_strategies(cells) or cells for name, cells in chosen.items()}
 
 
 def ranking(estimates: Mapping[Cell, Estimate], ranked: Mapping[str, list[Cell]]) -> pd.DataFrame:
@@ -54,8 +76,8 @@ def ranking(estimates: Mapping[Cell, Estimate], ranked: Mapping[str, list[Cell]]
         candidates = [cell for cell in by_upstream[upstream] if cell[2:] in needed]
         whole = grouped(_of_whole_strategies(candidates), lambda cell: cell.strategy)
         complete = {strategy: mean(own) for strategy, own in whole.items()}
-        best = max(complete, key=complete.__getitem__, default="")
-        rows.append((upstream, mean(cells), len(cells), best, complete.get(best, np.nan)))
+        best = max(sorted(complete), key=complete.__getitem__, default="")
+        rows.append((upstream, mean(cells), len(cells), best, complete.get(best, np.nan), "test scores"))
     table = pd.DataFrame(rows, columns=list(RANKING_COLUMNS))
     return table.sort_values("mean_ccc", ascending=False, kind="stable", ignore_index=True)
 

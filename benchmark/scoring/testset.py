@@ -1,6 +1,6 @@
 """Tables of predictions, lined up clip by clip. Whatever would make a comparison unfair is refused."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from benchmark.errors import UserError
 
 PREDICTED = tuple(f"{attribute}_pred" for attribute in ATTRIBUTES)
 COLUMNS = ("upstream", "strategy", "corpus", "seed", "id", "speaker", *ATTRIBUTES, *PREDICTED)
+RECORDING = "recording:"  # starts the `speaker` of a clip of which only the recording is known
 _SAME = 1e-3  # values saved with three decimals are still the same values
 
 
@@ -29,8 +30,14 @@ class ScoredSet:
     speaker_names: list[str]
     predictions: dict[System, np.ndarray]  # seeds x clips x attributes
 
+    @property
+    def known_speakers(self) -> np.ndarray:
+        """-1 for a clip with no speaker, or only a recording: one person may speak in many recordings."""
+        people = [number for number, name in enumerate(self.speaker_names) if not name.startswith(RECORDING)]
+        return np.where(np.isin(self.speakers, people), self.speakers, -1)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class _Block:
     """One seed of one system, from one table."""
 
@@ -43,8 +50,13 @@ class _Block:
         return f"{self.system.upstream} / {self.system.strategy} (seed {self.seed}) in {self.origin}"
 
 
-def align(tables: Mapping[str, pd.DataFrame]) -> tuple[pd.DataFrame, dict[str, ScoredSet]]:
-    """All rows, less repeated systems, and each corpus's set. `tables` is keyed by where each came from."""
+def align(
+    tables: Mapping[str, pd.DataFrame], runs: Container[str]
+) -> tuple[pd.DataFrame, dict[str, ScoredSet]]:
+    """All rows, less repeated systems, and each corpus's set. `tables` is keyed by where each came from.
+
+    Where tables agree only up to rounding, the values of those in `runs` are used.
+    """
     table = pd.concat(tables.values(), ignore_index=True)
     by_corpus: dict[str, list[_Block]] = {}
     start = 0
@@ -55,7 +67,7 @@ def align(tables: Mapping[str, pd.DataFrame]) -> tuple[pd.DataFrame, dict[str, S
             by_corpus.setdefault(corpus, []).append(block)
         start += len(part)
     aligner = _Aligner(table)
-    sets = {corpus: aligner.scored_set(corpus, blocks) for corpus, blocks in by_corpus.items()}
+    sets = {corpus: aligner.scored_set(corpus, blocks, runs) for corpus, blocks in by_corpus.items()}
     return table if aligner.kept.all() else table[aligner.kept].reset_index(drop=True), sets
 
 
@@ -63,21 +75,27 @@ class _Aligner:
     def __init__(self, table: pd.DataFrame) -> None:
         self.clips, self.ids = pd.factorize(table["id"], sort=True)
         self.speakers, self.speaker_names = pd.factorize(table["speaker"], sort=True)
+        # The last entry is for a speaker of -1.
+        self.is_person = np.array([not name.startswith(RECORDING) for name in self.speaker_names] + [False])
         self.labels = table[list(ATTRIBUTES)].to_numpy(float)
         self.predictions = table[list(PREDICTED)].to_numpy(float)
         self.rated = ~np.isnan(self.labels).all(axis=1)
         self.kept = np.ones(len(table), bool)
 
-    def scored_set(self, corpus: str, blocks: Sequence[_Block]) -> ScoredSet:
-        rows = [self._rated_rows(corpus, block) for block in blocks]
-        for block, own in zip(blocks, rows, strict=True):
-            self._check_clips(corpus, blocks[0], rows[0], block, own)
+    def scored_set(self, corpus: str, given: Sequence[_Block], runs: Container[str]) -> ScoredSet:
+        rated = {block: self._rated_rows(corpus, block) for block in given}
+        for block, own in rated.items():
+            self._check_clips(corpus, given[0], rated[given[0]], block, own)
+        # The first block's values are used, so the order of rows and inputs must not choose it.
+        blocks = sorted(given, key=lambda b: (b.origin not in runs, b.system, b.seed, b.origin))
+        rows = [rated[block] for block in blocks]
         labels = [self._shared_labels(corpus, blocks, rows, column) for column in range(len(ATTRIBUTES))]
         speakers = self._shared_speakers(corpus, blocks, rows)
         named, numbers = np.unique(speakers[speakers >= 0], return_inverse=True)
         groups = len(named) + np.cumsum(speakers < 0) - 1
         groups[speakers >= 0] = numbers
-        predictions = self._stack_seeds(corpus, blocks, rows)
+        stacked = self._stack_seeds(corpus, blocks, rows)
+        predictions = {block.system: stacked[block.system] for block in given}
         return ScoredSet(np.stack(labels, axis=1), groups, list(self.speaker_names[named]), predictions)
 
     def _examples(self, clips: np.ndarray) -> str:
@@ -127,13 +145,16 @@ class _Aligner:
         self, corpus: str, blocks: Sequence[_Block], rows: Sequence[np.ndarray]
     ) -> np.ndarray:
         """From the block that knows most. Others may use other names, but not another grouping."""
-        best = int(np.argmax([(self.speakers[own] >= 0).sum() for own in rows]))
+        known = [(self.is_person[self.speakers[own]].sum(), (self.speakers[own] >= 0).sum()) for own in rows]
+        best = known.index(max(known))
         shared = self.speakers[rows[best]]
         for block, own in zip(blocks, rows, strict=True):
             speakers = self.speakers[own]
             if np.array_equal(shared, speakers):
                 continue
-            both = np.flatnonzero((shared >= 0) & (speakers >= 0))
+            both = np.flatnonzero(
+                (shared >= 0) & (speakers >= 0) & (self.is_person[shared] == self.is_person[speakers])
+            )
             differ = both[pd.factorize(shared[both])[0] != pd.factorize(speakers[both])[0]]
             if len(differ):
                 raise UserError(

@@ -2,6 +2,7 @@ import json
 
 from perf.report import made_up_predictions
 
+WORDED_FORMS = ("terminal", "markdown", "latex", "json")
 HOSTILE = [
     "_a&b|<b>x</b>",
     "=1+$x$ 100% #{\\",
@@ -12,6 +13,10 @@ HOSTILE = [
 
 def predictions(upstreams=("big", "small"), strategies=("L", "LR", "ADA"), seeds=2, **sizes):
     return made_up_predictions(sizes or {"danish": (120, 6)}, upstreams, strategies, seeds)
+
+
+def prose(report, form="terminal"):
+    return " ".join(report.render(form).split())
 
 
 def saved(table, path):

@@ -147,4 +147,4 @@ def test_gain_is_set_against_the_distance_in_the_same_features(tmp_path):
     assert list(points.loc["ADA"]) == pytest.approx([0.2, mean["ADA"] - mean["LR"]])
     assert points.loc["A0", "gain"] == pytest.approx(mean["A0"] - mean["L0"])
     titles = [ax.get_title() for ax in gain_by_distance(gains_and_distances(findings), findings.study).axes]
-    assert {"A0 against L0", "AUTO against L\n(includes the choice of layers)"} <= set(titles)
+    assert {"A0 against L0", "AUTO against L\n(not adaptation alone)"} <= set(titles)

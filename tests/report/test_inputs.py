@@ -43,10 +43,29 @@ def test_row_order_and_file_form_change_nothing(table, tmp_path, significance):
     assert sorted(a) == pytest.approx(sorted(b))
 
 
+@pytest.mark.parametrize("significance", ["speakers", "subsets"])
+def test_order_does_not_choose_between_labels_or_speakers_that_nearly_agree(table, tmp_path, significance):
+    big, small = (part.copy() for _, part in table.groupby("upstream"))
+    small["arousal"] = small["arousal"].round(3)
+    big.loc[big["id"] == "danish_0", "speaker"] = None
+    small.loc[small["id"] == "danish_1", "speaker"] = None
+    paths = [
+        saved(pd.concat(parts), tmp_path / f"{i}.parquet")
+        for i, parts in enumerate([(big, small), (small, big)])
+    ]
+    a, b = (results(path, significance=significance) for path in paths)
+    pd.testing.assert_frame_equal(a, b, check_exact=True)
+
+
+def test_a_rounded_table_does_not_move_a_run_s_scores(run, outside, tmp_path):
+    rounded = saved(outside.assign(upstream="a").round(3), tmp_path / "rounded.csv")
+    assert list(results(rounded, run).loc["big", "ccc"]) == list(results(run).loc["big", "ccc"])
+
+
 def test_a_minimal_outside_table_joins_a_run_and_takes_its_speakers(run, outside, tmp_path):
     minimal = outside[["upstream", "strategy", "corpus", "id", "arousal", "arousal_pred"]].round(4)
     joined = results(saved(minimal, tmp_path / "minimal.csv"), run).loc["outside", "L"]
-    alone = results(saved(outside, tmp_path / "full.csv")).loc["outside", "L"]
+    alone = results(saved(outside.drop(columns="seed"), tmp_path / "full.csv")).loc["outside", "L"]
     for column in ("ccc", "ci_low", "ci_high"):
         assert joined[column]["arousal"] == pytest.approx(alone[column]["arousal"], abs=1e-3)
     assert np.isnan(joined["ccc"]["valence"])
@@ -120,7 +139,6 @@ def test_runs_with_other_seeds_must_mean_the_same_by_a_name(table, tmp_path, sec
             {"strategies": {"L": {"options": {}}}},
             "`options`",
         ),
-        ({"corpora": {"source": {"clips": 1}}}, {"corpora": {"source": {"clips": 2}}}, "by its source"),
         ({}, {"trained": trained(predictions(far=(20, 2)), model="other")}, "trained differently"),
     ],
 )

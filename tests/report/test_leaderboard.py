@@ -13,17 +13,13 @@ from rich.cells import cell_len
 from benchmark.report.board import decimal
 from benchmark.report.build import build_report
 from benchmark.report.files import FORMATS
-from tests.report.tables import hostile_predictions, predictions, run_folder, saved, trained
+from tests.report.tables import hostile_predictions, predictions, prose, run_folder, saved, trained
 from tests.scoring.test_ccc import lin
 
 
 @pytest.fixture
 def report_of(tmp_path):
     return lambda table, **options: build_report([saved(table, tmp_path / "p.parquet")], **options)
-
-
-def prose(report):
-    return " ".join(report.render().split())
 
 
 def spoiled(table, query):
@@ -143,7 +139,13 @@ def test_adaptation_is_set_against_the_same_layers_or_says_that_it_is_not(tmp_pa
         "L0": {"downstream": "regressor", "options": {"layer": 0}},
         "A0": {"downstream": "ada", "adapts": True, "options": {"layer": 0}},
         "AUTO": {"downstream": "auto", "adapts": True, "options": {}},
-        "top": {"downstream": "mine", "adapts": True, "options": {}, "last_layer_only": True},
+        "top": {
+            "downstream": "mine",
+            "adapts": True,
+            "options": {},
+            "last_layer_only": True,
+            "trains_on_dev": False,
+        },
     }
     run = run_folder(tmp_path / "run", predictions(["u"], list(strategies)), strategies=strategies)
     report = build_report([run])
@@ -151,7 +153,7 @@ def test_adaptation_is_set_against_the_same_layers_or_says_that_it_is_not(tmp_pa
     assert tests["against_strategy"].to_dict() == {"A0": "L0", "AUTO": "L", "top": "L"}
     mean = report.results.groupby("strategy")["ccc"].mean()
     assert tests["difference"]["A0"] == pytest.approx(mean["A0"] - mean["L0"])
-    assert "A0 against L0; AUTO and top against L" in prose(report)
+    assert "A0 against L0; top against L" in prose(report)
     assert "For AUTO the change includes the choice of layers" in prose(report)
 
 
@@ -192,7 +194,7 @@ def test_an_outside_system_with_its_own_strategy_is_ranked_and_tested(report_of)
     table = predictions().query("upstream == 'big' or strategy == 'L'").copy()
     table.loc[table["upstream"] == "small", "strategy"] = "svr"
     report = report_of(table)
-    assert "each over its own strategies" in prose(report)
+    assert "each over its own strategies" in prose(report) and "may be the cause of a lead" in prose(report)
     assert report.comparisons.query("kind == 'ranking'")["p"].notna().sum() == 1
 
 
@@ -212,26 +214,6 @@ def test_an_undefined_score_is_never_a_number(report_of, change, said):
     assert json.loads(report.render("json"))["results"][1]["ccc"] is None
     for form in ("terminal", "markdown", "latex"):
         assert report.render(form).count("undef ") + report.render(form).count("undef\n") == 6
-
-
-@pytest.mark.parametrize(
-    ("change", "said"),
-    [
-        (lambda t: t.query("seed == 0"), "One seed: tests and intervals leave out"),
-        (lambda t: t.assign(speaker="a"), "No tests and intervals on danish"),
-        (
-            lambda t: t.assign(speaker=t["speaker"].where(t["speaker"] == "s0", "b")),
-            "Only two speakers in danish",
-        ),
-        (lambda t: t.assign(speaker="Unknown"), "Speakers of danish are unknown"),
-        (lambda t: t.assign(speaker="<NA>"), "Speakers of danish are unknown"),
-        (lambda t: t.assign(speaker="recording:" + t["speaker"]), "treat 6 recordings as independent"),
-        (lambda t: t.replace({"speaker": {"s0": None}}), "5 speakers and 20 unattributed clips"),
-    ],
-)
-def test_the_legend_states_what_the_test_could_not_see(report_of, change, said):
-    assert said in prose(report_of(change(predictions())))
-    assert said not in prose(report_of(predictions()))
 
 
 def test_failed_cells_and_notes(tmp_path):

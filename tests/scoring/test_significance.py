@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations, permutations, product
 
 import numpy as np
@@ -111,8 +112,13 @@ def test_markers_go_to_the_highest_and_lowest_cuts_and_skip_undefined_scores():
 
 @pytest.mark.parametrize(
     "scenario",
-    [Scenario(6), Scenario(50, clips=10), Scenario(10, size_spread=1), Scenario(10, seeds=1, seed_effect=0)],
-    ids=["6", "50", "unequal", "one seed"],
+    [
+        Scenario(6),
+        Scenario(50, clips=10),
+        Scenario(10, size_spread=1),
+        Scenario(10, seeds=1, seed_effect=0, stochastic=False),
+    ],
+    ids=["6", "50", "unequal", "fixed"],
 )
 def test_speakers_is_calibrated_and_subsets_is_not(scenario):
     rates = simulate(scenario, 400)
@@ -120,6 +126,31 @@ def test_speakers_is_calibrated_and_subsets_is_not(scenario):
     assert rates["speakers", "false marker, 4 systems"] <= 0.07
     assert 0.92 <= rates["speakers", "coverage"] <= 0.98
     assert rates["speakers", "power"] > 0.25
+
+
+@pytest.mark.parametrize("lack", [{"seeds": 1}, {"unknown": 6}, {"unknown": 1}])
+def test_what_the_test_cannot_see_gets_no_marker_and_no_interval(lack):
+    rng = np.random.default_rng(0)
+    column = draw_column(Scenario(6, clips=700, **lack), [0.9, 0.3], rng)
+    assert judge_column(column, "speakers")[0] == ["", ""] and np.isnan(interval(column[0])).all()
+    assert judge_column(column, "subsets")[0] == ["*", ""]
+    assert not average([replace(column[0], lacks_seeds=False, lacks_speakers=False), column[1]]).testable
+
+
+def test_a_few_clips_with_no_speaker_count_as_one_speaker_s():
+    speakers = np.append(np.arange(980) % 7, np.full(20, 7))
+    *_, named = two_systems(speakers)
+    *_, unnamed = two_systems(np.where(speakers == 7, -1, speakers))
+    assert speakers_test(*unnamed) == pytest.approx(speakers_test(*named))
+
+
+def test_two_speakers_give_one_degree_of_freedom_however_many_seeds():
+    labels, systems, _ = two_systems(np.zeros(30, int), seeds=(5, 5))
+    speakers = np.repeat([0, 1], 30)
+    t, p = speakers_test(
+        *(estimate(np.tile(labels, 2), np.tile(s, 2), speakers, random_subsets(60)) for s in systems)
+    )
+    assert p == pytest.approx(2 * stats.t.sf(abs(t), 1))
 
 
 def test_the_test_of_means_over_cells_is_calibrated():

@@ -1,0 +1,56 @@
+"""Signs that predictions or labels are not on the scale that they are taken to be on."""
+
+import numpy as np
+
+from benchmark.contracts import ATTRIBUTES
+from benchmark.scoring.testset import ScoredSet, System
+
+# An unbounded regressor overshoots the scale now and then, but not this far for this share of clips.
+_OVERSHOOT, _MOST_BEYOND = 0.1, 0.25
+
+# Means of several raters avoid the ends: WHiSER's valence spans .17 to .87. Ratings of 1..5 that are
+# declared as 1..7 leave a third unused.
+_UNUSED_BY_ALL, _UNUSED_BY_ONE, _NARROWEST = 0.3, 0.45, 0.25
+_FEWEST_RATINGS = 50
+
+
+def _lie_beyond(values: np.ndarray, low: float, high: float) -> bool:
+    margin = _OVERSHOOT * (high - low)
+    return bool(np.mean((values < low - margin) | (values > high + margin)) > _MOST_BEYOND)
+
+
+def _on_other_scales(labels: np.ndarray, predictions: np.ndarray) -> bool:
+    if not _lie_beyond(labels, 0, 1):
+        return _lie_beyond(predictions, min(labels.min(), 0), max(labels.max(), 1))
+    return not _lie_beyond(predictions, 0, 1) or _lie_beyond(predictions, labels.min(), labels.max())
+
+
+def off_scale(scored: ScoredSet, system: System) -> str:
+    """Describes the first attribute that some seed predicts on another scale than the labels', if any."""
+    for column, attribute in enumerate(ATTRIBUTES):
+        for seed in scored.predictions[system][..., column]:
+            both = ~np.isnan(scored.labels[:, column] + seed)
+            labels, predictions = scored.labels[both, column], seed[both]
+            if both.any() and _on_other_scales(labels, predictions):
+                return (
+                    f"it predicts {attribute} from {predictions.min():.3g} to {predictions.max():.3g}, "
+                    f"and the labels run from {labels.min():.3g} to {labels.max():.3g}"
+                )
+    return ""
+
+
+def narrow_ratings(scored: ScoredSet) -> dict[str, tuple[float, float]]:
+    """The lowest and highest label of each attribute that leaves much of 0..1 unused."""
+    ranges = {}
+    for attribute, labels in zip(ATTRIBUTES, scored.labels.T, strict=True):
+        rated = labels[~np.isnan(labels)]
+        if len(rated) >= _FEWEST_RATINGS and 0 <= rated.min() < rated.max() <= 1:
+            ranges[attribute] = float(rated.min()), float(rated.max())
+    lows, highs = [low for low, _ in ranges.values()], [high for _, high in ranges.values()]
+    if ranges and max(min(lows), 1 - max(highs)) > _UNUSED_BY_ALL:
+        return ranges
+    return {
+        attribute: (low, high)
+        for attribute, (low, high) in ranges.items()
+        if max(low, 1 - high) > _UNUSED_BY_ONE or high - low < _NARROWEST
+    }

@@ -1,0 +1,106 @@
+import json
+
+import pytest
+
+from benchmark.report.build import build_report
+from tests.report.tables import WORDED_FORMS, predictions, prose, run_folder, saved
+
+
+@pytest.fixture
+def table():
+    """Any test that is made finds `big` better."""
+    table = predictions(danish=(300, 10))
+    small, predicted = table["upstream"] == "small", list(table.filter(like="_pred"))
+    table.loc[small, predicted] -= 0.3
+    return table
+
+
+def is_tested(report):
+    outcomes = set(report.comparisons["outcome"])
+    marked, bounded = (report.results["marker"] != "").any(), report.results["ci_low"].notna().any()
+    assert marked == bounded == ("better" in outcomes) == (outcomes != {"untested"})
+    assert all(("untested" in report.render(form)) != marked for form in WORDED_FORMS)
+    return marked
+
+
+@pytest.mark.parametrize(
+    ("change", "remedy"),
+    [
+        (lambda t: t.query("seed == 0"), "run two or more seeds, or leave"),
+        (lambda t: t.assign(speaker="a"), "from two or more speakers"),
+        (lambda t: t.assign(speaker="Unknown"), "unknown for 300 of 300 clips"),
+        (lambda t: t.assign(speaker="<NA>"), "name each clip's speaker"),
+        (lambda t: t.drop(columns="speaker"), "name each clip's speaker"),
+        (lambda t: t.assign(speaker="recording:" + t["speaker"]), "unknown for 300 of 300 clips"),
+        (lambda t: t.replace({"speaker": {"s0": None}}), "unknown for 30 of 300 clips"),
+    ],
+)
+def test_where_the_test_cannot_hold_its_level_nothing_is_claimed(table, tmp_path, change, remedy):
+    report = build_report([saved(change(table), tmp_path / "p.parquet")])
+    assert not is_tested(report) and all(remedy in prose(report, form) for form in WORDED_FORMS)
+    answer = " ".join(json.loads(report.render("json"))["answer"])
+    assert "lead over small is untested" in answer and "significant" not in answer
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda t: t, "mean of 2 seeds"),
+        (lambda t: t.query("seed == 0").drop(columns="seed"), "Taken to be fixed"),
+        (lambda t: t.query("seed == 0").assign(seed=None), "Taken to be fixed"),
+        (lambda t: t.assign(speaker=t["speaker"].mask(t["id"] == "danish_0")), "as one speaker's"),
+    ],
+)
+def test_a_fixed_system_and_a_stray_clip_are_still_tested(table, tmp_path, change, said):
+    report = build_report([saved(change(table), tmp_path / "p.parquet")])
+    assert is_tested(report) and said in prose(report)
+
+
+@pytest.mark.parametrize(
+    ("about", "tested"),
+    [
+        ({"downstream": "mine", "deterministic": True}, True),
+        ({"downstream": "ridge", "deterministic": False}, False),
+        ({"downstream": "ridge"}, True),
+        ({"downstream": "mine"}, False),
+    ],
+)
+def test_a_run_says_whether_one_seed_is_enough(table, tmp_path, about, tested):
+    table = table.query("seed == 0 and strategy == 'L'")
+    run = run_folder(tmp_path / "run", table, strategies={"L": about})
+    copy = saved(table.drop(columns="seed"), tmp_path / "copy.parquet")
+    assert is_tested(build_report([copy, run])) == is_tested(build_report([run])) == tested
+
+
+def test_one_untested_system_leaves_the_other_pairs_tested(table, tmp_path):
+    lucky = table.query("upstream == 'small' and strategy == 'L' and seed == 0").assign(upstream="lucky")
+    report = build_report([run_folder(tmp_path / "run", table), saved(lucky, tmp_path / "lucky.parquet")])
+    tests = report.comparisons.query("kind == 'upstreams' and strategy == 'L' and upstream == 'big'")
+    assert set(zip(tests["against_upstream"], tests["outcome"], strict=True)) == {
+        ("small", "better"),
+        ("lucky", "untested"),
+    }
+    assert set(report.results.query("marker != ''")["strategy"]) == {"LR", "ADA"}
+    assert "lucky / L, for want of a second seed" in prose(report)
+
+
+def test_a_lead_is_not_called_insignificant_where_it_was_not_tested(tmp_path):
+    table = predictions(strategies=["L"], near=(20, 4), far=(20, 4))
+    table["speaker"] = table["speaker"].mask(table["corpus"] == "far")
+    said = prose(build_report([saved(table, tmp_path / "p.parquet")]))
+    assert " on near; its lead is untested on far." in said and "any target" not in said
+
+
+def test_the_paper_s_test_still_marks_but_shows_no_interval(table, tmp_path):
+    path = saved(table.query("seed == 0").drop(columns="speaker"), tmp_path / "p.parquet")
+    report = build_report([path], significance="subsets")
+    assert set(report.results.query("upstream == 'big'")["marker"]) == {"*"}
+    assert report.results["ci_low"].isna().all() and "untested" not in prose(report)
+    assert "No interval: danish" in prose(report)
+
+
+def test_speakers_come_from_the_table_that_knows_people_and_not_just_recordings(table, tmp_path):
+    run = run_folder(
+        tmp_path / "run", table.query("upstream == 'big'").assign(speaker="recording:" + table["id"])
+    )
+    assert is_tested(build_report([run, saved(table.query("upstream == 'small'"), tmp_path / "p.parquet")]))
