@@ -11,7 +11,7 @@ _OVERSHOOT, _MOST_BEYOND = 0.1, 0.25
 # Means of several raters avoid the ends: WHiSER's valence spans .17 to .87. Ratings of 1..5 that are
 # declared as 1..7 leave a third unused.
 _UNUSED_BY_ALL, _UNUSED_BY_ONE, _NARROWEST = 0.3, 0.45, 0.25
-_FEWEST_RATINGS = 50
+_FEWEST_RATINGS = 150  # of all attributes together; a few clips miss the ends by chance
 
 
 def _lie_beyond(values: np.ndarray, low: float, high: float) -> bool:
@@ -41,10 +41,12 @@ def off_scale(scored: ScoredSet, system: System) -> str:
 
 def narrow_ratings(scored: ScoredSet) -> dict[str, tuple[float, float]]:
     """The lowest and highest label of each attribute that leaves much of 0..1 unused."""
+    if np.count_nonzero(~np.isnan(scored.labels)) < _FEWEST_RATINGS:
+        return {}
     ranges = {}
     for attribute, labels in zip(ATTRIBUTES, scored.labels.T, strict=True):
         rated = labels[~np.isnan(labels)]
-        if len(rated) >= _FEWEST_RATINGS and 0 <= rated.min() < rated.max() <= 1:
+        if len(rated) >= _FEWEST_RATINGS / len(ATTRIBUTES) and 0 <= rated.min() < rated.max() <= 1:
             ranges[attribute] = float(rated.min()), float(rated.max())
     lows, highs = [low for low, _ in ranges.values()], [high for _, high in ranges.values()]
     if ranges and max(min(lows), 1 - max(highs)) > _UNUSED_BY_ALL:
