@@ -16,6 +16,10 @@ class StoreError(UserError):
     """A run stops: every later step would fail in the same way."""
 
 
+class Damaged(StoreError):
+    """Stored files were not as written. They now count as absent, so a new plan recomputes them."""
+
+
 def describe(error: BaseException) -> str:
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
 

@@ -52,6 +52,8 @@ class AdversarialNetwork(Network):
 class Adversarial(Adapting, Regressor):
     """The regressor's block, trained to fool a domain classifier through gradient reversal."""
 
+    version = 1
+
     strength: Strength | None = None
 
     @property

@@ -24,6 +24,8 @@ def as_features(x: Tensor) -> Features:
 class Auto(Method):
     """Ridge regressions on every layer and a small regressor on the best, aligned and augmented."""
 
+    version = 1
+    trains_on_dev = True
     adapts = True
     augmentations = (
         Channel("downstreams.augment:coloured_noise"),

@@ -13,6 +13,8 @@ from downstreams.matching import Matching, contrast
 class Coral(Matching):
     """The regressor, with a penalty on the gap between the domains' hidden covariances."""
 
+    version = 1
+
     strength: Strength = 30.0
 
     def distance(self, hidden: Tensor) -> Tensor:

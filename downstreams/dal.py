@@ -114,6 +114,8 @@ class LadderNetwork(Network):
 class Ladder(Adapting):
     """A ladder network that also learns to denoise source and target clips."""
 
+    version = 1
+
     units: Count = 256
     dropout: Rate = 0.4
     noise_variance: Strength = 0.3

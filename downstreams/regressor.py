@@ -28,6 +28,8 @@ class RegressorNetwork(Network):
 class Regressor(Head):
     """Two layers with LayerNorm and ReLU, trained on the source alone."""
 
+    version = 1
+
     units: Count = 1024
     dropout: Rate = 0.5
 

@@ -21,6 +21,9 @@ PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 class Ridge(OnLayer):
     """Ridge regression on the source alone, with each attribute's penalty chosen on dev."""
 
+    version = 1
+    deterministic = True
+
     penalty: Annotated[float, Field(ge=1e-6, allow_inf_nan=False)] | None = None
 
     def fit_seeds(self, task: Task, seeds: Sequence[int]) -> Iterator[Weights]:

@@ -10,6 +10,7 @@ from downstreams.regressor import Regressor
 class Standardise(Adapting, Regressor):
     """The regressor, with the target's features standardised by the target's own statistics."""
 
+    version = 1
     trains_on_target = False
 
     align: Alignment = "full"

@@ -4,6 +4,7 @@ from upstreams.packed import PackedEncoder
 class Data2Vec(PackedEncoder):
     """data2vec (Baevski et al., 2022): any hub id or folder of that family."""
 
+    version = 1
     model_types = ("data2vec-audio",)
 
     def __init__(

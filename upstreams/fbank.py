@@ -14,6 +14,7 @@ WINDOW, HOP, FFT = 400, 160, 512
 class Fbank(Upstream):
     """Pooled, a clip gives each band's mean level, mean deviation from it, and mean change between frames."""
 
+    version = 1
     min_samples = FFT
 
     def __init__(self, bands: Annotated[int, Field(ge=1, le=100)] = 64) -> None:

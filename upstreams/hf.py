@@ -11,6 +11,7 @@ from upstreams.pretrained import Pretrained
 class TransformersEncoder(Pretrained):
     """Any transformers speech encoder, such as UniSpeech-SAT, SEW or w2v-BERT."""
 
+    version = 1
     min_samples = 1600  # some front ends stack or pool several 25 ms windows
 
     def __init__(self, checkpoint: str, keep_layers: int | None = None) -> None:

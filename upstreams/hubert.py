@@ -4,6 +4,7 @@ from upstreams.packed import PackedEncoder
 class Hubert(PackedEncoder):
     """HuBERT (Hsu et al., 2021): any hub id or folder of that family."""
 
+    version = 1
     model_types = ("hubert",)
 
     def __init__(

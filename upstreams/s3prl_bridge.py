@@ -27,8 +27,10 @@ ORIGIN = "origin.json"
 class S3prl(Upstream):
     """A name from s3prl's catalogue, or with `entry` (hubert_local, say) the checkpoint that it loads."""
 
+    version = 1
     requires = ("torchaudio", "s3prl")
     min_samples = 800  # as in s3prl
+    runs_saved_code = True  # s3prl unpickles its checkpoints, and evaluates text in their settings
 
     def __init__(self, checkpoint: str, entry: str | None = None, keep_layers: int | None = None) -> None:
         super().__init__()

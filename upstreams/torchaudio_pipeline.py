@@ -19,6 +19,7 @@ ARCHITECTURE, WEIGHTS = "architecture.json", "weights.safetensors"
 class TorchaudioPipeline(Upstream):
     """A torchaudio pipeline by name, such as HUBERT_LARGE, or a folder that `save` wrote."""
 
+    version = 1
     requires = ("torchaudio",)
 
     def __init__(self, checkpoint: str = "WAV2VEC2_BASE", keep_layers: int | None = None) -> None:

@@ -4,6 +4,7 @@ from upstreams.packed import PackedEncoder
 class WavLM(PackedEncoder):
     """WavLM (Chen et al., 2022): any hub id or folder of that family."""
 
+    version = 1
     model_types = ("wavlm",)
 
     def __init__(self, checkpoint: str = "microsoft/wavlm-large", keep_layers: int | None = None) -> None:

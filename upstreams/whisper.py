@@ -16,6 +16,7 @@ from upstreams.pretrained import Pretrained
 class Whisper(Pretrained):
     """Whisper's encoder. It was trained on 30 s windows; `pad: false` trades a little accuracy for speed."""
 
+    version = 1
     model_types = ("whisper",)
     depth_key = "encoder_layers"
 

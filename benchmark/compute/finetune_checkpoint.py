@@ -10,8 +10,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from benchmark.compute.probes import tensor_digest
 from benchmark.errors import UserError
 from benchmark.files import sync
+from benchmark.hashing import digest
 from benchmark.progress import note
 
 FILE = "checkpoint.safetensors"
@@ -56,7 +58,8 @@ class TrainingState:
             partial.parent.mkdir(parents=True, exist_ok=True)
             for leftover in partial.parent.iterdir():
                 leftover.unlink()
-            save_file(tensors, partial, {"position": self.position.model_dump_json()})
+            position = self.position.model_dump_json()
+            save_file(tensors, partial, {"position": position, "checksum": _checksum(tensors, position)})
             sync(partial)
             partial.replace(folder / FILE)
         except (OSError, SafetensorError) as error:
@@ -67,21 +70,25 @@ class TrainingState:
 
     def resume(self, folder: Path) -> bool:
         """False, with nothing changed, if there is no readable checkpoint."""
-        groups: dict[str, dict[str, Tensor]] = {}
         try:
             with safe_open(folder / FILE, "pt") as file:
-                position = Position.model_validate_json(file.metadata()["position"])
-                for key in file.keys():  # noqa: SIM118 (not a dict)
-                    group, _, name = key.partition("/")
-                    # Copied, or the file would stay mapped, and on disk, after it is replaced.
-                    groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
+                # Copied, or the file would stay mapped, and on disk, after it is replaced.
+                tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+                about = file.metadata() or {}
+            intact = about["checksum"] == _checksum(tensors, about["position"])
         except FileNotFoundError:
             return False
-        except SafetensorError:
+        except (SafetensorError, KeyError):
+            intact = False
+        if not intact:
             note(f"The checkpoint in {folder} is damaged, so this fine-tuning starts again.")
             return False
+        groups: dict[str, dict[str, Tensor]] = {}
+        for key, tensor in tensors.items():
+            group, _, name = key.partition("/")
+            groups.setdefault(group, {})[name] = tensor
         self.set_weights(groups.pop("weights"))
-        self.position, self.best = position, groups.pop("best", {})
+        self.position, self.best = Position.model_validate_json(about["position"]), groups.pop("best", {})
         moments = {int(index): members for index, members in groups.items()}
         self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
         return True
@@ -91,3 +98,7 @@ class TrainingState:
         persistent = self.network.state_dict()
         trained = {name: p for name, p in self.network.named_parameters() if p.requires_grad}
         return {**trained, **{name: b for name, b in self.network.named_buffers() if name in persistent}}
+
+
+def _checksum(tensors: dict[str, Tensor], position: str) -> str:
+    return digest({name: tensor_digest(tensor) for name, tensor in tensors.items()}, position)

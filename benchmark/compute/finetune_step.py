@@ -1,6 +1,5 @@
 """The fine-tuning head, and the gradients of one batch."""
 
-import random
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +11,7 @@ from benchmark.compute.arithmetic import chosen_kernels
 from benchmark.compute.extract import mean_of_last_layer
 from benchmark.contracts import ATTRIBUTES, SAMPLE_RATE
 from benchmark.contracts.loss import ccc_loss
+from benchmark.contracts.seeding import seed_all
 from benchmark.contracts.upstream import Upstream
 from benchmark.errors import UserError
 
@@ -49,11 +49,7 @@ class Head(nn.Module):
 
 
 def seed_generators(*position: int) -> None:
-    """Dropout draws on torch's global generator, transformers' masking on NumPy's, and a plugin on any."""
-    seed = int(np.random.SeedSequence(position).generate_state(1)[0])
-    random.seed(seed)
-    np.random.seed(seed)
-    torch.manual_seed(seed)
+    seed_all(int(np.random.SeedSequence(position).generate_state(1)[0]))
 
 
 def micro_batches(waves: Sequence[Tensor], micro_seconds: float) -> list[list[Tensor]]:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from benchmark.contracts.channel import Channel
+from benchmark.contracts.seeding import seed_all
 
 Weights = dict[str, Tensor]
 
@@ -79,6 +80,8 @@ class Downstream:
     """Subclass this and write `fit` and `predict`. The arguments of `__init__` are the recipe's options."""
 
     adapts = False  # wants `task.target`, so is trained once per target
+    deterministic = False  # the seed changes nothing, so one seed is enough for a significance test
+    trains_on_dev = False  # fits its weights on `task.dev` too, and so has more labels than other methods
     augmentations: tuple[Channel, ...] = ()
     augmented_clips = 2_000
 
@@ -96,7 +99,7 @@ class Downstream:
         """Raise a UserError if the options don't suit an upstream with this many layers."""
 
     def fit(self, task: Task, seed: int) -> Weights:
-        """Return all that `predict` needs. torch's generator is already seeded."""
+        """Return all that `predict` needs. The global generators are already seeded."""
         raise NotImplementedError(f"{type(self).__name__} must define fit(task, seed)")
 
     def predict(self, weights: Weights, features: Features) -> Tensor:
@@ -106,6 +109,5 @@ class Downstream:
     def fit_seeds(self, task: Task, seeds: Sequence[int]) -> Iterator[Weights]:
         """Override this to train seeds together. A seed's result must not depend on the others."""
         for seed in seeds:
-            torch.manual_seed(seed)
-            np.random.seed(seed)
+            seed_all(seed)
             yield self.fit(task, seed)

@@ -24,6 +24,7 @@ class Upstream(nn.Module):
 
     min_samples = 400  # shorter clips are padded with zeros
     max_seconds = 30.0  # longer clips are split into windows, and pooled over all of them
+    runs_saved_code = False  # loading can run what its files hold, so an export of it needs --trust-code
 
     def forward(self, wave: Tensor) -> Tensor | Sequence[Tensor]:
         """One 16 kHz mono clip to (frames, width), or to one such tensor per layer, lowest first."""

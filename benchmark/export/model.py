@@ -1,5 +1,6 @@
 """An exported folder, loaded."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,13 +18,18 @@ from benchmark.compute.device import choose_device
 from benchmark.compute.extract import pool_clips, pool_waves
 from benchmark.compute.precision import Precision, policy
 from benchmark.compute.predict import HEAD_WEIGHTS, predict
+from benchmark.compute.probes import HEAD_PROBE, alike, head_is_unchanged, probe_upstream
 from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.downstream import Features
+from benchmark.contracts.upstream import Upstream
 from benchmark.errors import UserError
 from benchmark.files import Paths, as_paths, read_versioned
+from benchmark.hashing import content_digest
+from benchmark.plan.models import restore
 from benchmark.plugins.plugin import Plugin
 from benchmark.plugins.registry import Kind, is_file
 from benchmark.progress import bar
+from benchmark.recipe.load import with_folders
 from benchmark.recipe.schema import PrecisionChoice
 
 FORMAT = 1
@@ -38,8 +44,10 @@ class EmotionModel:
         if not folder.is_dir():
             raise UserError(f"{folder} is not a folder. Make one with `benchmark export`.")
         description = read_versioned(folder / DESCRIPTION, FORMAT)
-        upstream = _plugin("upstream", description, folder, trust_code)
-        self._downstream = _plugin("downstream", description, folder, trust_code).build()
+        upstream = _plugin("upstream", description["upstream"], folder, trust_code)
+        downstream = _plugin("downstream", description["downstream"], folder, trust_code)
+        _verify(folder, description.get("checksums", {}))
+        self._downstream = downstream.build()
         self._device = choose_device(device)
         self._rated = description["rated"]
         self._precision = Precision(
@@ -47,11 +55,15 @@ class EmotionModel:
         )
         try:
             self._weights = load_file(folder / HEAD_WEIGHTS, str(self._device))
-            self._encoder = (
-                upstream.load().load(folder.absolute() / ENCODER, **upstream.options).eval().to(self._device)
-            )
+            encoder = restore(upstream, folder.absolute() / ENCODER)
         except (OSError, SafetensorError) as error:
             raise UserError(f"{folder} is incomplete or damaged: {error}") from None
+        if description.get("probe") and not alike(probe_upstream(encoder), description["probe"]):
+            raise _changed(upstream, folder)
+        head_probe = folder / HEAD_PROBE
+        if head_probe.exists() and not head_is_unchanged(self._downstream, self._weights, head_probe):
+            raise _changed(downstream, folder)
+        self._encoder = encoder.to(self._device)
 
     def predict(self, samples: Any, sample_rate: int) -> dict[str, float]:
         """Scores on 0..1 for one recording: an array of samples, with channels along its shorter axis."""
@@ -114,11 +126,40 @@ def _slide(clip: Clip, window: float, hop: float) -> list[Clip]:
     return [replace(clip, start=round(s, 6), end=round(s + seconds, 6), seconds=seconds) for s in starts]
 
 
-def _plugin(kind: Kind, description: dict[str, Any], folder: Path, trust_code: bool) -> Plugin:
-    name = description[kind]["plugin"]
+def loads_itself(plugin: Plugin) -> bool:
+    """Whether it is an upstream with a `load` of its own."""
+    return (
+        plugin.kind == "upstream"
+        and inspect.getattr_static(plugin.load(), "load") is not vars(Upstream)["load"]
+    )
+
+
+def _plugin(kind: Kind, about: dict[str, Any], folder: Path, trust_code: bool) -> Plugin:
+    name = about["plugin"]
     if is_file(name):
         if not trust_code:
             raise UserError(f"{folder} would run its own code, {name}. Read it, then pass --trust-code.")
         name = f"{folder}/{name}"
-    files = {option: str(folder.absolute() / file) for option, file in description[kind]["files"].items()}
-    return Plugin.resolve(kind, name, {**description[kind]["options"], **files}, str(folder / DESCRIPTION))
+    options = with_folders({**about["options"], **about["files"]}, [folder.absolute()])
+    plugin = Plugin.resolve(kind, name, options, str(folder / DESCRIPTION))
+    # We can't know what another's plugin does with the files that it is handed.
+    reads_files = not plugin.built_in and (loads_itself(plugin) or plugin.paths())
+    if (reads_files or getattr(plugin.load(), "runs_saved_code", False)) and not trust_code:
+        raise UserError(
+            f"The {kind} '{name}' can run what the files in {folder} hold as code. If you trust whoever made "
+            "them, pass --trust-code."
+        )
+    return plugin
+
+
+def _verify(folder: Path, checksums: dict[str, str]) -> None:
+    for name, checksum in checksums.items():
+        if not (folder / name).is_file() or content_digest(folder / name) != checksum:
+            raise UserError(f"{folder} is incomplete or damaged: {name} is not as exported. Copy it again.")
+
+
+def _changed(plugin: Plugin, folder: Path) -> UserError:
+    return UserError(
+        f"The {plugin.kind} '{plugin.name}' no longer behaves as it did when {folder} was exported, so the "
+        "scores would be wrong. Go back to the version of that time, or run and export again."
+    )

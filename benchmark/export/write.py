@@ -1,6 +1,7 @@
 """Writes a trained system as a folder that needs no store, recipe or network."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -8,82 +9,127 @@ from typing import Any
 from safetensors import SafetensorError
 
 from benchmark.compute.predict import HEAD_WEIGHTS
-from benchmark.contracts.upstream import Upstream
-from benchmark.errors import UserError
+from benchmark.compute.probes import HEAD_PROBE, probe_upstream
+from benchmark.errors import Damaged, UserError, describe
 from benchmark.export.card import model_card
 from benchmark.export.choice import Choice
-from benchmark.export.model import DESCRIPTION, ENCODER, FORMAT
-from benchmark.files import write_json
-from benchmark.plan.models import Model, local_checkpoint
+from benchmark.export.model import DESCRIPTION, ENCODER, FORMAT, EmotionModel, loads_itself
+from benchmark.files import files_under, write_json
+from benchmark.hashing import content_digest, digest
+from benchmark.plan import first_release, variants
+from benchmark.plan.models import Model
+from benchmark.plugins.options import with_paths
 from benchmark.plugins.plugin import Plugin
 from benchmark.plugins.registry import Kind, is_file
 from benchmark.plugins.source import source_files
 from benchmark.store.entries import Store
 
+_REMEDY = "Run the recipe again, then export."
+
 
 def write_model(choice: Choice, out: Path) -> Path:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UserError(f"{out} already exists and is not empty. Choose another --out.")
-    store, trained = Store.open(), choice.trained
-    upstream, downstream = _plugin("upstream", choice.upstream), _plugin("downstream", choice.strategy)
-    model = Model(
-        trained["upstream"], upstream, choice.upstream["revision"], trained["model"], trained["finetuned"]
-    )
-    head = trained["heads"][str(choice.seed)]
-    if not all(
-        map(store.has, [head, trained["precision"], *([model.weights_entry] if model.finetuned else [])])
-    ):
-        raise UserError(
-            f"The store at {store.root} no longer has this model. Run the recipe again, then export."
-        )
+    store = Store.open()
     try:
         out.absolute().parent.mkdir(parents=True, exist_ok=True)
         with store.in_use(), TemporaryDirectory(dir=out.absolute().parent, prefix=".export-") as temporary:
             folder = Path(temporary, "model")
-            (folder / ENCODER).mkdir(parents=True)
-            model.build(store).save(folder / ENCODER)
-            shutil.copy(store.root / head / HEAD_WEIGHTS, folder)
-            description = {
-                "format": FORMAT,
-                "upstream": _bundle(upstream, folder),
-                "downstream": _bundle(downstream, folder),
-                "precision": store.read(trained["precision"]),
-                "rated": trained["rated"],
-            }
-            write_json(folder / DESCRIPTION, description)
-            (folder / "README.md").write_text(model_card(choice), "utf-8")
+            _fill(folder, choice, store)
             out.mkdir(exist_ok=True)
             for part in sorted(folder.iterdir(), key=lambda part: part.name == DESCRIPTION):  # that one last
                 shutil.move(part, out)
+    except Damaged as error:
+        raise UserError(f"{error} {_REMEDY}") from None
     except (OSError, SafetensorError) as error:
         raise UserError(f"Can't write {out}: {error}") from error
     return out
 
 
-def _plugin(kind: Kind, recorded: dict[str, Any]) -> Plugin:
+def _fill(folder: Path, choice: Choice, store: Store) -> None:
+    trained = choice.trained
+    head = trained["heads"][str(choice.seed)]
+    weights = [f"{trained['model']}/weights"] if trained["finetuned"] else []
+    whole = all(map(store.has, [head, trained["precision"], *weights]))
+    recorded = trained.get("checksums", {}).get(head)
+    if not whole or recorded not in (None, store.checksum(head, HEAD_WEIGHTS)):
+        raise UserError(f"The store at {store.root} no longer has this model. {_REMEDY}")
+    upstream = _as_in_the_run("upstream", choice.upstream, store)
+    downstream = _as_in_the_run("downstream", choice.strategy, store)
+    model = Model(trained["upstream"], upstream, choice.upstream["revision"], trained["model"], bool(weights))
+
+    (folder / ENCODER).mkdir(parents=True)
+    shutil.copy(store.file(head, HEAD_WEIGHTS), folder)
+    if (store.root / head / HEAD_PROBE).exists():
+        shutil.copy(store.file(head, HEAD_PROBE), folder)
+    encoder = model.build(store)
+    encoder.save(folder / ENCODER)
+    description = {
+        "format": FORMAT,
+        "upstream": _bundle(upstream, folder, store),
+        "downstream": _bundle(downstream, folder, store),
+        "precision": store.read(trained["precision"]),
+        "rated": trained["rated"],
+        "probe": None if upstream.built_in else probe_upstream(encoder),
+    }
+    data = [file for file in files_under(folder) if file.suffix != ".py"]  # the probes watch over the code
+    description["checksums"] = {file.relative_to(folder).as_posix(): content_digest(file) for file in data}
+    write_json(folder / DESCRIPTION, description)
+    (folder / "README.md").write_text(model_card(choice), "utf-8")
+    if not (upstream.built_in and downstream.built_in):
+        _try_loading(folder)
+
+
+def _as_in_the_run(kind: Kind, recorded: dict[str, Any], store: Store) -> Plugin:
+    """Refuses a plugin that has changed. Ours may: each release predicts the same from earlier weights."""
     plugin = Plugin.resolve(kind, recorded[kind], recorded["options"], recorded[kind])
-    if is_file(plugin.name) and plugin.code != recorded["code"]:
-        raise UserError(f"{plugin.name} was edited after the run. Run the recipe again, then export.")
-    return plugin
+    plugin = replace(plugin, variant=recorded.get("variant", ""))
+    if plugin.built_in:
+        return plugin
+    if recorded["code"] not in (plugin.code, first_release.code_digest(plugin)):
+        change = "was edited after the run"
+    elif digest(recorded.get("contents", plugin.contents)) != digest(plugin.contents):
+        change = "names a file in its options that was changed or removed after the run"
+    elif plugin.variant and not variants.still_holds(store, plugin):
+        change = "has other data or behaviour than in the run"
+    else:
+        return plugin
+    raise UserError(f"The {kind} {plugin.name} {change}. {_REMEDY}")
 
 
-def _bundle(plugin: Plugin, folder: Path) -> dict[str, Any]:
+def _bundle(plugin: Plugin, folder: Path, store: Store) -> dict[str, Any]:
     """Copy in the plugin's local code, and the files that it needs to be built."""
-    name, options, files = plugin.name, dict(plugin.options), {}
+    name = plugin.name
     if is_file(name):
         main = source_files(name)[0]
-        for file in source_files(name):
+        data = variants.data_files(store, plugin) if plugin.variant else [*plugin.watch.read]
+        for file in (*source_files(name), *data):
             if file.is_relative_to(main.parent):
                 _copy(file, folder / plugin.kind / file.relative_to(main.parent))
         name = f"{plugin.kind}/{main.name}:{name.rpartition(':')[2]}"
-    loads_itself = plugin.kind == "upstream" and plugin.load().load.__func__ is not Upstream.load.__func__  # type: ignore[attr-defined]
-    local = {**plugin.files(), **({"checkpoint": path} if (path := local_checkpoint(plugin)) else {})}
-    for option, path in local.items():
-        options[option] = path.name
-        if not loads_itself:
-            files[option] = f"{plugin.kind}/{option}/{path.name}"
-            _copy(path, folder / files[option])
+    copied: list[Path] = []
+
+    def take_along(path: Path) -> str:
+        copied.append(path)
+        inside = f"{plugin.kind}-files/{len(copied)}/{path.name}"
+        if path.exists():
+            _copy(path, folder / inside)
+        return inside
+
+    options = with_paths(plugin.options, lambda path: path.name)
+    named = {key: value for key, value in plugin.options.items() if value != options[key]}
+    files = {} if loads_itself(plugin) else with_paths(named, take_along)
     return {"plugin": name, "options": options, "files": files}
+
+
+def _try_loading(folder: Path) -> None:
+    try:
+        EmotionModel(folder, "cpu", "fp32", trust_code=True)
+    except Exception as error:
+        raise UserError(
+            "The export would not work as the run did, so nothing was written. Keep the files that a plugin "
+            f"reads beside it, or name them in options of type Path. {describe(error)}"
+        ) from error
 
 
 def _copy(path: Path, to: Path) -> None:

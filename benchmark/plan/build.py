@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Self
 
 from benchmark.contracts.corpus import SOURCE
+from benchmark.contracts.downstream import Downstream
 from benchmark.corpora.study import Split, Study
 from benchmark.errors import UserError
 from benchmark.hashing import digest
+from benchmark.plan import versions
 from benchmark.plan.extraction import Extraction, ExtractionPlanner
+from benchmark.plan.finetuning import plan_finetuning
 from benchmark.plan.head_steps import Distance, Predict, Train
+from benchmark.plan.layer_scores import LayerScores, plan_layer_scores
 from benchmark.plan.models import Model
-from benchmark.plan.rows import Rows, SourceRows
+from benchmark.plan.rows import Rows, SourceRows, in_content_order
 from benchmark.plan.step import Machine, Step
 from benchmark.plan.systems import Strategy, Systems
 from benchmark.plan.upstream_steps import Finetune
-from benchmark.plugins.source import code_digest
 from benchmark.recipe.schema import Recipe
 
 # Up to here every layer is kept, for strategies added later. Past it they take 25 times the disk for nothing.
@@ -45,6 +49,7 @@ class Plan:
     parts: list[Part] = field(default_factory=list)
     extractions: list[Extraction] = field(default_factory=list)
     distances: list[tuple[Model, str, Distance]] = field(default_factory=list)
+    layer_scores: list[LayerScores] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,11 @@ class _Test:
     rows: Rows
     split: Split
 
+    @classmethod
+    def of(cls, corpus: str, fold: int, adapt: Rows | None, split: Split) -> Self:
+        split = in_content_order(split)
+        return cls(corpus, fold, adapt, Rows(split.clips), split)
+
 
 def build_plan(recipe: Recipe, study: Study, systems: Systems, machine: Machine) -> Plan:
     planner = _Planner(recipe, study, machine)
@@ -63,7 +73,8 @@ def build_plan(recipe: Recipe, study: Study, systems: Systems, machine: Machine)
         if frozen := [strategy for strategy in systems.strategies if strategy not in tuned]:
             planner.add(model, None, frozen)
         if tuned:
-            step = planner.finetune(model)
+            settings = recipe.finetuning_of(model.name)
+            step = plan_finetuning(model, study, planner.train, planner.dev, settings, machine)
             planner.add(step.result, step, tuned)
     return planner.plan
 
@@ -73,46 +84,22 @@ class _Planner:
         self.recipe, self.machine, self.plan = recipe, machine, Plan()
         self.train, self.dev = SourceRows.of(study.train), SourceRows.of(study.dev)
         self.augmented = cache(self.train.augmented)
-        self.tests = [_Test(SOURCE, 0, None, Rows(study.test.clips), study.test)] if study.test else []
+        self.tests = [_Test.of(SOURCE, 0, None, study.test)] if study.test else []
         self.tests += [
-            _Test(corpus, number, Rows(fold.adapt), Rows(fold.test.clips), fold.test)
+            _Test.of(corpus, number, Rows.in_content_order(fold.adapt), fold.test)
             for corpus, folds in study.targets.items()
             for number, fold in enumerate(folds)
         ]
         self.samples = {
-            corpus: _sample(Rows([clip for fold in folds for clip in fold.test.clips]))
+            corpus: _sample(Rows.in_content_order(clip for fold in folds for clip in fold.test.clips))
             for corpus, folds in study.targets.items()
         }
-        clips = len(self.train.clips) + len(self.dev.clips) + sum(len(t.rows.clips) for t in self.tests)
-        self.large = clips > KEEP_ALL_LAYERS_UP_TO_CLIPS
-        modules = (
-            "contracts.downstream",
-            "contracts.loss",
-            "compute.predict",
-            "compute.distance",
-            "compute.finetune",
-        )
-        self.code = {module.partition(".")[2]: code_digest(f"benchmark.{module}:") for module in modules}
-
-    def finetune(self, model: Model) -> Finetune:
-        settings = self.recipe.finetuning_of(model.name)
-        data = self.train.key, self.dev.key
-        result = model.after_finetuning(
-            digest(model.key, data, settings.model_dump(), self.machine.bf16, self.code["finetune"])
-        )
-        return Finetune(
-            f"fine-tune {model.name}",
-            (result.weights_entry,),
-            (),
-            model,
-            result,
-            self.train,
-            self.dev,
-            settings,
-        )
 
     def add(self, model: Model, finetune: Finetune | None, strategies: list[Strategy]) -> None:
-        last_only = self.large and all(strategy.downstream.last_layer_only for strategy in strategies)
+        downstreams = [strategy.downstream for strategy in strategies]
+        last_only = all(downstream.last_layer_only for downstream in downstreams) and self._is_large(
+            downstreams
+        )
         features = ExtractionPlanner(model, finetune, self.machine, last_only)
         heads: list[Step] = []
         for strategy in strategies:
@@ -126,7 +113,7 @@ class _Planner:
                     heads += train, predict
         source = _sample(self.dev)
         for corpus, target in self.samples.items():
-            pair = digest(source.key, target.key, self.code["distance"])
+            pair = digest(source.key, target.key, versions.DISTANCE)
             entry = f"{features.extraction.folder}/distances/{pair}"
             needs = features.require(source, target)
             heads.append(
@@ -135,9 +122,25 @@ class _Planner:
                 )
             )
             self.plan.distances.append((model, corpus, step))
+        if not finetune and (scores := plan_layer_scores(features, self.train, self.dev, self.machine)):
+            heads.append(scores)
+            self.plan.layer_scores.append(scores)
         self.plan.extractions.append(features.extraction)
         for each in [*features.steps, *heads]:
             self.plan.steps.setdefault(each.id, each)
+
+    def _is_large(self, downstreams: list[Downstream]) -> bool:
+        """By all the clips that these need features of."""
+        needed: list[Rows] = [self.train, self.dev, *(test.rows for test in self.tests)]
+        for downstream in downstreams:
+            needed += [test.adapt for test in self.tests if test.adapt and downstream.adapts]
+            needed += self._augmented_for(downstream)
+        return len({key for rows in needed for key in rows.keys.tolist()}) > KEEP_ALL_LAYERS_UP_TO_CLIPS
+
+    def _augmented_for(self, downstream: Downstream) -> tuple[SourceRows, ...]:
+        return tuple(
+            self.augmented(channel, downstream.augmented_clips) for channel in downstream.augmentations
+        )
 
     def _train(self, features: ExtractionPlanner, strategy: Strategy, test: _Test) -> Train:
         downstream, extraction = strategy.downstream, features.extraction
@@ -147,11 +150,11 @@ class _Planner:
                 f"targets.{test.corpus} has no clips to adapt on, which {strategy.name} needs. "
                 "Mark some rows `adapt` in its `split` column, or name a folder of audio under `adapt`."
             )
-        augmented = tuple(self.augmented(c, downstream.augmented_clips) for c in downstream.augmentations)
+        augmented = self._augmented_for(downstream)
         data: list[Rows] = [self.train, self.dev, *augmented, *([target] if target else [])]
         speakers = self.train.speakers.tobytes(), self.dev.speakers.tobytes()
-        code = self.code["downstream"], self.code["loss"]
-        key = digest(extraction.folder, strategy.plugin.key(), code, [rows.key for rows in data], *speakers)
+        method = strategy.plugin.key(), versions.TRAINING
+        key = digest(extraction.folder, method, [rows.key for rows in data], *speakers)
         seeds = tuple(self.recipe.seeds)
         entries = tuple(f"{extraction.folder}/heads/{digest(key, seed)}" for seed in seeds)
         label = f"train {extraction.model.name} {strategy.name}" + (f" for {test.corpus}" if target else "")
@@ -171,7 +174,7 @@ class _Planner:
         )
 
     def _predict(self, features: ExtractionPlanner, train: Train, test: _Test) -> Predict:
-        entries = tuple(f"{head}/{digest(test.rows.key, self.code['predict'])}" for head in train.entries)
+        entries = tuple(f"{head}/{digest(test.rows.key, versions.PREDICTION)}" for head in train.entries)
         needs = train.id, *features.require(test.rows)
         return Predict(
             train.label,

@@ -7,11 +7,11 @@ import torch
 
 from benchmark.contracts.downstream import Features
 from benchmark.hashing import digest
+from benchmark.plan import versions
 from benchmark.plan.models import Model
 from benchmark.plan.rows import Rows
 from benchmark.plan.step import Machine, Step
 from benchmark.plan.upstream_steps import Calibrate, Extract, Finetune
-from benchmark.plugins.source import code_digest
 from benchmark.store.shards import Shards, shard_entry
 
 # A shard is what a kill can lose, and what one worker takes at a time.
@@ -31,8 +31,7 @@ class Extraction:
         return f"{self.folder}/precision"
 
     def reader(self, machine: Machine) -> Callable[[Rows], Features]:
-        shape = self.model.shape(machine.store)
-        layers, width = shape["layers"], shape["width"]
+        layers, width, _ = self.model.shape(machine.store)
         shards = Shards(machine.store, self.folder, self.last_only)
 
         def features(rows: Rows) -> Features:
@@ -50,8 +49,8 @@ class Extraction:
 
 class ExtractionPlanner:
     def __init__(self, model: Model, finetune: Finetune | None, machine: Machine, last_only: bool) -> None:
-        code = [code_digest(f"benchmark.compute.{module}:") for module in ("extract", "precision")]
-        self.extraction = Extraction(model, f"{model.key}/derived/{digest(code, machine.policy)}", last_only)
+        folder = f"{model.key}/derived/{digest(versions.EXTRACTION, machine.policy)}"
+        self.extraction = Extraction(model, folder, last_only)
         self.label = f"extract {model.label}"
         first = (finetune,) if finetune else ()
         self.calibrate = Calibrate(

@@ -1,6 +1,6 @@
 """The steps that work on pooled features. None of them is given a target's labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -8,9 +8,11 @@ from safetensors.torch import load_file, save_file
 
 from benchmark.compute.distance import domain_distance
 from benchmark.compute.predict import HEAD_WEIGHTS, predict
+from benchmark.compute.probes import save_head_probe
 from benchmark.contracts.downstream import Labelled, Task
 from benchmark.errors import UserError
 from benchmark.files import write_json
+from benchmark.plan import variants
 from benchmark.plan.extraction import Extraction
 from benchmark.plan.rows import Rows, SourceRows
 from benchmark.plan.step import Machine, Progress, Step
@@ -33,6 +35,10 @@ class Train(Step):
     system: str  # a hash of all that decides the heads but their seeds
 
     @property
+    def plugin(self) -> Plugin:
+        return self.downstream
+
+    @property
     def effort(self) -> float:
         return 1.0
 
@@ -40,8 +46,7 @@ class Train(Step):
         features = self.extraction.reader(machine)
 
         def labelled(rows: SourceRows) -> Labelled:
-            labels, speakers = (torch.tensor(a, device=machine.device) for a in (rows.labels, rows.speakers))
-            return Labelled(features(rows), labels, speakers)
+            return rows.labelled(features(rows), machine.device)
 
         task = Task(
             labelled(self.train),
@@ -61,6 +66,9 @@ class Train(Step):
             with machine.store.writing(missing[seed]) as folder:
                 save_file(tensors, folder / HEAD_WEIGHTS)
                 write_json(folder / "value.json", [row for row in task.history if row["seed"] == seed])
+                if not self.downstream.built_in:
+                    save_head_probe(downstream, tensors, task.dev.features, folder)
+            variants.record(machine.store, self.downstream, head=missing[seed])
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,14 +79,26 @@ class Predict(Step):
     rated: list[bool]
     test: Rows
 
+    @property
+    def plugin(self) -> Plugin:
+        return self.downstream
+
     def run(self, machine: Machine, progress: Progress) -> None:
         features, downstream = self.extraction.reader(machine)(self.test), self.downstream.build()
+        layers_read = set()
+
+        def read(statistic: int, layer: int) -> torch.Tensor:
+            layers_read.add(layer)
+            return features.read(statistic, layer)
+
         for head, entry in zip(self.heads, self.entries, strict=True):
             if not machine.store.has(entry):
-                weights = load_file(machine.store.root / head / HEAD_WEIGHTS, machine.device_name)
-                values = predict(downstream, weights, features, self.rated)
+                layers_read.clear()
+                weights = load_file(machine.store.file(head, HEAD_WEIGHTS), machine.device_name)
+                values = predict(downstream, weights, replace(features, read=read), self.rated)
                 with machine.store.writing(entry) as folder:
                     np.save(folder / PREDICTIONS, values)
+                    write_json(folder / "value.json", sorted(layers_read))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,21 +2,31 @@
 
 import gc
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple, Self
 
 import torch
 
+from benchmark.compute.probes import tensor_digest
 from benchmark.contracts import SAMPLE_RATE
+from benchmark.contracts.seeding import seed_all
 from benchmark.contracts.upstream import Upstream
-from benchmark.errors import UserError
+from benchmark.errors import UserError, describe
 from benchmark.files import write_json
-from benchmark.hashing import content_digest, digest
+from benchmark.hashing import digest
+from benchmark.plan import variants
 from benchmark.plugins.plugin import Plugin
 from benchmark.store.entries import Store
 
 _loaded: dict[str, Upstream] = {}  # at most one: a large model takes gigabytes
+
+
+class Shape(NamedTuple):
+    layers: int
+    width: int
+    trainable: bool
 
 
 @dataclass(frozen=True)
@@ -26,15 +36,17 @@ class Model:
     revision: str
     key: str
     finetuned: bool = False
+    inputs: dict[str, Any] = field(default_factory=dict)  # all that decides it
 
     @classmethod
-    def pretrained(cls, name: str, plugin: Plugin) -> Self:
-        revision = _revision(plugin)
-        moveable = {"checkpoint": None} if local_checkpoint(plugin) else {}
-        return cls(name, plugin, revision, digest(plugin.key(**moveable), revision))
-
-    def after_finetuning(self, key: str) -> Self:
-        return replace(self, key=key, finetuned=True)
+    def pretrained(cls, name: str, plugin: Plugin, store: Store, download: bool = True) -> Self:
+        revision = revision_of(plugin)
+        if download or not plugin.options.get("checkpoint") or variants.known(store, plugin, revision):
+            plugin = variants.identified(store, plugin, revision)
+        inputs = {**plugin.identity(), "weights": revision}
+        if local_checkpoint(plugin):  # which the revision stands for
+            del inputs["option checkpoint"]
+        return cls(name, plugin, revision, digest(inputs), inputs=inputs)
 
     @property
     def label(self) -> str:
@@ -52,12 +64,13 @@ class Model:
         """A fresh copy, on the CPU."""
         release_model()
         if self.finetuned:
-            torch.manual_seed(0)
-            model = self.plugin.load().load(store.root / self.weights_entry / "model", **self.plugin.options)
-        elif _revision(self.plugin) == self.revision:
-            model = _construct(self.plugin)
-        else:
-            raise UserError(f"The weights of '{self.name}' have changed since the run began. Run it again.")
+            return restore(self.plugin, store.file(self.weights_entry, "model"))
+        model = self.plugin.build()
+        if revision_of(self.plugin, model) != self.revision:
+            raise UserError(
+                f"The weights of '{self.name}' have changed since the run began. Run it again. If they are "
+                "random, draw them from the global generator of torch, NumPy or Python, which is seeded."
+            )
         return model.eval()
 
     def shared(self, store: Store, device: torch.device) -> Upstream:
@@ -66,29 +79,49 @@ class Model:
             _loaded[self.key] = self.build(store)
         return _loaded[self.key].to(device)
 
-    def shape(self, store: Store) -> dict[str, Any]:
-        """Its `layers` and `width`, and whether it is `trainable`. The first call proves that it loads."""
+    def shape(self, store: Store) -> Shape:
+        """The first call proves that it loads."""
         if not store.has(self.shape_entry):
-            model = self.shared(store, torch.device("cpu"))
-            wave = torch.randn(max(model.min_samples, SAMPLE_RATE // 4)) * 0.1
-            with torch.no_grad():
-                widths = [layer.shape[1] for layer in model.forward_batch([wave]).layers]
-            trainable = any(parameter.requires_grad for parameter in model.parameters())
-            store.write(
-                self.shape_entry, {"layers": len(widths), "width": widths[-1], "trainable": trainable}
-            )
-        return dict(store.read(self.shape_entry))
+            store.write(self.shape_entry, _shape_of(self.shared(store, torch.device("cpu")))._asdict())
+        return Shape(**store.read(self.shape_entry))
 
-    def check_pruning(self, store: Store, keep_layers: int | None) -> None:
-        """Fail now, and not when its turn to be fine-tuned comes."""
-        entry = f"{self.key}/derived/prunes-to-{keep_layers}"
-        if keep_layers is not None and not store.has(entry):
-            self.build(store).prepare_finetuning(keep_layers)
-            store.write(entry, True)
+    def tuned_shape(self, store: Store, keep_layers: int | None) -> Shape:
+        """As fine-tuning will leave it. What would fail only then, or after it, fails now."""
+        entry = f"{self.key}/derived/tuned-shape-{keep_layers}"
+        if not store.has(entry):
+            frozen, model = self.shape(store), self.build(store)
+            if not frozen.trainable:  # a depth for the whole recipe needn't suit a model that has no weights
+                model.prepare_finetuning(None)
+            if _trainable(model):
+                model = model if frozen.trainable else self.build(store)
+                model.prepare_finetuning(keep_layers)
+                if not self.plugin.built_in:
+                    self._check_restoring(model)
+            store.write(entry, _shape_of(model.eval())._asdict())
+        return Shape(**store.read(entry))
 
     def mark_used(self, store: Store) -> None:
+        about = {"name": self.label, "used": time.time(), "inputs": self.inputs}
         with store.reporting_errors():
-            write_json(store.root / self.key / "about.json", {"name": self.label, "used": time.time()})
+            write_json(store.root / self.key / "about.json", about)
+
+    def _check_restoring(self, model: Upstream) -> None:
+        with TemporaryDirectory() as folder:
+            try:
+                model.save(Path(folder))
+                restore(self.plugin, Path(folder))
+            except Exception as error:
+                raise UserError(
+                    "Once prepared for fine-tuning, it can't be saved and loaded again. If "
+                    f"prepare_finetuning adds or removes weights, `load` must do so too. {describe(error)}"
+                ) from error
+
+
+def restore(plugin: Plugin, folder: Path) -> Upstream:
+    """What its `save` wrote."""
+    upstream = plugin.load()
+    seed_all(0)
+    return upstream.load(folder, **plugin.options).eval()
 
 
 def release_model() -> None:
@@ -103,17 +136,25 @@ def local_checkpoint(plugin: Plugin) -> Path | None:
     return path if path.is_absolute() else None
 
 
-def _construct(plugin: Plugin) -> Upstream:
-    torch.manual_seed(0)  # a plugin may have random weights of its own
-    return plugin.build()
-
-
-def _revision(plugin: Plugin) -> str:
+def revision_of(plugin: Plugin, built: Upstream | None = None) -> str:
+    """What identifies its pretrained weights."""
     if path := local_checkpoint(plugin):
         if not path.exists():
             raise UserError(f"The checkpoint {path} does not exist.")
-        return content_digest(path)
+        return str(plugin.contents["checkpoint"])
     if revision := plugin.load().revision(plugin.options.get("checkpoint")):
         return str(revision)
-    tensors = _construct(plugin).state_dict().values()
-    return digest([digest(t.cpu().reshape(-1).view(torch.uint8).numpy().tobytes()) for t in tensors])
+    with plugin.watching():
+        tensors = (built or plugin.build()).state_dict().values()
+    return digest([tensor_digest(tensor) for tensor in tensors])
+
+
+def _trainable(model: Upstream) -> bool:
+    return any(parameter.requires_grad for parameter in model.parameters())
+
+
+def _shape_of(model: Upstream) -> Shape:
+    wave = torch.randn(max(model.min_samples, SAMPLE_RATE // 4)) * 0.1
+    with torch.no_grad():
+        widths = [layer.shape[1] for layer in model.forward_batch([wave]).layers]
+    return Shape(len(widths), widths[-1], _trainable(model))

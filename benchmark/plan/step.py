@@ -8,6 +8,7 @@ import torch
 
 from benchmark.compute.device import choose_device
 from benchmark.compute.precision import policy
+from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.schema import PrecisionChoice
 from benchmark.store.entries import Store
 
@@ -52,6 +53,11 @@ class Step:
     @property
     def id(self) -> str:
         return " ".join(self.entries)
+
+    @property
+    def plugin(self) -> Plugin | None:
+        """The one that it runs."""
+        return None
 
     @property
     def audio_seconds(self) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from benchmark.contracts.downstream import Downstream
 from benchmark.errors import BrokenPlugin, StoreError, UserError, describe, suggest
+from benchmark.plan import variants
 from benchmark.plan.models import Model
 from benchmark.plugins import registry
 from benchmark.plugins.options import parameters
@@ -26,7 +27,7 @@ class Strategy:
 class Systems:
     models: list[Model] = field(default_factory=list)
     strategies: list[Strategy] = field(default_factory=list)
-    untrainable: set[str] = field(default_factory=set)  # upstreams with no parameters
+    untrainable: set[str] = field(default_factory=set)  # upstreams with nothing to fine-tune
     broken: dict[str, str] = field(default_factory=dict)  # recipe key to cause
 
 
@@ -52,6 +53,7 @@ def resolve_systems(recipe: Recipe, store: Store, load_weights: bool) -> Systems
             known_options.update(taken := parameters(registry.load("downstream", spec.downstream)))
             shared = {name: value for name, value in recipe.heads.items() if name in taken}
             plugin = Plugin.resolve("downstream", spec.downstream, {**shared, **spec.options}, key)
+            plugin = variants.identified(store, plugin)
             systems.strategies.append(Strategy(spec.name, spec.finetune, plugin, plugin.build()))
     if not systems.broken:
         unknown = [name for name in recipe.heads if name not in known_options]
@@ -63,19 +65,27 @@ def resolve_systems(recipe: Recipe, store: Store, load_weights: bool) -> Systems
     for entry in recipe.upstreams:
         with checking(key := f"upstreams.{entry.name}"):
             plugins[entry.name] = Plugin.resolve("upstream", entry.upstream, entry.options, key)
+    if mistakes:
+        raise UserError("\n".join(mistakes))
     # In reverse, so that the model left in memory is the first to be used.
-    for name, plugin in () if mistakes else reversed(plugins.items()):
+    for name, plugin in reversed(plugins.items()):
         with checking(f"upstreams.{name}"):
-            model = Model.pretrained(name, plugin)
+            model = Model.pretrained(name, plugin, store, download=load_weights)
             if load_weights or not plugin.options.get("checkpoint") or store.has(model.shape_entry):
-                shape = model.shape(store)
-                if not shape["trainable"]:
+                with model.plugin.watching():
+                    frozen = tuned = model.shape(store)
+                    if any(strategy.finetune for strategy in systems.strategies):
+                        tuned = model.tuned_shape(store, recipe.finetuning_of(name).keep_layers)
+                variants.record(store, model.plugin)
+                if not tuned.trainable:
                     systems.untrainable.add(name)
-                elif load_weights and any(strategy.finetune for strategy in systems.strategies):
-                    model.check_pruning(store, recipe.finetuning_of(name).keep_layers)
                 for strategy in systems.strategies:
-                    with checking(f"strategies.{strategy.name} on {name}"):
-                        strategy.downstream.validate(shape["layers"])
+                    is_tuned = strategy.finetune and tuned.trainable
+                    pruned = (
+                        ", as pruned for fine-tuning" if is_tuned and tuned.layers < frozen.layers else ""
+                    )
+                    with checking(f"strategies.{strategy.name} on {name}{pruned}"):
+                        strategy.downstream.validate(tuned.layers if is_tuned else frozen.layers)
             systems.models.insert(0, model)
 
     if mistakes or not (systems.models and systems.strategies):

@@ -10,13 +10,22 @@ from benchmark.files import write_json
 from benchmark.plan.models import Model
 from benchmark.plan.rows import Rows, SourceRows
 from benchmark.plan.step import Machine, Progress, Step
+from benchmark.plugins.plugin import Plugin
 from benchmark.store.entries import Store
 from benchmark.store.shards import write_shard
 
 
 @dataclass(frozen=True, eq=False)
-class Finetune(Step):
-    pretrained: Model
+class ModelStep(Step):
+    model: Model
+
+    @property
+    def plugin(self) -> Plugin:
+        return self.model.plugin
+
+
+@dataclass(frozen=True, eq=False)
+class Finetune(ModelStep):
     result: Model
     train: SourceRows
     dev: SourceRows
@@ -31,7 +40,7 @@ class Finetune(Step):
         store, partial = machine.store, f"{self.result.key}/partial"
         # New weights may differ slightly from lost ones, whose features must not be mixed in.
         store.remove(f"{self.result.key}/derived")
-        model = self.pretrained.build(store).to(machine.device)
+        model = self.model.build(store).to(machine.device)
         with store.reporting_errors():
             (store.root / partial).mkdir(parents=True, exist_ok=True)
         history = finetune(
@@ -54,10 +63,8 @@ class Finetune(Step):
 
 
 @dataclass(frozen=True, eq=False)
-class Calibrate(Step):
+class Calibrate(ModelStep):
     """Finds how much precision the model needs."""
-
-    model: Model
 
     def done(self, store: Store) -> bool:
         return super().done(store) and store.has(self.model.shape_entry)
@@ -71,10 +78,9 @@ class Calibrate(Step):
 
 
 @dataclass(frozen=True, eq=False)
-class Extract(Step):
+class Extract(ModelStep):
     """One shard."""
 
-    model: Model
     precision_entry: str
     rows: Rows
     last_only: bool

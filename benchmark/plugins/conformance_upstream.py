@@ -12,7 +12,7 @@ from torch import Tensor
 from benchmark.audio.voice import utterance
 from benchmark.compute.arithmetic import chosen_kernels
 from benchmark.compute.device import choose_device
-from benchmark.compute.finetune_step import seed_generators
+from benchmark.contracts.seeding import seed_all
 from benchmark.contracts.upstream import Upstream
 from benchmark.plugins.conformance_outcome import Outcome, require, require_close, run_checks
 
@@ -103,9 +103,9 @@ class _Trial:
         )
 
     def gradients(self) -> str | None:
-        if not list(self.model.parameters()):
-            return "no parameters: it is used frozen"
         self.model.prepare_finetuning(None)
+        if not list(self.model.to(self.device).parameters()):
+            return "no parameters: it is used frozen"
         trained = [p for p in self.model.parameters() if p.requires_grad]
         require(trained, "Every parameter is frozen. Unfreeze some in prepare_finetuning.")
         waves = [self.waves[0].clone(), self.waves[1][-self.model.min_samples :].clone()]
@@ -139,7 +139,7 @@ class _Trial:
         )
 
     def _build(self) -> Upstream:
-        seed_generators(0)
+        seed_all(0)
         return self.plugin(**self.options).to(self.device).eval()
 
 

@@ -1,6 +1,7 @@
 """Finds plugins by entry point or by 'file.py:Class', and imports one only when it is used."""
 
 import sys
+import sysconfig
 from functools import cache
 from importlib import import_module, invalidate_caches
 from importlib.metadata import EntryPoint, entry_points
@@ -13,7 +14,8 @@ from typing import Any, Literal
 import benchmark
 from benchmark.errors import BrokenPlugin, UserError, describe, suggest
 from benchmark.hashing import digest
-from benchmark.plugins.source import check_imports, is_file
+from benchmark.plugins.source import check_imports, is_file, source_file
+from benchmark.plugins.watch import Watch
 
 Kind = Literal["upstream", "downstream", "corpus"]
 GROUPS: dict[Kind, str] = {
@@ -22,6 +24,8 @@ GROUPS: dict[Kind, str] = {
     "corpus": "benchmark.corpora",
 }
 _BASES = {"upstream": "Upstream", "downstream": "Downstream", "corpus": "Reader"}
+_plugin_folders: list[str] = []
+_watches: dict[str, Watch] = {}
 
 
 @cache
@@ -48,18 +52,42 @@ def locate(kind: Kind, name: str) -> str:
     if not points:
         raise UserError(f"Unknown {kind} '{name}'. {suggest(name, installed(kind))}")
     # A stranger's plugin can't displace a built-in one.
-    points = [p for p in points if p.dist and p.dist.name == "ser-benchmark"] or points
+    points = [*filter(_is_ours, points)] or points
     if len({point.value for point in points}) > 1:
         owners = " and ".join(point.dist.name for point in points if point.dist)
         raise UserError(f"The {kind} '{name}' is registered by both {owners}. Uninstall one.")
     return points[0].value
 
 
+@cache
+def is_built_in(kind: Kind, name: str) -> bool:
+    return any(map(_is_ours, installed(kind).get(name, [])))
+
+
+def watch_of(kind: Kind, name: str) -> Watch:
+    """The plugins of one module share it."""
+    reference = locate(kind, name)
+    module = reference.rpartition(":")[0]
+    if module not in _watches:
+        top = source_file(reference if is_file(reference) else f"{module.partition('.')[0]}:")
+        folder = top.parent if top else Path(sysconfig.get_path("purelib"))
+        listed = [
+            file for point in installed(kind).get(name, []) if point.dist for file in point.dist.files or []
+        ]
+        _watches[module] = Watch(reference, folder, frozenset(Path(file.locate()) for file in listed))
+    return _watches[module]
+
+
 def load(kind: Kind, name: str) -> Any:
     """The plugin's class."""
     reference = locate(kind, name)
     try:
-        plugin = import_reference(reference)
+        if is_built_in(kind, name):
+            plugin = import_reference(reference)
+        else:
+            (watch := watch_of(kind, name)).forget_if_outdated()
+            with watch.watching():
+                plugin = import_reference(reference)
     except (Exception, SystemExit) as error:
         raise BrokenPlugin(f"The {kind} '{name}' can't be imported: {describe(error)}") from error
     if not (isinstance(plugin, type) and issubclass(plugin, getattr(benchmark, _BASES[kind]))):
@@ -72,6 +100,18 @@ def import_reference(reference: str) -> Any:
     return getattr(_import_file(Path(where)) if is_file(reference) else import_module(where), attribute)
 
 
+def _is_ours(point: EntryPoint) -> bool:
+    return bool(point.dist and point.dist.name == "ser-benchmark")
+
+
+def _search_first(folder: str) -> None:
+    """For what a plugin imports from beside it: after the libraries, but before other plugins' folders."""
+    if folder in _plugin_folders or folder not in sys.path:
+        _plugin_folders[:] = dict.fromkeys([folder, *_plugin_folders])
+        sys.path[:] = [entry for entry in sys.path if entry not in _plugin_folders] + _plugin_folders
+        invalidate_caches()
+
+
 def _import_file(path: Path) -> ModuleType:
     # Named by content and compiled from source, so that a notebook sees an edit at once.
     source = path.read_bytes()
@@ -79,9 +119,7 @@ def _import_file(path: Path) -> ModuleType:
     if name not in sys.modules:
         spec = spec_for(name, path)
         assert spec
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))  # for the files beside it that it imports
-            invalidate_caches()
+        _search_first(str(path.parent))
         check_imports(path)
         module = sys.modules[name] = module_from_spec(spec)
         try:

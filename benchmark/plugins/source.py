@@ -2,20 +2,30 @@
 
 import ast
 import sys
+from copy import deepcopy
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from benchmark.errors import UserError
-from benchmark.hashing import digest
+from benchmark.hashing import content_digest, digest
 
-# The harness's code that decides numbers, and the built-in plugins, which others may subclass.
-_FOLLOWED = ("benchmark.audio.", "benchmark.compute.", "benchmark.contracts.", "upstreams.", "downstreams.")
+_BUILT_IN = ("upstreams.", "downstreams.")  # which a user's plugin may build on
 _first_seen: dict[Path, str] = {}
 
 
 def is_file(reference: str) -> bool:
     return reference.rpartition(":")[0].endswith(".py")
+
+
+def is_ours(path: Path) -> bool:
+    return any(map(path.is_relative_to, _our_folders()))
+
+
+@cache
+def _our_folders() -> list[Path]:
+    files = [source_file(f"{package}:") for package in ("benchmark", "upstreams", "downstreams")]
+    return [file.parent for file in files if file]
 
 
 def source_file(reference: str) -> Path | None:
@@ -34,7 +44,7 @@ def source_files(reference: str) -> list[Path]:
     """That file, then all that it imports from its own package or, if it is a local file, from beside it."""
     first = source_file(reference)
     package = reference.partition(":")[0].partition(".")[0]
-    followed = _FOLLOWED if package == "benchmark" else (*_FOLLOWED, f"{package}.")
+    followed = (*_BUILT_IN, f"{package}.")
     found = [first] if first else []
     for path in found:
         for level, module in _imports(parsed(path)):
@@ -42,7 +52,7 @@ def source_files(reference: str) -> list[Path]:
                 imported = _module_in(path.parents[level - 1], module.split("."))
             elif f"{module}.".startswith(followed):
                 imported = source_file(f"{module}:")
-            elif is_file(reference) and not module.startswith("benchmark"):
+            elif is_file(reference) and module.partition(".")[0] != "benchmark":
                 imported = _module_in(found[0].parent, module.split("."))
             else:
                 continue
@@ -52,11 +62,17 @@ def source_files(reference: str) -> list[Path]:
 
 
 def code_digest(reference: str) -> str:
-    """Changes with the code, but not with its comments, layout or location."""
-    digests = {path: _hash(parsed(path)) for path in source_files(reference)}
-    for path, current in list(digests.items())[is_file(reference) :]:
-        if _first_seen.setdefault(path, current) != current and _is_imported(path):
+    """Changes with the code, but not with its comments, docstrings, error messages, layout or location."""
+    digests = {path: _hash(path.read_bytes()) for path in source_files(reference)}
+    if not digests:
+        return digest(reference, _compiled_digest(reference.rpartition(":")[0]))
+    for path, current in digests.items():
+        imported_afresh = str(path) == reference.rpartition(":")[0]
+        if imported_afresh:
+            continue
+        if _first_seen.get(path, current) != current and _is_imported(path):
             raise UserError(f"{path} was edited after Python imported it. Restart Python to use the edit.")
+        _first_seen[path] = current
     return digest(reference.rpartition(":")[2], list(digests.values()))
 
 
@@ -66,10 +82,23 @@ def check_imports(file: Path) -> None:
         if wanted.is_relative_to(file.parent):
             module = ".".join(wanted.relative_to(file.parent).with_suffix("").parts).removesuffix(".__init__")
             found = source_file(f"{module}:")
-            if found != wanted and (_first_seen.get(found) if found else None) != _hash(parsed(wanted)):
+            if found != wanted and (_first_seen.get(found) if found else None) != _hash(wanted.read_bytes()):
                 raise UserError(
                     f"Python's module '{module}' is {found or 'built in'}, not {wanted}. Rename that file."
                 )
+
+
+def imported_names(source: Path) -> list[str]:
+    return [module for level, module in _imports(parsed(source)) if not level]
+
+
+def _compiled_digest(module: str) -> str:
+    spec = find_spec(module)
+    if not (spec and spec.origin and Path(spec.origin).is_file()):
+        raise UserError(
+            f"The module '{module}' has no file, so its results could not be told from stale ones."
+        )
+    return content_digest(Path(spec.origin))
 
 
 def _is_imported(path: Path) -> bool:
@@ -94,8 +123,26 @@ def _parse(source: bytes) -> ast.Module:
 
 
 @cache
-def _hash(tree: ast.Module) -> str:
-    return digest(ast.unparse(tree))
+def _hash(source: bytes) -> str:
+    tree = deepcopy(_parse(source))
+    for node in ast.walk(tree):
+        if isinstance(body := getattr(node, "body", None), list):
+            body[:] = [line for line in body if not (isinstance(line, ast.Expr) and _is_text(line.value))]
+        if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
+            node.exc.args = [argument for argument in node.exc.args if not _is_text(argument)]
+    return digest(_outline(tree))
+
+
+def _is_text(node: ast.expr) -> bool:
+    return isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Constant) and isinstance(node.value, str))
+
+
+def _outline(node: object) -> object:
+    """Unlike `ast.dump` and `ast.unparse`, the same in every version of Python."""
+    if isinstance(node, ast.AST):
+        fields = {name: _outline(value) for name, value in ast.iter_fields(node) if value not in (None, [])}
+        return type(node).__name__, fields
+    return [*map(_outline, node)] if isinstance(node, list) else repr(node)
 
 
 @cache

@@ -33,7 +33,7 @@ def status(kind: registry.Kind, name: str) -> Status:
     summary, requires = outline.summary(reference), outline.requirements(reference)
     if absent := [module for module in requires if not find_spec(module.partition(".")[0])]:
         return Status(name, summary, f"needs {' and '.join(absent)}")
-    built_in = any(p.dist and p.dist.name == "ser-benchmark" for p in registry.installed(kind)[name])
+    built_in = registry.is_built_in(kind, name)
     return Status(name, summary, None if built_in and not requires else _import_problem(kind, name, requires))
 
 

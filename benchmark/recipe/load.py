@@ -81,7 +81,7 @@ def _normalise(raw: dict[str, Any], folders: list[Path]) -> None:
             for entry in raw[key]:
                 _anchor(entry, folders, plugin_key=plugin_key)
     if "heads" in raw:
-        raw["heads"] = _with_folders(raw["heads"], folders)
+        raw["heads"] = with_folders(raw["heads"], folders)
 
 
 def _named_corpus(name: str) -> dict[str, Any]:
@@ -92,22 +92,22 @@ def _anchor(entry: Any, folders: list[Path], *, plugin_key: str, path_keys: tupl
     """The recipe's own paths become absolute. Which of a plugin's options are paths, only it can tell."""
     if not isinstance(entry, dict):
         return
-    entry.update(_with_folders(entry, folders))
+    entry.update(with_folders(entry, folders))
     for key in path_keys:
         if isinstance(entry.get(key), str):
             entry[key] = str(absolute(entry[key]))
     if isinstance(plugin := entry.get(plugin_key), str) and registry.is_file(plugin):
         file, _, attribute = plugin.rpartition(":")
-        entry[plugin_key] = f"{absolute(_with_folders(file, folders))}:{attribute}"
+        entry[plugin_key] = f"{absolute(with_folders(file, folders))}:{attribute}"
 
 
-def _with_folders(value: Any, folders: list[Path]) -> Any:
+def with_folders(value: Any, folders: list[Path]) -> Any:
     if isinstance(value, dict):
-        return {key: _with_folders(item, folders) for key, item in value.items()}
+        return {key: with_folders(item, folders) for key, item in value.items()}
     if isinstance(value, list):
-        return [_with_folders(item, folders) for item in value]
+        return [with_folders(item, folders) for item in value]
     if isinstance(value, Path):
-        return str(absolute(_with_folders(str(value), folders)))
+        return str(absolute(with_folders(str(value), folders)))
     if type(value) is str:  # text that has its folders keeps them
         value = RecipeText(value)
         value.folders = folders

@@ -12,8 +12,8 @@ import dask
 from distributed import Client, Future, KilledWorker, as_completed
 
 from benchmark.errors import StoreError, UserError
+from benchmark.hashing import source_digest
 from benchmark.plan.step import Machine, Step
-from benchmark.plugins.source import code_digest
 from benchmark.progress import bar, note
 from benchmark.recipe.schema import PrecisionChoice
 from benchmark.runner.cluster_settings import Cluster
@@ -101,4 +101,4 @@ def _worker_machine(store: Store, device: str, precision: PrecisionChoice, harne
 
 
 def _harness() -> str:
-    return code_digest("benchmark.plan.upstream_steps:")
+    return source_digest("benchmark")

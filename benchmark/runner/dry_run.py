@@ -6,8 +6,10 @@ from tabulate import tabulate
 
 from benchmark.corpora.study import Study
 from benchmark.plan.build import Plan
+from benchmark.plan.finetuning import why_again
 from benchmark.plan.step import Machine, Step
 from benchmark.plan.systems import Systems
+from benchmark.report.escape import plain_text
 
 
 def describe_plan(
@@ -40,6 +42,7 @@ def describe_plan(
         [
             tabulate(corpora, ["split", "clips", "hours"], **layout),  # type: ignore[arg-type]
             tabulate(rows, ["step", "hours of audio", "state"], **layout),  # type: ignore[arg-type]
+            *map(plain_text, why_again(pending, machine.store)),
             *(f"Left out, {key}: {cause}" for key, cause in systems.broken.items()),
             f"{left_count} of {len(rows)} steps to do, on {hours} hours of audio.\n"
             f"Device: {machine.description}. Precision: {machine.policy}. Nothing was computed.",

@@ -11,6 +11,7 @@ from filelock import Timeout
 
 import benchmark
 from benchmark.errors import StoreError, UserError, describe
+from benchmark.plan import variants
 from benchmark.plan.models import release_model
 from benchmark.plan.step import Machine, Progress, Step
 from benchmark.progress import bar, duration, note
@@ -47,7 +48,8 @@ def perform(
         if step.done(machine.store):
             return Outcome()
         new = [entry for entry in step.entries if not machine.store.has(entry)]
-        step.run(machine, progress)
+        with variants.at_work(machine.store, step.plugin):
+            step.run(machine, progress)
         seconds = time.monotonic() - started
         for entry in new:
             machine.store.record_seconds(entry, seconds / len(new))

@@ -15,7 +15,7 @@ from benchmark.plan.step import Machine
 from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.schema import PrecisionChoice
 from benchmark.runner.execute import InProcess, pending
-from benchmark.store.entries import Store
+from benchmark.store.entries import Store, again_if_damaged
 
 
 def extract_features(
@@ -25,18 +25,20 @@ def extract_features(
     machine = Machine.here(store, device, precision)
     plugin = Plugin.resolve("upstream", upstream, options, upstream)
     rows = Rows(clips_of(audio))
-    with store.in_use():
-        try:
-            model = Model.pretrained(upstream.rpartition(":")[2], plugin)
-            model.shape(store)
-            model.mark_used(store)
-            planner = ExtractionPlanner(model, None, machine, last_only=True)
-            planner.require(rows)
-            outcomes = InProcess().execute(pending(planner.steps, store), machine)
-        finally:
-            release_model()
+
+    def attempt() -> np.ndarray:
+        model = Model.pretrained(upstream.rpartition(":")[2], plugin, store)
+        model.shape(store)
+        model.mark_used(store)
+        planner = ExtractionPlanner(model, None, machine, last_only=True)
+        planner.require(Rows.in_content_order(rows.clips))
+        outcomes = InProcess().execute(pending(planner.steps, store), machine)
         if errors := [outcome.error for outcome in outcomes.values() if outcome.error]:
             raise UserError(errors[0])
-        return [clip.path for clip in rows.clips], planner.extraction.reader(machine)(
-            rows
-        ).mean().cpu().numpy()
+        return planner.extraction.reader(machine)(rows).mean().cpu().numpy()
+
+    with store.in_use():
+        try:
+            return [clip.path for clip in rows.clips], again_if_damaged(attempt)
+        finally:
+            release_model()

@@ -73,7 +73,8 @@ class OutFolder:
     def _set_aside(self, results: str, new: dict[str, str]) -> None:
         state = self._state() or {"results": None, "written": "before", "files": {}}
         present = [name for name in {**state["files"], **new} if (self.path / name).exists()]
-        keep = [name for name in present if state["results"] != results or not self._intact(state, name)]
+        same = state["results"] == results and state["files"].get("results.csv") == new["results.csv"]
+        keep = [name for name in present if not (same and self._intact(state, name))]
         earlier = self.path / "earlier" / state["written"]
         for name in keep:
             _move(self.path / name, earlier / name)

@@ -7,19 +7,25 @@ from importlib.metadata import version
 from typing import Any
 
 from benchmark.compute.precision import Precision
+from benchmark.compute.predict import HEAD_WEIGHTS
 from benchmark.contracts.corpus import SOURCE
 from benchmark.corpora.study import Study
+from benchmark.hashing import digest
 from benchmark.plan.build import Part, Plan
+from benchmark.plan.rows import Rows, SourceRows
 from benchmark.plan.step import Machine
 from benchmark.plan.systems import Systems
 from benchmark.recipe.schema import Recipe
 from benchmark.report.files import RUN_FORMAT
 from benchmark.runner.execute import Outcome
+from benchmark.store.entries import Store
 
 _PACKAGES = ("ser-benchmark", "torch", "transformers", "numpy", "scipy", "pandas", "soundfile", "soxr")
 
 
-def describe_results(recipe: Recipe, study: Study, systems: Systems, parts: Sequence[Part]) -> dict[str, Any]:
+def describe_results(
+    recipe: Recipe, study: Study, systems: Systems, plan: Plan, parts: Sequence[Part], store: Store
+) -> dict[str, Any]:
     """What was compared, and on what."""
     upstreams: dict[str, dict[str, Any]] = {
         spec.name: {"upstream": spec.upstream} for spec in recipe.upstreams
@@ -31,15 +37,23 @@ def describe_results(recipe: Recipe, study: Study, systems: Systems, parts: Sequ
             "checkpoint": plugin.options.get("checkpoint"),
             "revision": model.revision,
             "code": plugin.code,
+            "variant": plugin.variant,
         }
-        upstreams[model.name].update(identity, options=plugin.options)
+        upstreams[model.name].update(identity, options=plugin.options, contents=plugin.contents)
+    for step in plan.layer_scores:
+        if step.done(store):
+            upstreams[step.model.name]["dev_ccc_by_layer"] = store.read(step.entries[0])
     for strategy in systems.strategies:
         plugin = strategy.plugin
         strategies[strategy.name].update(
             adapts=strategy.downstream.adapts,
             last_layer_only=strategy.downstream.last_layer_only,
+            deterministic=strategy.downstream.deterministic,
+            trains_on_dev=strategy.downstream.trains_on_dev,
             options=plugin.options,
+            contents=plugin.contents,
             code=plugin.code,
+            variant=plugin.variant,
         )
     finished = {part.cell for part in parts}
     has_source = [name for name, s in strategies.items() if study.test and not s.get("adapts", True)]
@@ -55,12 +69,12 @@ def describe_results(recipe: Recipe, study: Study, systems: Systems, parts: Sequ
         "recipe": recipe.model_dump(mode="json"),
         "upstreams": upstreams,
         "strategies": strategies,
-        "corpora": study.summaries,
+        "corpora": _corpora(study),
         "missing": [
             dict(zip(("upstream", "strategy", "corpus"), c, strict=True)) for c in cells if c not in finished
         ],
         "notes": _notes(systems),
-        "trained": [_trained(part) for part in parts],
+        "trained": [_trained(part, store) for part in parts],
     }
 
 
@@ -104,7 +118,17 @@ def _notes(systems: Systems) -> list[str]:
     return notes
 
 
-def _trained(part: Part) -> dict[str, Any]:
+def _corpora(study: Study) -> dict[str, dict[str, Any]]:
+    """With hashes by which a report knows whether two runs had the same data."""
+    corpora = {key: dict(summary) for key, summary in study.summaries.items()}
+    corpora[SOURCE]["content"] = digest([SourceRows.of(split).key for split in (study.train, study.dev)])
+    tests = {key: [fold.test for fold in folds] for key, folds in study.targets.items()}
+    for key, splits in {**tests, **({SOURCE: [study.test]} if study.test else {})}.items():
+        corpora[key]["test_audio"] = Rows.in_content_order(c for split in splits for c in split.clips).key
+    return corpora
+
+
+def _trained(part: Part, store: Store) -> dict[str, Any]:
     extraction = part.train.extraction
     return {
         "upstream": part.upstream,
@@ -115,6 +139,10 @@ def _trained(part: Part) -> dict[str, Any]:
         "rated": part.predict.rated,
         "model": extraction.model.key,
         "finetuned": extraction.model.finetuned,
+        "layers": extraction.model.shape(store).layers,
+        "layers_read": sorted({layer for entry in part.predict.entries for layer in store.read(entry)}),
         "precision": extraction.precision_entry,
         "heads": dict(zip(map(str, part.train.seeds), part.train.entries, strict=True)),
+        # A head that is lost and trained again has the same entry, but on a GPU not the same weights.
+        "checksums": {entry: store.checksum(entry, HEAD_WEIGHTS) for entry in part.train.entries},
     }

@@ -34,10 +34,12 @@ def finished_parts(plan: Plan, store: Store) -> list[Part]:
 def predictions_table(parts: Sequence[Part], store: Store) -> pd.DataFrame:
     tables = []
     for part in parts:
+        by_id = part.scored_on.table["id"].argsort()
         for seed, entry in zip(part.train.seeds, part.predict.entries, strict=True):
-            predicted = dict(zip(PREDICTED, np.load(store.root / entry / PREDICTIONS).T, strict=True))
+            predicted = dict(zip(PREDICTED, np.load(store.file(entry, PREDICTIONS)).T, strict=True))
             system = {"upstream": part.upstream, "strategy": part.strategy, "corpus": part.corpus}
-            tables.append(part.scored_on.table.assign(**system, seed=seed, **predicted)[list(COLUMNS)])
+            table = part.scored_on.table.assign(**system, seed=seed, **predicted)
+            tables.append(table[list(COLUMNS)].take(by_id))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)
 
 

@@ -1,35 +1,53 @@
 """The store: folders that are written once, atomically, at paths made of hashes.
 
-    <model>/about.json                            its name, for `benchmark cache`
+    <model>/about.json                            its name, and all that decides it
     <model>/weights, <model>/partial              a finished fine-tuning, and one under way
-    <model>/derived/shape
+    <model>/derived/shape, <model>/derived/tuned-shape-<depth>
     <model>/derived/<extraction>/precision
     <model>/derived/<extraction>/features/<shard>
     <model>/derived/<extraction>/heads/<head>/<predictions>
     <model>/derived/<extraction>/distances/<pair>
+    <model>/derived/<extraction>/layers/<sample>
+    plugins/<plugin>/<variant>/<sighting>         what a user's plugin read, and how it behaved
 
 What is derived lies inside what it came from, so it can't outlive weights that had to be trained again.
 """
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from uuid import uuid4
 
 from filelock import FileLock
 from safetensors import SafetensorError
 
-from benchmark.errors import StoreError
+from benchmark.errors import Damaged, StoreError
 from benchmark.files import files_under, read_json, read_versioned, sync, write_json
-from benchmark.hashing import digest
+from benchmark.hashing import content_digest, digest
 from benchmark.home import cache_folder
+from benchmark.progress import note
 
 FORMAT = 1
 _SIZES = "entry.json"
+_CHECKSUMS = "checksums.json"
 _SECONDS = "seconds.json"
+T = TypeVar("T")
+
+
+def again_if_damaged(attempt: Callable[[], T]) -> T:
+    """Repeats an attempt that met damage, unless the same place is damaged once more."""
+    met = set()
+    while True:
+        try:
+            return attempt()
+        except Damaged as error:
+            if str(error) in met:
+                raise StoreError(f"{error} So were their replacements. Check that disk.") from None
+            met.add(str(error))
+            note(f"{error} What is needed of them is computed again.")
 
 
 @dataclass(frozen=True)
@@ -49,7 +67,7 @@ class Store:
         return store
 
     def has(self, entry: str) -> bool:
-        """False too if one of its files was lost or cut short."""
+        """False too if one of its files was lost or cut short. Only reading it shows other damage."""
         folder = self.root / entry
         try:
             return all((folder / name).stat().st_size == n for name, n in read_json(folder / _SIZES).items())
@@ -61,7 +79,39 @@ class Store:
         return [entry for entry in found if self.has(entry)]
 
     def read(self, entry: str) -> Any:
-        return read_json(self.root / entry / "value.json")
+        return read_json(self.file(entry, "value.json"))
+
+    def file(self, entry: str, name: str) -> Path:
+        """The path by which to read one of an entry's files or folders, once its checksum has been met."""
+        if self._intact(entry, name):
+            return self.root / entry / name
+        # Damage seldom comes alone, and each discovery costs a new plan.
+        model = self.root / entry.partition("/")[0]
+        for sizes in list(model.rglob(_SIZES)):
+            if not self._intact(sizes.parent.relative_to(self.root).as_posix()):
+                with self.reporting_errors():
+                    sizes.unlink(missing_ok=True)
+        raise Damaged(f"Files in {model} are damaged.")
+
+    def checksum(self, entry: str, name: str) -> str:
+        """As it was written. The file itself is not read."""
+        with suppress(OSError, ValueError, KeyError):
+            return str(read_json(self.root / entry / _CHECKSUMS)[name])
+        return content_digest(self.file(entry, name))
+
+    def _intact(self, entry: str, within: str = "") -> bool:
+        folder = self.root / entry
+        try:
+            if _CHECKSUMS not in (sizes := read_json(folder / _SIZES)):  # release 0.1.0 kept only the sizes
+                if whole := self.has(entry):
+                    with suppress(OSError):
+                        _seal(folder, [folder / name for name in sizes])
+                return whole
+            checksums = read_json(folder / _CHECKSUMS)
+            names = [name for name in sizes if name != _CHECKSUMS and Path(name).is_relative_to(within)]
+            return all(content_digest(folder / name) == checksums[name] for name in names)
+        except (FileNotFoundError, ValueError, KeyError):
+            return False
 
     def seconds(self, entry: str) -> float:
         """How long it took to compute."""
@@ -89,9 +139,7 @@ class Store:
                 files = files_under(staged)
                 for file in files:
                     sync(file)
-                write_json(
-                    staged / _SIZES, {f.relative_to(staged).as_posix(): f.stat().st_size for f in files}
-                )
+                _seal(staged, files)
                 with self.lock(f"commit {entry}"):
                     if not self.has(entry):
                         self.remove(entry)
@@ -134,3 +182,11 @@ class Store:
     def _staging_path(self) -> Path:
         (self.root / "staging").mkdir(exist_ok=True)
         return self.root / "staging" / uuid4().hex
+
+
+def _seal(folder: Path, files: list[Path]) -> None:
+    """Lists the files' checksums, and then their sizes, which makes the folder an entry."""
+    named = {file.relative_to(folder).as_posix(): file for file in files}
+    write_json(folder / _CHECKSUMS, {name: content_digest(file) for name, file in named.items()})
+    named[_CHECKSUMS] = folder / _CHECKSUMS
+    write_json(folder / _SIZES, {name: file.stat().st_size for name, file in named.items()})

@@ -1,6 +1,7 @@
 """Pooled features on disk, in shards, found by the clips' content."""
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +26,11 @@ class Shards:
 
     def __init__(self, store: Store, extraction: str, last_only: bool) -> None:
         entries = store.entries_in(f"{extraction}/features")
-        self.folders = [store.root / e for e in entries if last_only or Path(e).name.startswith("all-")]
+        self.entries = [entry for entry in entries if last_only or Path(entry).name.startswith("all-")]
+        self._pooled = cache(lambda shard: store.file(self.entries[shard], "pooled.npy"))
         self.places: dict[bytes, tuple[int, int]] = {}
-        for shard, folder in enumerate(self.folders):
-            for row, key in enumerate(np.load(folder / "keys.npy").tolist()):
+        for shard, entry in enumerate(self.entries):
+            for row, key in enumerate(np.load(store.file(entry, "keys.npy")).tolist()):
                 self.places.setdefault(key, (shard, row))
 
     def locate(self, keys: Iterable[bytes]) -> np.ndarray:
@@ -44,6 +46,6 @@ class Shards:
         order = np.argsort(places[:, 0], kind="stable")
         shards, starts = np.unique(places[order, 0], return_index=True)
         for shard, rows in zip(shards, np.split(order, starts[1:]), strict=False):
-            pooled = np.load(self.folders[shard] / "pooled.npy", mmap_mode="r")
+            pooled = np.load(self._pooled(shard), mmap_mode="r")
             values[rows] = pooled[statistic, layer][places[rows, 1]]
         return values

@@ -1,9 +1,7 @@
 """What the store holds, and pruning it."""
 
-import re
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,45 +9,19 @@ from rich.filesize import decimal
 from tabulate import tabulate
 
 from benchmark.errors import UserError, suggest
-from benchmark.files import files_under, read_json
+from benchmark.files import files_under
+from benchmark.report.escape import plain_text
 from benchmark.store.entries import Store
+from benchmark.store.models import FINETUNED_PARTS, StoredModel, differing, shown, stored_models
 
-_FINETUNED = ("weights", "partial")
 _BESIDE = {"audio": "audio checks", "synthetic": "synthetic corpora", "slurm-logs": "Slurm logs"}
 
 
-@dataclass(frozen=True)
-class StoredModel:
-    key: str
-    name: str
-    idle_days: float
-    derived_bytes: int
-    finetuned_bytes: int
-
-    @property
-    def id(self) -> str:
-        return self.key[:8]
-
-
-def stored_models(store: Store) -> list[StoredModel]:
-    models = []
-    for folder in store.root.iterdir():
-        if re.fullmatch("[0-9a-f]{32}", folder.name):
-            try:
-                about = read_json(folder / "about.json")
-            except (OSError, ValueError):
-                about = {"name": "?", "used": folder.stat().st_mtime}
-            idle_days = (time.time() - about["used"]) / 86_400
-            sizes = _size(folder / "derived"), sum(_size(folder / part) for part in _FINETUNED)
-            models.append(StoredModel(folder.name, about["name"], idle_days, *sizes))
-    return sorted(models, key=lambda model: model.idle_days)
-
-
 def describe_store(store: Store) -> str:
-    rows = [
-        (m.id, m.name, f"{m.idle_days:.0f} days", decimal(m.derived_bytes), decimal(m.finetuned_bytes))
-        for m in stored_models(store)
-    ]
+    models, rows = stored_models(store), []
+    for model in models:
+        used = decimal(_size(model.folder / "derived")), decimal(_finetuned_bytes(model))
+        rows.append((model.id, plain_text(model.name), f"{_idle_days(model):.0f} days", *used))
     headers = ["id", "model", "unused for", "features, heads", "fine-tuned"]
     table = (
         tabulate(rows, headers, disable_numparse=True).replace(" 0 bytes", " -") if rows else "It is empty."
@@ -57,7 +29,20 @@ def describe_store(store: Store) -> str:
     sizes = {name: _size(store.root.parent / name) for name in _BESIDE}
     beside = ", ".join(f"{_BESIDE[name]} {decimal(size)}" for name, size in sizes.items() if size)
     heading = f"{store.root}: {decimal(_size(store.root))}" + (f"\nBeside it: {beside}" if beside else "")
-    return f"{heading}\n\n{table}"
+    return "\n\n".join([heading, table, *_namesakes(models)])
+
+
+def _namesakes(models: list[StoredModel]) -> Iterator[str]:
+    """For each name that several models have, what each has that the others don't."""
+    for name in dict.fromkeys(model.name for model in models):
+        if len(alike := [model for model in models if model.name == name]) < 2:
+            continue
+        apart = differing(*(model.inputs for model in alike if model.inputs))
+        lines = [f"The models called {name}:"]
+        for model in alike:
+            own = ", ".join(f"{key} {shown(model.inputs.get(key))}" for key in apart) or "from this release"
+            lines.append(f"  {model.id}  {own if model.inputs else 'from release 0.1.0'}")
+        yield "\n".join(map(plain_text, lines))
 
 
 def prune(store: Store, unused_days: float | None, finetuned: Sequence[str]) -> str:
@@ -69,16 +54,16 @@ def prune(store: Store, unused_days: float | None, finetuned: Sequence[str]) -> 
             store.remove(model.key)
         if unused_days is not None or not finetuned:
             for model in models:
-                if model.idle_days >= (unused_days or 0):
-                    store.remove(f"{model.key}/derived" if model.finetuned_bytes else model.key)
+                if _idle_days(model) >= (unused_days or 0):
+                    store.remove(f"{model.key}/derived" if _finetuned_bytes(model) else model.key)
         for leftover in (store.root / "staging").glob("*"):
             store.remove(f"staging/{leftover.name}")
-        kept = decimal(sum(model.finetuned_bytes for model in stored_models(store)))
+        kept = decimal(sum(map(_finetuned_bytes, stored_models(store))))
         return f"Freed {decimal(before - _size(store.root))}. Fine-tuned weights still take {kept}."
 
 
 def _named(models: list[StoredModel], name: str) -> StoredModel:
-    tuned = [model for model in models if model.finetuned_bytes]
+    tuned = [model for model in models if _finetuned_bytes(model)]
     found = [m for m in tuned if name in (m.id, m.name, m.name.removesuffix(" (fine-tuned)"))]
     if not found:
         raise UserError(f"The store has no fine-tuned model '{name}'. See `benchmark cache` for the names.")
@@ -94,6 +79,14 @@ def _refuse_while_running(store: Store) -> None:
                 mark.unlink(missing_ok=True)
         except Timeout:
             raise UserError(f"A run is using the store at {store.root}. Prune when it has ended.") from None
+
+
+def _idle_days(model: StoredModel) -> float:
+    return (time.time() - model.used) / 86_400
+
+
+def _finetuned_bytes(model: StoredModel) -> int:
+    return sum(_size(model.folder / part) for part in FINETUNED_PARTS)
 
 
 def _size(folder: Path) -> int:

@@ -122,10 +122,11 @@ def test_a_resumed_run_is_bit_identical(tune, tmp_path, monkeypatch):
     )
 
 
-def test_a_truncated_checkpoint_starts_again(tune, tmp_path, monkeypatch):
+@pytest.mark.parametrize("ending", [b"", b"\x55\x55"], ids=["cut short", "overwritten"])
+def test_a_damaged_checkpoint_starts_again(tune, tmp_path, monkeypatch, ending):
     monkeypatch.setenv("BENCHMARK_CHECKPOINT_SECONDS", "0")
     expected, file = tune(Mixer(), epochs=1), tmp_path / finetune_checkpoint.FILE
-    file.write_bytes(file.read_bytes()[:-1])
+    file.write_bytes(file.read_bytes()[:-2] + ending)
     reported = []
     assert tune(Mixer(), epochs=1, progress=reported.append) == expected
     assert reported == [0.5, 1]

@@ -43,6 +43,16 @@ def test_changed_results_set_the_earlier_run_aside_whole(recipe):
     assert set(pd.read_parquet("out/predictions.parquet")["seed"]) == {5}
 
 
+def test_a_change_in_scoring_rewrites_the_tables_and_keeps_the_old_ones(recipe, monkeypatch):
+    before = benchmark.run(recipe, out="out").results
+    monkeypatch.setattr("benchmark.scoring.significance.stdtrit", lambda *arguments: 0.5)
+    after = benchmark.run(recipe, out="out").results
+    assert (after["ci_low"] > before["ci_low"]).all()
+    (earlier,) = Path("out/earlier").glob("*/results.csv")
+    for file, results in (earlier, before), ("out/results.csv", after):
+        assert list(pd.read_csv(file)["ci_low"]) == pytest.approx(list(results["ci_low"]), abs=1e-5)
+
+
 def test_an_edited_table_is_kept(recipe):
     benchmark.run(recipe, out="out")
     Path("out/leaderboard.tex").write_text("my caption")

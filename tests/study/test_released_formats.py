@@ -11,7 +11,7 @@ import pytest
 import benchmark
 from benchmark import ATTRIBUTES
 from benchmark.plugins.registry import installed
-from tests.study.toy import PREDICTED
+from tests.study.toy import PREDICTED, replace_in
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 RUNS = ["methods", "auto", "models"]
@@ -71,3 +71,26 @@ def test_a_run_and_its_store_export_the_same_model(run):
         out = f"new/{upstream}-{strategy}"
         benchmark.export_model(f"runs/{run}", out, upstream=upstream, strategy=strategy)
         assert_predicts_as_in_the_run(out, run, upstream, strategy)
+
+
+def test_fine_tuned_weights_are_used_again_and_outlast_a_new_order_of_rows():
+    only = {"strategies.Nearest": None}
+    assert not [
+        step for step in benchmark.run("models.yaml", overrides=only).computed if "fine-tune " in step
+    ]
+    table = pd.read_csv("home/clips.csv")
+    table[::-1].to_csv("home/clips.csv", index=False)
+    assert benchmark.run("models.yaml", overrides=only).computed == []
+    (earlier,) = Path("runs/models/earlier").iterdir()
+    benchmark.export_model(earlier, "old", upstream="hubert", strategy="tuned")
+    assert (
+        Path("old/head.safetensors").read_bytes()
+        == Path("exports/models/hubert-tuned/head.safetensors").read_bytes()
+    )
+    assert "from release 0.1.0, and differs" in benchmark.dry_run("methods.yaml")
+
+
+def test_an_edited_plugin_is_not_paired_with_stored_weights():
+    replace_in("plugins.py", "softmax(1)", "mul(2).softmax(1)")
+    with pytest.raises(benchmark.UserError, match="was edited after the run"):
+        benchmark.export_model("runs/models", "new", upstream="Mine", strategy="Nearest")

@@ -1,6 +1,9 @@
 """Exactly what depends on a change is recomputed."""
 
+import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +14,10 @@ import soundfile
 import benchmark
 from benchmark import UserError
 from benchmark.files import read_json
+from benchmark.plan import versions
+from benchmark.plugins import registry
 from benchmark.plugins.source import code_digest
-from tests.study.toy import PREDICTED, edit_table, write_corpus
+from tests.study.toy import PREDICTED, edit_table, replace_in, write_corpus
 from tests.tiny import tiny_checkpoint
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -23,7 +28,7 @@ TUNED = {
     "train toy tuned for away",
     "distances of toy (fine-tuned)",
 }
-EVERYTHING = {"extract toy", "train toy plain", "distances of toy", *TUNED}
+EVERYTHING = {"extract toy", "train toy plain", "distances of toy", "layers of toy", *TUNED}
 
 
 @pytest.fixture
@@ -35,11 +40,6 @@ def first(recipe, extracted):
     return run
 
 
-def replace_in(path, old, new):
-    assert old in Path(path).read_text()
-    Path(path).write_text(Path(path).read_text().replace(old, new))
-
-
 def test_a_second_run_computes_nothing(recipe, first):
     second = benchmark.run(recipe)
     assert second.computed == []
@@ -47,17 +47,19 @@ def test_a_second_run_computes_nothing(recipe, first):
     benchmark.run(recipe, out="elsewhere")
     steps = [read_json(Path(folder, "run.json"))["steps"] for folder in (first.folder, "elsewhere")]
     assert [{**step, "cached": True} for step in steps[0]] == steps[1]
-    assert "0 of 7 steps to do" in benchmark.dry_run(recipe)
+    assert "0 of 8 steps to do" in benchmark.dry_run(recipe)
 
 
 def test_a_dry_run_computes_nothing(recipe, extracted):
-    assert "7 of 7 steps to do" in benchmark.dry_run(recipe)
+    assert "8 of 8 steps to do" in benchmark.dry_run(recipe)
     assert not extracted and not Path("runs").exists()
 
 
 def test_moving_renaming_commenting_and_relabelling_a_target_reuse_everything(recipe, first):
     shutil.move("toy", "moved")
     replace_in("moved/plugins.py", "import torch", "import torch  # a remark")
+    replace_in("moved/plugins.py", "Plugins small enough", "Plugins so small")
+    replace_in("moved/plugins.py", "no luck", "another message")
     edit_table({"path": "moved/away/clips.csv"}, lambda table: table.assign(arousal=1 - table["arousal"]))
     recipe["targets"]["abroad"] = recipe["targets"].pop("away")
     overrides = {
@@ -71,6 +73,78 @@ def test_moving_renaming_commenting_and_relabelling_a_target_reuse_everything(re
     second = benchmark.run(recipe, overrides=overrides)
     assert second.computed == []
     assert not np.allclose(first.results["ccc"], second.results["ccc"])
+
+
+def test_the_order_of_rows_and_the_names_of_files_decide_nothing(recipe, first, monkeypatch, tmp_path):
+    for corpus in recipe["source"], recipe["targets"]["away"]:
+        edit_table(corpus, lambda table: table.sample(frac=1, random_state=0))
+    for file in Path("toy/home").glob("*1*.wav"):
+        file.rename(file.with_name(f"a-{file.name}"))
+    renamed = lambda name: f"a-{name}" if "1" in name else name  # noqa: E731
+    edit_table(recipe["source"], lambda table: table.assign(path=table["path"].map(renamed)))
+    assert benchmark.run(recipe).computed == []
+    monkeypatch.setenv("BENCHMARK_CACHE", str(tmp_path / "empty"))
+    afresh = benchmark.run(recipe)
+    assert set(afresh.computed) == EVERYTHING
+    away = [run.predictions.query("corpus == 'away'") for run in (first, afresh)]
+    pd.testing.assert_frame_equal(*away, check_exact=True)
+    pd.testing.assert_frame_equal(first.results, afresh.results)
+
+
+def test_rewording_our_own_source_recomputes_nothing(recipe, tmp_path):
+    checkpoint = str(tiny_checkpoint("wavlm", tmp_path / "checkpoint"))
+    recipe |= {"upstreams": [{"upstream": "wavlm", "checkpoint": checkpoint}], "strategies": ["LR", "AUTO"]}
+    recipe |= {"heads": {"epochs": 1}, "seeds": [0]}
+    benchmark.run(recipe)
+    for package in "benchmark", "upstreams", "downstreams":
+        shutil.copytree(Path(benchmark.__file__).parents[1] / package, f"edited/{package}")
+    for file in Path("edited").rglob("*.py"):
+        file.write_text(file.read_text("utf-8") + "\n_WORDING = 'new'\n", "utf-8")
+    script = f"import benchmark; assert benchmark._WORDING; print(benchmark.dry_run({recipe!r}))"
+    assert "\n0 of " in subprocess.check_output([sys.executable, "-c", script], cwd="edited", text=True)
+
+
+@pytest.mark.parametrize(
+    ("version", "recomputed"),
+    [
+        ("benchmark.plan.versions.FINETUNING", TUNED),
+        ("benchmark.plan.versions.EXTRACTION", EVERYTHING - {"fine-tune toy"}),
+        ("benchmark.plan.versions.TRAINING", {"train toy plain", "train toy tuned for away"}),
+        ("benchmark.plan.versions.PREDICTION", {"train toy plain", "train toy tuned for away"}),
+        ("benchmark.plan.versions.DISTANCE", {"distances of toy", "distances of toy (fine-tuned)"}),
+        ("benchmark.plan.versions.LAYER_SCORES", {"layers of toy"}),
+    ],
+)
+def test_a_new_version_of_a_step_recomputes_it(recipe, first, monkeypatch, version, recomputed):
+    monkeypatch.setattr(version, 999)
+    assert set(benchmark.run(recipe).computed) == recomputed
+
+
+def test_a_new_version_of_a_built_in_plugin_or_channel_recomputes_it(recipe, monkeypatch):
+    recipe |= {"upstreams": ["fbank"], "strategies": ["ridge"]}
+    recipe["targets"]["away"]["channel"] = "noise"
+    benchmark.run(recipe)
+    monkeypatch.setattr(registry.load("downstream", "ridge"), "version", 999)
+    assert benchmark.run(recipe).computed == ["train fbank ridge"]
+    for owner, name in (registry.load("upstream", "fbank"), "version"), (versions, "CHANNELS"):
+        monkeypatch.setattr(owner, name, 999)
+        assert "extract fbank" in benchmark.run(recipe).computed
+
+
+def test_a_run_says_why_it_fine_tunes_again_and_the_cache_tells_the_models_apart(recipe, first, cli, capsys):
+    assert "again" not in capsys.readouterr().err
+    longer = {"finetune.epochs": 2}
+    assert "differs in finetune.epochs (was 1, is 2)." in benchmark.dry_run(recipe, overrides=longer)
+    benchmark.run(recipe, overrides=longer)
+    said = capsys.readouterr().err
+    assert said.index("differs in finetune.epochs (was 1, is 2).") < said.index("fine-tune toy:")
+    stored = re.search(r"\((\w{8}) in `benchmark cache`", said)[1]
+    listing = cli("cache")[1]
+    assert f"{stored}  finetune.epochs 1\n" in listing and "  finetune.epochs 2\n" in listing
+    edit_table(recipe["source"], lambda table: table.assign(valence=table["valence"] / 2))
+    assert re.search(
+        r"differs in the train labels \([^)]*\), the dev labels \([^)]*\)\.", benchmark.dry_run(recipe)
+    )
 
 
 def test_a_new_seed_or_strategy_trains_only_its_heads(recipe, first):
@@ -101,7 +175,7 @@ def test_changed_settings_and_source_labels_reach_what_depends_on_them(recipe, f
     assert set(benchmark.run(recipe, overrides={"finetune.epochs": 2}).computed) == TUNED
     assert set(benchmark.run(recipe, overrides={"upstreams.toy.width": 4}).computed) == EVERYTHING
     edit_table(recipe["source"], lambda table: table.assign(valence=1 - table["valence"]))
-    assert set(benchmark.run(recipe).computed) == {"train toy plain", *TUNED}
+    assert set(benchmark.run(recipe).computed) == {"train toy plain", "layers of toy", *TUNED}
 
 
 def test_edited_plugin_code_is_run_again(recipe, first):
@@ -177,6 +251,20 @@ def test_a_large_study_keeps_one_layer_until_a_strategy_wants_more(
     )
     assert extracted
     assert np.allclose(both.predictions.query("strategy == 'same'")[PREDICTED], last.predictions[PREDICTED])
+
+
+def test_adaptation_clips_count_towards_a_large_study(recipe, monkeypatch, store_folder):
+    monkeypatch.setattr("benchmark.plan.build.KEEP_ALL_LAYERS_UP_TO_CLIPS", 32 + 12 + 12 + 16)
+    adapting = {"strategies": ["standardise"], "heads": {"epochs": 1, "units": 4}}
+    large = benchmark.run(recipe, overrides=adapting)
+    assert {np.load(shard).shape[1] for shard in store_folder.rglob("pooled.npy")} == {1}
+    monkeypatch.setenv("BENCHMARK_CACHE", str(store_folder / "other"))
+    small = benchmark.run(recipe, out="small", overrides={"strategies": ["ridge"]})
+    assert {np.load(shard).shape[1] for shard in store_folder.glob("other/**/pooled.npy")} == {2}
+    by_layer = [
+        read_json(run.folder / "run.json")["upstreams"]["toy"]["dev_ccc_by_layer"] for run in (large, small)
+    ]
+    assert by_layer[0] == pytest.approx(by_layer[1], abs=2e-4) and len(by_layer[0]) == 2
 
 
 def test_pruning_spares_fine_tuned_weights_unless_they_are_named(recipe, first, cli):

@@ -109,6 +109,27 @@ def test_mistakes_stop_the_run_before_any_clip_is_computed(recipe, extracted, ov
     assert not extracted and not Path("runs").exists()
 
 
+def test_a_layer_beyond_the_pruned_depth_is_refused_before_fine_tuning(recipe, tmp_path, store_folder):
+    upstream = {"upstream": "hubert", "checkpoint": str(tiny_checkpoint("hubert", tmp_path / "hubert"))}
+    recipe |= {"upstreams": [upstream], "strategies": [{"name": name, "layer": 2} for name in ("L", "LR")]}
+    with pytest.raises(UserError, match=r"^strategies\.LR on hubert, as pruned.*last layer, 1\. [^\n]*$"):
+        benchmark.run(recipe, overrides={"finetune.keep_layers": 1})
+    assert not list(store_folder.rglob("partial"))
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_record_has_what_a_report_needs_to_credit_a_gain(recipe, tmp_path):
+    upstream = {"upstream": "hubert", "checkpoint": str(tiny_checkpoint("hubert", tmp_path / "hubert"))}
+    own = [{"name": "low", "downstream": "ridge", "layer": 1}, "AUTO"]
+    recipe |= {"upstreams": [upstream], "strategies": recipe["strategies"] + own, "seeds": [0]}
+    run = benchmark.run(recipe, overrides={"finetune.keep_layers": 1, "heads.epochs": 1})
+    record = json.loads((run.folder / "run.json").read_text())
+    found = {row["strategy"]: (row["layers"], row["layers_read"]) for row in record["trained"]}
+    assert found == {"plain": (3, [2]), "tuned": (2, [1]), "low": (3, [1]), "AUTO": (3, [0, 1, 2])}
+    assert [name for name, about in record["strategies"].items() if about["trains_on_dev"]] == ["AUTO"]
+    assert [name for name, about in record["strategies"].items() if about["deterministic"]] == ["low"]
+
+
 def test_adapting_needs_clips_to_adapt_on(recipe, extracted):
     edit_table(recipe["targets"]["away"], lambda table: table.assign(split="test"))
     with pytest.raises(UserError, match="no clips to adapt on"):

@@ -43,5 +43,10 @@ def toy_recipe(folder):
     }
 
 
+def replace_in(path, old, new):
+    assert old in Path(path).read_text()
+    Path(path).write_text(Path(path).read_text().replace(old, new))
+
+
 def edit_table(corpus, change):
     change(pd.read_csv(corpus["path"])).to_csv(corpus["path"], index=False)

@@ -1,0 +1,84 @@
+"""Plans a fine-tuning: what decides it, and how it differs from those in the store."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from benchmark.compute.finetune_settings import FinetuneSettings
+from benchmark.corpora.study import Study
+from benchmark.hashing import digest
+from benchmark.plan import first_release, versions
+from benchmark.plan.models import Model
+from benchmark.plan.rows import SourceRows
+from benchmark.plan.step import Machine, Step
+from benchmark.plan.upstream_steps import Finetune
+from benchmark.store.entries import Store
+from benchmark.store.models import StoredModel, differing, shown, stored_models
+
+
+def plan_finetuning(
+    model: Model,
+    study: Study,
+    train: SourceRows,
+    dev: SourceRows,
+    settings: FinetuneSettings,
+    machine: Machine,
+) -> Finetune:
+    inputs = {
+        **model.inputs,
+        **_data_inputs("train", train),
+        **_data_inputs("dev", dev),
+        **{f"finetune.{name}": value for name, value in settings.model_dump().items()},
+        "precision": "bf16" if machine.bf16 else "fp32",
+        "fine-tuning's version": versions.FINETUNING,
+    }
+    inputs = json.loads(json.dumps(inputs, default=str))  # as the store gives them back
+    result = replace(model, key=digest(inputs), finetuned=True, inputs=inputs)
+    if not machine.store.has(result.weights_entry):
+        # Weights from release 0.1.0 stay under their old key, by which its runs know them.
+        adopted = [stored.key for stored in stored_models(machine.store) if stored.inputs == inputs]
+        for key in [*adopted, *first_release.finetuning_keys(model, study, settings, machine)]:
+            if machine.store.has(replace(result, key=key).weights_entry):
+                result = replace(result, key=key)
+                break
+    return Finetune(
+        f"fine-tune {model.name}", (result.weights_entry,), (), model, result, train, dev, settings
+    )
+
+
+def why_again(pending: Iterable[Step], store: Store) -> list[str]:
+    """For each fine-tuning among these steps, how the likest one in the store differs, if there is one."""
+    reasons = (_why_again(step.result, store) for step in pending if isinstance(step, Finetune))
+    return [reason for reason in reasons if reason]
+
+
+def _why_again(model: Model, store: Store) -> str | None:
+    if (store.root / model.weights_entry).exists():
+        return f"{model.name} must be fine-tuned again: its stored weights are damaged."
+    if (store.root / model.key / "partial").exists():  # it only goes on
+        return None
+    others = [stored for stored in stored_models(store) if stored.finetuned and _is_kin(stored, model)]
+    if not others:
+        return None
+    likest = min(others, key=lambda stored: len(differing(stored.inputs, model.inputs)))
+    again = f"{model.name} must be fine-tuned again. The stored one ({likest.id} in `benchmark cache`)"
+    if not likest.inputs:
+        return f"{again} is from release 0.1.0, and differs in its code, settings or data, or their order."
+    changes = [
+        f"{name} (was {shown(likest.inputs.get(name))}, is {shown(model.inputs.get(name))})"
+        for name in differing(likest.inputs, model.inputs)
+    ]
+    return f"{again} differs in {', '.join(changes)}."
+
+
+def _is_kin(stored: StoredModel, model: Model) -> bool:
+    same_weights = stored.inputs.get("weights") == model.revision
+    return stored.key != model.key and (stored.name == model.label or same_weights)
+
+
+def _data_inputs(split: str, rows: SourceRows) -> dict[str, Any]:
+    return {
+        f"the {split} clips": f"{len(rows.clips):,} with hash {digest(rows.keys.tobytes())}",
+        f"the {split} labels": digest(rows.labels.tobytes()),
+    }

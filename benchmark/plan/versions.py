@@ -1,0 +1,13 @@
+"""The version of each step's arithmetic. Raising one makes every store compute that step again.
+
+Raise one whenever a change moves the step's numbers, and never otherwise. tests/golden holds the outputs of
+each version. A built-in plugin has a `version` of its own.
+"""
+
+FINETUNING = 1
+EXTRACTION = 1  # from decoding to pooling, with the choice of precision
+CHANNELS = 1  # the built-in ones, and the augmentations of built-in downstreams
+TRAINING = 1  # what a downstream is given, and its seeding
+PREDICTION = 1
+DISTANCE = 1
+LAYER_SCORES = 1
