@@ -78,7 +78,7 @@ class Pretrained(Upstream):
             self.preprocessor.save_pretrained(folder)
 
     @classmethod
-    def load(cls, folder: Path, **options: Any) -> Self:
+    def load(cls, folder: Path, /, **options: Any) -> Self:
         options.pop("keep_layers", None)  # the saved config is already pruned, perhaps further
         return cls(**{**options, "checkpoint": str(folder)})
 

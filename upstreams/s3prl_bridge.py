@@ -89,7 +89,7 @@ class S3prl(Upstream):
         (folder / ORIGIN).write_text(json.dumps(origin, indent=2))
 
     @classmethod
-    def load(cls, folder: Path, **options: Any) -> Self:
+    def load(cls, folder: Path, /, **options: Any) -> Self:
         origin = json.loads((folder / ORIGIN).read_text())
         checkpoint, entry, depth = origin["checkpoint"], origin["entry"], origin["depth"] or None
         if (entry or "").startswith("hf_"):

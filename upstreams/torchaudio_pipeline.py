@@ -65,7 +65,7 @@ class TorchaudioPipeline(Upstream):
         save_model(self.model, str(folder / WEIGHTS))
 
     @classmethod
-    def load(cls, folder: Path, **options: Any) -> Self:
+    def load(cls, folder: Path, /, **options: Any) -> Self:
         return cls(str(folder))
 
     def _prune(self, keep_layers: int | None) -> None:

@@ -60,7 +60,7 @@ class Upstream(nn.Module):
         save_file(state, folder / "weights.safetensors")
 
     @classmethod
-    def load(cls, folder: Path, **options: Any) -> Self:
+    def load(cls, folder: Path, /, **options: Any) -> Self:
         """Restore what `save` wrote, given the options that the saved model was built with."""
         model = cls(**options)
         model.load_state_dict(load_file(folder / "weights.safetensors"))

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 
 import benchmark
 from benchmark import ATTRIBUTES, UserError
-from benchmark.plugins import registry
+from benchmark.plugins import registry, source
 from benchmark.plugins.conformance_upstream import check_upstream
 from tests.study.toy import PREDICTED, replace_in
 
@@ -176,6 +176,7 @@ def test_a_helper_named_like_us_counts_as_code(recipe):
 
 
 def restart():
+    source._first_seen.clear()
     for name in [
         name for name in sys.modules if name.startswith(("benchmark_plugin_", "benchmark_gains", "shipped"))
     ]:

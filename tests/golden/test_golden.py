@@ -1,0 +1,221 @@
+"""A change that moves the numbers of a step or a built-in plugin must come with a new version.
+
+After raising one, `BENCHMARK_RECORD=1 pytest tests/golden` adds its outputs. Those of a known version are
+never written again. Everything runs in fp32 on the CPU.
+"""
+
+import json
+import os
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+import torch
+from safetensors.torch import load_file
+
+import benchmark
+from benchmark import Channel, Features, Labelled, Task
+from benchmark.audio.channels import CHANNELS
+from benchmark.audio.decode import read_start
+from benchmark.audio.facts import examine
+from benchmark.compute.arithmetic import Precision
+from benchmark.compute.extract import pool_clips
+from benchmark.compute.probes import probe_clip, probe_upstream
+from benchmark.contracts.seeding import seed_all
+from benchmark.plan import versions
+from benchmark.plugins import registry
+from tests.study.toy import PREDICTED, toy_recipe
+from tests.study.toy_plugins import Toy
+from tests.tiny import FAMILIES, tiny_checkpoint
+from tests.upstreams.checkpoints import tiny_pipeline, tiny_s3prl_wavlm, tiny_transformers, tiny_whisper
+
+OUTPUTS = Path(__file__).with_name("outputs.json")
+HEARD = versions.EXTRACTION, versions.CHANNELS  # what the later steps rest on
+CPU = torch.device("cpu")
+# It answers with all that it was given, in a way that the order and every generator affect.
+ECHO = """
+import random
+
+import numpy
+
+from benchmark import Channel
+
+
+class Echo(Linear):
+    adapts = True
+    augmented_clips = 8
+    augmentations = (Channel("noise"),)
+
+    def fit(self, task, seed):
+        given = [task.target.std(0)]
+        for part in task.train, task.dev, *task.augmented:
+            given += [part.features.mean(), part.labels, part.speakers[:, None]]
+        sums = [(x * torch.linspace(0, 1, len(x))[:, None]).mean().item() for x in given]
+        for value in [*sums, torch.rand(()).item(), numpy.random.rand(), random.random()]:
+            task.record(seed, "arousal", epoch=1, echo=value)
+        return {"none": torch.zeros(1)}
+
+    def predict(self, weights, features):
+        return features.mean()[:, :3] * 2
+"""
+
+
+def assert_golden(name, version, *outputs):
+    values = np.concatenate([np.asarray(output, np.float64).ravel() for output in outputs])
+    known = json.loads(OUTPUTS.read_text())
+    key = f"{name}, version {version}"
+    if key not in known and os.environ.get("BENCHMARK_RECORD"):
+        known[key] = [float(f"{value:.5g}") for value in values]
+        lines = [f"{json.dumps(key)}: {json.dumps(known[key])}" for key in sorted(known)]
+        OUTPUTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    assert key in known, f"{key} has no outputs yet. Record them as this file's docstring says."
+    message = f"The numbers of {name} have changed. Undo that, or raise its version."
+    np.testing.assert_allclose(values, known[key], rtol=1e-3, atol=3e-4, err_msg=message)
+
+
+def sketch(values):
+    """Six numbers of about the values' own size, which depend on all of them."""
+    values = np.asarray(values, np.float64).ravel()
+    return values @ np.random.RandomState(0).standard_normal((len(values), 6)) / np.sqrt(len(values))
+
+
+def with_fixed_weights(model):
+    """Libraries change how they initialise."""
+    for name, weight in model.named_parameters():
+        draw = np.random.RandomState(zlib.crc32(name.encode())).standard_normal(weight.shape)
+        is_gain = weight.ndim == 1 and name.endswith("weight")
+        weight.data = torch.tensor(1 + draw / 10 if is_gain else draw / weight[0].numel() ** 0.5 / 2).float()
+    return model
+
+
+def upstream_options(name, folder, monkeypatch):
+    if name in FAMILIES:
+        config = {"num_hidden_layers": 13, "mask_time_prob": 0.2, "layerdrop": 0.0}
+        return [{"checkpoint": str(tiny_checkpoint(name, folder, **config))}]
+    return {
+        "fbank": lambda: [{}],
+        "whisper": lambda: [{"checkpoint": tiny_whisper(folder), "pad": pad} for pad in (True, False)],
+        "hf": lambda: [{"checkpoint": tiny_transformers("UniSpeechSat", folder)}],
+        "s3prl": lambda: [{"checkpoint": tiny_s3prl_wavlm(folder / "wavlm.pt"), "entry": "wavlm_local"}],
+        "torchaudio": lambda: [{"checkpoint": tiny_pipeline("HUBERT_LARGE", monkeypatch)}],
+    }[name]()
+
+
+@pytest.mark.parametrize("name", sorted(registry.installed("upstream")))
+def test_an_upstream(name, tmp_path, monkeypatch):
+    plugin, outputs = registry.load("upstream", name), []
+    for options in upstream_options(name, tmp_path, monkeypatch):
+        model = with_fixed_weights(plugin(**options)).eval()
+        outputs += [sketch(probe_upstream(model)), model.min_samples, model.max_seconds]
+        if name != "fbank":
+            model.prepare_finetuning(None)
+            outputs.append(len(probe_upstream(model)))  # how deep it is left
+            model.prepare_finetuning(1)
+            seed_all(0)
+            # The bridges' dropout and masks are their libraries' own.
+            model.train(name in (*FAMILIES, "whisper"))
+            *_, last = model.forward_batch([torch.from_numpy(probe_clip())]).layers
+            last.sin().sum(1).mean().backward()
+            gradients = torch.cat([p.grad.flatten() for p in model.parameters() if p.grad is not None])
+            outputs += [sketch(last.detach()), sketch(gradients)]
+    assert_golden(f"upstream {name}", vars(plugin)["version"], *outputs)
+
+
+def small_task():
+    rng = np.random.RandomState(0)
+    mixing = rng.standard_normal((3, 2 * 3 * 6))
+
+    def part(clips, shift=0.0):
+        labels = rng.uniform(0.1, 0.9, (clips, 3))
+        pooled = labels @ mixing + shift + rng.standard_normal((clips, mixing.shape[1])) * 0.4
+        features = Features.of(pooled.reshape(clips, 2, 3, 6))
+        return Labelled(features, torch.tensor(labels).float(), torch.arange(clips) % 5)
+
+    task = Task(part(90), part(30), part(40, 0.7).features, (part(20, 0.3), part(20, -0.3)))
+    return task, part(20, 0.7).features
+
+
+@pytest.mark.parametrize("name", sorted(registry.installed("downstream")))
+def test_a_downstream(name):
+    plugin, (task, test), outputs = registry.load("downstream", name), small_task(), []
+    small = {"ridge": {}, "auto": {"epochs": 4}}.get(name, {"epochs": 4, "units": 16})
+    changes = {
+        "ridge": [{"layer": "auto"}, {"layer": "weighted"}],
+        **{method: [{"align": "none"}] for method in ("ada", "dal")},
+    }
+    for change in {}, *changes.get(name, []):
+        method = plugin(**small, **change)
+        task.history.clear()
+        with torch.no_grad():
+            outputs.append(sketch(method.predict(method.fit(task, 0), test)) * 10)
+        outputs.append(sketch([row["value"] for row in task.history if row["metric"] != "domain_accuracy"]))
+        outputs += [method.augmented_clips, *(channel.seed for channel in method.augmentations)]
+    assert_golden(f"downstream {name}", vars(plugin)["version"], *outputs)
+
+
+@pytest.fixture
+def clip(tmp_path):
+    """Part of a stereo file that needs resampling."""
+    wave = np.tile(probe_clip(), 3)
+    soundfile.write(file := tmp_path / "stereo.wav", np.stack([wave, wave[::-1] / 2], 1), 22_050)
+    return examine(str(file)).clip(str(file), 0.1, 2.0)
+
+
+def test_extraction(clip):
+    model = with_fixed_weights(Toy())
+    model.max_seconds, model.min_samples = 0.7, 12_000
+    assert_golden("extraction", versions.EXTRACTION, pool_clips(model, [clip], Precision(), CPU))
+
+
+def test_channels(clip):
+    channels = [*(Channel(name, 3) for name in CHANNELS), *registry.load("downstream", "auto").augmentations]
+    heard = [read_start(replace(clip, channels=(channel,)), 1) for channel in channels]
+    assert_golden("channels", versions.CHANNELS, *(sketch(wave) * 100 for wave in heard))
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("golden")
+    recipe = toy_recipe(folder)
+    (folder / "echo.py").write_text((folder / "plugins.py").read_text() + ECHO)
+    recipe["targets"]["away"]["channel"] = "reverb"
+    recipe["strategies"] = [{"name": "echo", "downstream": f"{folder}/echo.py:Echo"}, recipe["strategies"][1]]
+    recipe |= {"seeds": [1], "finetune": {"epochs": 2, "batch_size": 12, "learning_rate": 0.01}}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BENCHMARK_CACHE", str(folder / "cache"))
+        patch.setattr("benchmark.report.page.page", lambda *arguments: {})
+        yield benchmark.run(recipe, out=folder / "out", device="cpu")
+
+
+def test_finetuning(run):
+    (file,) = run.folder.parent.rglob("weights.safetensors")
+    weights = torch.cat([tensor.flatten() for tensor in load_file(file).values()])
+    history = run.training.query("strategy == 'fine-tuning' and metric == 'task_loss'")["value"]
+    assert_golden("fine-tuning", versions.FINETUNING, history, sketch(weights))
+
+
+def test_training(run):
+    version = *HEARD, versions.TRAINING
+    assert_golden("training", version, run.training.query("strategy == 'echo'")["value"])
+
+
+def test_prediction(run):
+    predicted = run.predictions.query("strategy == 'echo'")[PREDICTED].to_numpy()
+    assert 0 < ((predicted == 0) | (predicted == 1)).mean() < 1  # some are clipped
+    assert_golden("prediction", (*HEARD, versions.PREDICTION), sketch(predicted))
+
+
+def test_distance(run):
+    distances = pd.read_csv(run.folder / "distances.csv").query("not finetuned")["distance"]
+    assert distances.min() > 0
+    assert_golden("distance", (*HEARD, versions.DISTANCE), distances * 100)
+
+
+def test_layer_scores(run):
+    scores = json.loads((run.folder / "run.json").read_text())["upstreams"]["toy"]["dev_ccc_by_layer"]
+    version = versions.EXTRACTION, versions.LAYER_SCORES, registry.load("downstream", "ridge").version
+    assert_golden("layer scores", version, scores)
