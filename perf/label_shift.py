@@ -34,7 +34,7 @@ def main(out: Path) -> None:
         targets[name] = {"corpus": "manifest", "path": str(manifest), "scale": [1, 5]}
     targets["negative-tape"] = targets["negative"] | {"channel": "tape"}
     recipe = {"extends": "emotale_shifts", "name": "label_shift", "strategies": STRATEGIES}
-    overrides = {"targets": targets, "upstreams.whisper-tiny": None}
+    overrides = {"targets": {"_replace": True, **targets}, "upstreams.whisper-tiny": None}
     print(benchmark.run(recipe, out=out / "run", overrides=overrides))
 
 
