@@ -47,6 +47,7 @@ SCENARIOS = (
     Scenario(2),
     Scenario(10, seeds=2),
     Scenario(50, seeds=2),
+    Scenario(50, seeds=2, seed_effect=3, remark="3x seed effect"),
     Scenario(50, unknown=1, remark="2% of clips unattributed"),
     Scenario(10, seed_effect=3, remark="3x seed effect"),
     Scenario(10, seeds=1, seed_effect=0, stochastic=False, remark="fixed systems"),
