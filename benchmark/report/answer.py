@@ -1,11 +1,13 @@
 """The ranking, and the answer in words. A claim of significance here always has a row in comparisons.csv."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 from benchmark.contracts.corpus import SOURCE
 from benchmark.report.board import decimal, leaderboard
 from benchmark.report.credit import credit_for_adaptation, credit_for_pruning
 from benchmark.report.findings import Findings
+from benchmark.report.joining import differing_options
 from benchmark.report.mistakes import likely_mistakes
 from benchmark.report.untested import untested
 from benchmark.report.wording import counted, listing, unique
@@ -54,12 +56,19 @@ def answer(findings: Findings) -> list[str]:
             " ".join([_which_upstream(findings), *_left_out(findings)]),
             *credit_for_adaptation(findings),
         ]
-    return [*likely_mistakes(findings), *verdicts, *credit_for_pruning(findings), *untested(findings)]
+    return [*likely_mistakes(findings), *verdicts, *_limits(findings)]
 
 
 def caveats(findings: Findings) -> list[str]:
     """The parts of the answer that the table can't be read without, for a form that has no answer."""
-    return [*likely_mistakes(findings), *credit_for_pruning(findings), *untested(findings)]
+    return [*likely_mistakes(findings), *_limits(findings)]
+
+
+def _limits(findings: Findings) -> Iterator[str]:
+    for pair in combinations(findings.study.runs, 2):
+        yield from differing_options(*pair)
+    yield from credit_for_pruning(findings)
+    yield from untested(findings)
 
 
 def _left_out(findings: Findings) -> Iterator[str]:

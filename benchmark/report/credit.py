@@ -97,9 +97,8 @@ def _split(findings: Findings, tuned: list[System], kept: int) -> str:
     study, upstream = findings.study, tuned[0].upstream
     start, end = (System(upstream, study.baselines.get(finetune, "")) for finetune in (False, True))
     middle = _frozen_at(study, upstream, kept)
-    remedy = f"To tell the two apart, add a strategy with `downstream: regressor` and `layer: {kept}`."
     if middle is None:
-        return remedy
+        return f"To tell the two apart, also run L with `layer: {kept}`, or on `keep_layers: {kept}`."
     scores = [
         {
             cell[2:]: findings.estimates[cell].value

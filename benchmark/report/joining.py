@@ -1,5 +1,6 @@
 """The checks that two inputs can share a leaderboard: one source, and one meaning for each name."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -64,12 +65,14 @@ def _test_facts(a: Input, b: Input, corpus: str) -> list[dict[str, Any]]:
 
 def _check_systems(a: Input, b: Input) -> None:
     def require_same(what: str, section: str, name: str, *keys: str) -> None:
-        _require_same(what, a, b, *(_picked(each.about(section, name), *keys) for each in (a, b)))
+        _require_same(what, a, b, *(_picked(_plugin(each, section, name), *keys) for each in (a, b)))
 
     for name in a.section("upstreams"):
-        require_same(f"The upstream '{name}'", "upstreams", name, "options", "revision", "code")
+        require_same(
+            f"The upstream '{name}'", "upstreams", name, "options", "contents", "revision", "code", "version"
+        )
     for name in a.section("strategies"):
-        require_same(f"The strategy '{name}'", "strategies", name, "finetune", "code")
+        require_same(f"The strategy '{name}'", "strategies", name, "finetune", "code", "version")
     shared = sorted(a.seeds.keys() & b.seeds.keys())
     for cell in shared:
         # Where one only repeats the other's seeds, their predictions are compared instead.
@@ -77,9 +80,25 @@ def _check_systems(a: Input, b: Input) -> None:
         if not repeated and a.hashes.get(cell) != b.hashes.get(cell):
             raise _two_systems(a, b, *cell[:2])
     for system in sorted((a.systems & b.systems) - {cell[:2] for cell in shared}):  # on different corpora
-        require_same(f"The system '{' / '.join(system)}'", "strategies", system[1], "options")
+        require_same(f"The system '{' / '.join(system)}'", "strategies", system[1], "options", "contents")
         if len({a.models.get(system), b.models.get(system)} - {None}) > 1:
             raise _two_systems(a, b, *system)
+
+
+def _plugin(run: Input, section: str, name: str) -> dict[str, Any]:
+    """A built-in's `code` is its version, which can't be compared with the hash that release 0.1 gave."""
+    about = dict(run.about(section, name))
+    if str(about.get("code")).startswith("version "):
+        about["version"] = about.pop("code").removeprefix("version ")
+    return about
+
+
+def differing_options(a: Input, b: Input) -> Iterator[str]:
+    """A strategy may suit each upstream with other options, but a lead may then come from those."""
+    for name in a.section("strategies"):
+        if difference := _difference(*(run.about("strategies", name).get("options", {}) for run in (a, b))):
+            runs = f"{a.path.name} and {b.path.name}"
+            yield f"{name} differs between {runs}, which may be the cause of a lead: {difference}."
 
 
 def _picked(facts: dict[str, Any], *keys: str) -> dict[str, Any]:

@@ -27,6 +27,10 @@ def source(spec=None, **about):
     return {"corpora": {"source": {"corpus": "manifest", **sizes, **about}}, "recipe": recipe}
 
 
+def strategy(**about):
+    return {"strategies": {"L": about}}
+
+
 def target(seed=0, **about):
     return {"corpora": {"danish": about}, "recipe": {"targets": {"danish": {"channel_seed": seed}}}}
 
@@ -43,6 +47,11 @@ def target(seed=0, **about):
         (source(channel=None), source(channel="tape"), "different sources: `channel`"),
         (source(channel="tape"), source({"channel_seed": 1}, channel="tape"), "sources: `channel_seed`"),
         (target(channel="tape"), target(1, channel="tape"), "'danish' means different.*`channel_seed`"),
+        (strategy(code="version 1"), strategy(code="version 2"), "strategy 'L' means different.*`version`"),
+        (
+            *({"upstreams": {"big": {"contents": {"table": c}}}} for c in "ab"),
+            "'big' means different.*`contents`",
+        ),
         (target(test_audio="a"), target(test_audio="b"), "'danish' means different.*`test_audio`"),
         (*(target(clips={"test": 9}, hours={"test": h}) for h in (1, 2)), "'danish' means different.*hours"),
     ],
@@ -60,11 +69,20 @@ def test_runs_on_other_data_are_not_joined(tmp_path, ours, theirs, message):
         (source(content="a"), source({"language": "en"}, content="a", corpus="emotale"), False),
         (source({"path": "/here"}), source({"path": "/there"}, content="a"), True),
         (target(channel=None), target(1, channel=None), True),
+        (strategy(code="a hash"), strategy(code="version 1"), True),
     ],
 )
 def test_runs_on_the_same_data_are_joined(tmp_path, ours, theirs, on_trust):
     report = build_report(two_runs(tmp_path, ours, theirs))
     assert len(report.ranking) == 2 and ("matched by size and settings" in prose(report)) == on_trust
+
+
+@pytest.mark.parametrize(("layer", "said"), [("auto", True), ("last", False)])
+def test_a_strategy_with_other_options_for_another_upstream_is_named(tmp_path, layer, said):
+    report = build_report(
+        two_runs(tmp_path, *(strategy(options={"layer": each}) for each in (layer, "last")))
+    )
+    assert all(("L differs between big and small" in prose(report, form)) == said for form in WORDED_FORMS)
 
 
 @pytest.mark.parametrize(
