@@ -73,6 +73,7 @@ def report(
 
 def _show(report: "Report", format: str, folder: Path) -> None:
     print(report.render(format, shutil.get_terminal_size().columns).rstrip("\n"), flush=True)
-    if format == "csv" and report.synthetic:  # its columns have no room for that
-        print(report.synthetic, file=sys.stderr)
+    if format == "csv":  # its columns have no room for these
+        for sentence in filter(None, [report.synthetic, *report.caveats]):
+            print(plain_text(sentence), file=sys.stderr)
     print(f"\nResults and report.html are in {folder}", file=sys.stderr)

@@ -118,7 +118,7 @@ def _differences(a: System, b: System, origins: Mapping[System, Input]) -> dict[
     found = {
         "the choice of layers": _layers_differ(a, b, origins),
         "training on the source's dev split": None if None in on_dev else len(on_dev) > 1,
-        "augmented audio": ours.get("downstream") == "auto",
+        "augmented audio": ours.get("augments", ours.get("downstream") == "auto"),
     }
     # A method's defaults are part of it, so only what a recipe set for one of the two counts.
     chosen = {key for system in (a, b) for key in origins[system].in_recipe("strategies", system.strategy)}

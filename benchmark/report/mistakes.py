@@ -13,7 +13,7 @@ from benchmark.report.recorded import read_training, scores_by_layer
 from benchmark.report.study import Study
 from benchmark.report.wording import listing
 from benchmark.scoring.diagnostics import diagnostics
-from benchmark.scoring.scales import narrow_ratings, off_scale
+from benchmark.scoring.scales import narrow_ratings, off_scale, rating_ranges
 from benchmark.scoring.scores import defined, grouped
 from benchmark.scoring.testset import System
 
@@ -43,8 +43,11 @@ def _reversed_labels(findings: Findings) -> Iterator[str]:
 
 
 def _unused_scale(study: Study) -> Iterator[str]:
-    for corpus in study.corpora:
-        if corpus in study.sets and (ranges := narrow_ratings(study.sets[corpus])):
+    used = {corpus: rating_ranges(scored.labels) for corpus, scored in study.sets.items()}
+    for run in study.runs:  # the source may have no test split, and has more ratings outside it
+        used[SOURCE] = run.about("corpora", SOURCE).get("rating_ranges") or used.get(SOURCE, {})
+    for corpus in sorted(used):
+        if ranges := narrow_ratings(used[corpus]):
             spans = listing(
                 f"{name} {decimal(low)} to {decimal(high)}" for name, (low, high) in ranges.items()
             )

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+
 from benchmark.compute.precision import Precision
 from benchmark.compute.predict import HEAD_WEIGHTS
 from benchmark.contracts.corpus import SOURCE
@@ -18,6 +20,7 @@ from benchmark.plan.systems import Systems
 from benchmark.recipe.schema import Recipe
 from benchmark.report.files import RUN_FORMAT
 from benchmark.runner.execute import Outcome
+from benchmark.scoring.scales import rating_ranges
 from benchmark.store.entries import Store
 
 _PACKAGES = ("ser-benchmark", "torch", "transformers", "numpy", "scipy", "pandas", "soundfile", "soxr")
@@ -48,6 +51,7 @@ def describe_results(
         strategies[strategy.name].update(
             adapts=strategy.downstream.adapts,
             last_layer_only=strategy.downstream.last_layer_only,
+            augments=bool(strategy.downstream.augmentations),
             deterministic=strategy.downstream.deterministic,
             trains_on_dev=strategy.downstream.trains_on_dev,
             options=plugin.options,
@@ -121,7 +125,9 @@ def _notes(systems: Systems) -> list[str]:
 def _corpora(study: Study) -> dict[str, dict[str, Any]]:
     """With hashes by which a report knows whether two runs had the same data."""
     corpora = {key: dict(summary) for key, summary in study.summaries.items()}
-    corpora[SOURCE]["content"] = digest([SourceRows.of(split).key for split in (study.train, study.dev)])
+    learnt = [SourceRows.of(split) for split in (study.train, study.dev)]
+    corpora[SOURCE]["content"] = digest([rows.key for rows in learnt])
+    corpora[SOURCE]["rating_ranges"] = rating_ranges(np.concatenate([rows.labels for rows in learnt]))
     tests = {key: [fold.test for fold in folds] for key, folds in study.targets.items()}
     for key, splits in {**tests, **({SOURCE: [study.test]} if study.test else {})}.items():
         corpora[key]["test_audio"] = Rows.in_content_order(c for split in splits for c in split.clips).key

@@ -39,15 +39,20 @@ def off_scale(scored: ScoredSet, system: System) -> str:
     return ""
 
 
-def narrow_ratings(scored: ScoredSet) -> dict[str, tuple[float, float]]:
-    """The lowest and highest label of each attribute that leaves much of 0..1 unused."""
-    if np.count_nonzero(~np.isnan(scored.labels)) < _FEWEST_RATINGS:
+def rating_ranges(labels: np.ndarray) -> dict[str, tuple[float, float]]:
+    """The lowest and highest label of each attribute that has enough of them to tell."""
+    if np.count_nonzero(~np.isnan(labels)) < _FEWEST_RATINGS:
         return {}
     ranges = {}
-    for attribute, labels in zip(ATTRIBUTES, scored.labels.T, strict=True):
-        rated = labels[~np.isnan(labels)]
+    for attribute, column in zip(ATTRIBUTES, labels.T, strict=True):
+        rated = column[~np.isnan(column)]
         if len(rated) >= _FEWEST_RATINGS / len(ATTRIBUTES) and 0 <= rated.min() < rated.max() <= 1:
             ranges[attribute] = float(rated.min()), float(rated.max())
+    return ranges
+
+
+def narrow_ratings(ranges: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
+    """Those that leave much of 0..1 unused."""
     lows, highs = [low for low, _ in ranges.values()], [high for _, high in ranges.values()]
     if ranges and max(min(lows), 1 - max(highs)) > _UNUSED_BY_ALL:
         return ranges

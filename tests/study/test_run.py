@@ -130,6 +130,16 @@ def test_the_record_has_what_a_report_needs_to_credit_a_gain(recipe, tmp_path):
     assert [name for name, about in record["strategies"].items() if about["deterministic"]] == ["low"]
 
 
+@pytest.mark.usefixtures("no_figures")
+def test_a_wrong_scale_of_the_source_and_a_missing_test_are_said_even_beside_csv(recipe, cli):
+    edit_table(recipe["source"], lambda table: table.replace({"split": {"test": "train"}}))
+    Path("toy.yaml").write_text(yaml.safe_dump({**recipe, "seeds": [0]}))
+    stderr = cli("run", "toy.yaml", "--format", "csv")[2]
+    assert "untested" in stderr.lower() and "scale unused" not in stderr
+    stderr = cli("run", "toy.yaml", "--format", "csv", "--set", "source.scale=[0, 2]")[2]
+    assert "the ratings of source leave much of the declared scale unused" in stderr
+
+
 def test_adapting_needs_clips_to_adapt_on(recipe, extracted):
     edit_table(recipe["targets"]["away"], lambda table: table.assign(split="test"))
     with pytest.raises(UserError, match="no clips to adapt on"):
