@@ -26,13 +26,14 @@ load_study(CorpusSpec(corpus="msp_podcast", path=sys.argv[1]), {}, pathlib.Path(
 
 
 def generate(folder: Path, clips: int, seconds: float) -> None:
-    generator, wav = np.random.default_rng(0), io.BytesIO()
-    soundfile.write(wav, generator.uniform(-0.5, 0.5, round(16_000 * seconds)), 16_000, format="WAV")
+    generator, frames, wav = np.random.default_rng(0), round(16_000 * seconds), io.BytesIO()
+    soundfile.write(wav, np.zeros(frames), 16_000, format="WAV")
+    header = wav.getvalue()[: -2 * frames]
     (folder / "Audios").mkdir(parents=True)
     rows = ["FileName,EmoClass,EmoAct,EmoVal,EmoDom,SpkrID,Gender,Split_Set"]
     for clip, labels in enumerate(generator.uniform(1, 7, (clips, 3)).round(6).tolist()):
         name, speaker = f"MSP-PODCAST_{clip // 50:04}_{clip % 50:04}.wav", clip // 50
-        (folder / "Audios" / name).write_bytes(wav.getvalue()[:-4] + clip.to_bytes(4))
+        (folder / "Audios" / name).write_bytes(header + generator.bytes(2 * frames))
         split = ("Train", "Train", "Train", "Development", "Test1")[speaker % 5]
         rows.append(",".join(map(str, [name, "N", *labels, speaker, "Male", split])))
     (folder / "labels_consensus.csv").write_text("\n".join(rows))
@@ -52,8 +53,9 @@ def main() -> None:
             started = time.monotonic()
             command = [sys.executable, "-c", _CHECK, str(options.folder)]
             subprocess.run(command, env=os.environ | {"BENCHMARK_CACHE": store}, check=True)
-            peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-            print(f"{turn}: {time.monotonic() - started:.1f} s, peak so far {peak:.0f} MB")
+            seconds, usage = time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+            cpu, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+            print(f"{turn}: {seconds:.1f} s; so far {cpu:.1f} s of CPU and a peak of {peak:.0f} MB")
 
 
 if __name__ == "__main__":

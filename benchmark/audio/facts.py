@@ -6,13 +6,17 @@ import time
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from soundfile import LibsndfileError
 from xxhash import xxh3_64_hexdigest, xxh3_128
 
 from benchmark.audio.clip import Clip
+from benchmark.audio.fingerprint import fingerprint_of, has_detail, spectrum
+from benchmark.audio.plain_wav import read_plain_wav
 from benchmark.audio.stream import Stream, opened
 from benchmark.errors import UserError
 from benchmark.files import read_json, replacing
@@ -22,6 +26,7 @@ from benchmark.progress import bar
 _CHUNK = 64
 _MP3_TAIL_BYTES = 4096  # less than this after the last frame is padding or a tag
 _SAVE_EVERY_SECONDS = 30
+_SMALL_BYTES = 50_000  # on smaller files, threads lose more in waiting for each other than they gain
 _UNKNOWN_SIZE = 0x7FFF0000  # a program that writes WAV to a pipe declares about 2 or 4 GB
 
 
@@ -30,6 +35,7 @@ class Facts(NamedTuple):
     frames: int
     rate: int
     silent: bool
+    fingerprint: str = ""  # empty if it has none, or none was asked for
 
     @property
     def seconds(self) -> float:
@@ -47,14 +53,13 @@ class Facts(NamedTuple):
         return Clip(path, (last - first) / self.rate, digest, start or 0.0, end, stamp=stamp)
 
 
-def examine(path: str) -> Facts:
+def examine(path: str, *, fingerprint: bool = False) -> Facts:
+    if plain := read_plain_wav(path):
+        samples, rate = plain
+        return _facts_of([samples], rate, 1, fingerprint)
     with opened(path) as stream:
-        content = xxh3_128(f"{stream.samplerate} {stream.channels}".encode())
-        frames, silent = 0, True
-        for samples in stream.rest():
-            content.update(samples.data)
-            frames += len(samples)
-            silent = silent and not samples.any()
+        facts = _facts_of(stream.rest(), stream.samplerate, stream.channels, fingerprint)
+        frames = facts.frames
         # Decoders read a WAV that was cut short without complaint, and an MP3 may not know its length.
         kind = stream.format
         if _lacks_bytes(path) if kind in ("WAV", "WAVEX") else kind != "MP3" and frames < stream.frames:
@@ -65,7 +70,19 @@ def examine(path: str) -> Facts:
             )
         if not frames:
             raise UserError(f"{path} is empty: it holds no samples. Replace it, or leave it out.")
-        return Facts(content.hexdigest(), frames, stream.samplerate, silent)
+        return facts
+
+
+def _facts_of(blocks: Iterable[np.ndarray], rate: int, channels: int, fingerprint: bool) -> Facts:
+    content = xxh3_128(f"{rate} {channels}".encode())
+    frames, silent, spectra = 0, True, []
+    for samples in blocks:
+        content.update(samples.data)
+        frames += len(samples)
+        silent = silent and not (samples[len(samples) // 2, 0] or samples.any())  # one sample usually tells
+        if fingerprint and has_detail(frames, rate):
+            spectra.append(spectrum(samples, rate))
+    return Facts(content.hexdigest(), frames, rate, silent, fingerprint_of(spectra) if spectra else "")
 
 
 def _lacks_bytes(path: str) -> bool:
@@ -86,7 +103,10 @@ def _outlasts_header(path: str) -> bool:
 
 
 def examine_all(stamps: Mapping[str, str], label: str, *, remember: bool = True) -> dict[str, Facts | str]:
-    """For each path, given with its stamp: the facts, or what is wrong with the file."""
+    """For each path, given with its stamp: the facts, or what is wrong with the file.
+
+    Only facts that are remembered have a fingerprint: the others are not of a corpus, and need none.
+    """
     memo = _memo_file(stamps) if remember and stamps else None
     known = _recall(memo) if memo else {}
     found: dict[str, Facts | str] = {
@@ -96,10 +116,13 @@ def examine_all(stamps: Mapping[str, str], label: str, *, remember: bool = True)
     if not new:
         return found
     chunks = [new[first : first + _CHUNK] for first in range(0, len(new), _CHUNK)]
-    pool, saved = ThreadPoolExecutor(min(8, os.cpu_count() or 1)), time.monotonic()
+    small = sum(int(stamps[path].partition(" ")[0]) for path in new) < _SMALL_BYTES * len(new)
+    pool, saved = ThreadPoolExecutor(1 if small else min(8, os.cpu_count() or 1)), time.monotonic()
     try:
         with bar(label) as advance:
-            for done, outcomes in enumerate(pool.map(_examine_chunk, chunks), 1):
+            for done, outcomes in enumerate(
+                pool.map(partial(_examine_chunk, fingerprint=remember), chunks), 1
+            ):
                 found.update(outcomes)
                 known.update({p: [stamps[p], *f] for p, f in outcomes.items() if isinstance(f, Facts)})
                 advance(done / len(chunks))
@@ -113,11 +136,11 @@ def examine_all(stamps: Mapping[str, str], label: str, *, remember: bool = True)
     return found
 
 
-def _examine_chunk(paths: list[str]) -> dict[str, Facts | str]:
+def _examine_chunk(paths: list[str], *, fingerprint: bool) -> dict[str, Facts | str]:
     outcomes: dict[str, Facts | str] = {}
     for path in paths:
         try:
-            outcomes[path] = examine(path)
+            outcomes[path] = examine(path, fingerprint=fingerprint)
         except UserError as error:
             empty = os.access(path, os.R_OK) and not Path(path).stat().st_size
             outcomes[path] = (
@@ -128,7 +151,7 @@ def _examine_chunk(paths: list[str]) -> dict[str, Facts | str]:
 
 def _memo_file(paths: Iterable[str]) -> Path:
     folder = os.path.commonprefix(list(paths)).rpartition(os.sep)[0]  # noqa: RUF071
-    return cache_folder() / "audio" / f"{xxh3_64_hexdigest(os.fsencode(folder))}-1.json"
+    return cache_folder() / "audio" / f"{xxh3_64_hexdigest(os.fsencode(folder))}-2.json"
 
 
 def _recall(memo: Path) -> dict[str, list]:

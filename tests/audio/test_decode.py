@@ -10,6 +10,7 @@ from benchmark.audio import facts
 from benchmark.audio.clip import stamp_of
 from benchmark.audio.decode import read_start, windows
 from benchmark.audio.files import clips_of
+from benchmark.audio.plain_wav import read_plain_wav
 from tests.corpora.helpers import refusal
 from tests.corpora.trees import write_audio
 
@@ -138,10 +139,20 @@ def test_bad_files_are_named_together(tmp_path):
     )
 
 
+def test_a_plain_wav_has_the_facts_that_the_decoder_gives(tmp_path):
+    samples = np.arange(-32768, 32768, dtype=np.int16)
+    wav, flac = str(tmp_path / "a.wav"), str(tmp_path / "a.flac")
+    for path in (wav, flac):
+        soundfile.write(path, samples, 22_050)
+    assert read_plain_wav(wav) and not read_plain_wav(flac)
+    assert facts.examine(wav, fingerprint=True) == facts.examine(flac, fingerprint=True)
+    assert facts.examine(wav).digest == "8629233d2fdde9cf32df1929359ad01c"  # stored results are keyed by it
+
+
 def test_the_memo(tmp_path, store_folder, monkeypatch):
     files = [write_audio(tmp_path / name) for name in ("a.wav", "b.wav")]
     decoded, examine = [], facts.examine
-    monkeypatch.setattr(facts, "examine", lambda path: decoded.append(path) or examine(path))
+    monkeypatch.setattr(facts, "examine", lambda path, **how: decoded.append(path) or examine(path, **how))
 
     def check():
         decoded.clear()
