@@ -5,10 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
+from benchmark.audio.copies import originals
+from benchmark.corpora.names import by_value
 from benchmark.corpora.rows import Corpus, Row
 from benchmark.report.wording import counted
 
 _TOUCHING_SECONDS = 0.0005  # segments that only meet, give or take rounding, don't overlap
+
+
+def unite_copies(rows: list[Row]) -> None:
+    """Gives one `sound` to the rows whose files hold one recording, in whatever form."""
+    original_of = originals({row.path: row.facts for row in rows if row.facts})
+    for row in rows:
+        if row.facts:
+            row.sound = original_of.get(row.facts.digest, row.facts.digest)
 
 
 def same_audio(rows: list[Row], others: list[Row]) -> dict[Row, Row]:
@@ -35,8 +45,13 @@ def overlapping(rows: list[Row]) -> Iterator[tuple[Row, Row]]:
 
 
 def same_speakers(rows: list[Row], others: list[Row]) -> list[str]:
-    theirs = {row.speaker.casefold() for row in others}
-    return sorted(name for name in {row.speaker for row in rows} if name and name.casefold() in theirs)
+    """Each with the other side's spelling, where only the value of its number is the same."""
+    theirs = {by_value(name.casefold()): name for name in sorted({row.speaker for row in others})}
+    shared = []
+    for name in sorted({row.speaker for row in rows}):
+        if name and (other := theirs.get(by_value(name.casefold()))):
+            shared.append(name if name.casefold() == other.casefold() else f"{name} (also written {other})")
+    return shared
 
 
 def keep_apart(corpus: Corpus, seen: list[Row], held_out: list[Row], sides: tuple[str, str]) -> list[Row]:
@@ -61,7 +76,10 @@ def keep_apart(corpus: Corpus, seen: list[Row], held_out: list[Row], sides: tupl
 
 
 def pairs(repeats: dict[Row, Row]) -> list[str]:
-    return [f"{row} and {other}" for row, other in repeats.items()]
+    return [
+        f"{row} and {other}{'' if row.facts == other.facts else ', one recording saved in two ways'}"
+        for row, other in repeats.items()
+    ]
 
 
 def _without_speaker(rows: list[Row]) -> set[str]:

@@ -1,6 +1,9 @@
 """Runs a reader, then finds and checks the audio of its rows."""
 
+import gc
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pandas import DataFrame
@@ -9,6 +12,7 @@ from benchmark.audio.clip import stamp_of
 from benchmark.audio.facts import Facts, examine_all
 from benchmark.audio.finder import Finder
 from benchmark.contracts import ATTRIBUTES
+from benchmark.corpora.leaks import unite_copies
 from benchmark.corpora.locate import location, reader_failure, reader_of
 from benchmark.corpora.problems import Problems
 from benchmark.corpora.rows import Corpus, Row, rows_of
@@ -18,6 +22,19 @@ from benchmark.report.wording import counted
 _END_SLACK_SECONDS = 0.1  # an end time that was rounded up
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Rows hold no cycles, so searching them again and again as they pile up only costs time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collection()
 def load_corpus(
     spec: CorpusSpec, key: str, data: Path, problems: Problems, *, labelled: bool = True
 ) -> Corpus:
@@ -63,14 +80,15 @@ def _attach_audio(corpus: Corpus) -> None:
             )
             continue
         row.clip = found.clip(row.path, row.start, row.end, stamps[row.path])
-        row.sound = "" if found.silent else found.digest  # two silences are not one recording
+        row.facts = None if found.silent else found  # two silences are not one recording
         silent += found.silent
     if outside:
         remedy = "Give seconds, with start before end"
         corpus.complain(f"{counted(len(outside), 'segment')} empty or outside the file. {remedy}:", outside)
     if silent:
         corpus.notes.append(f"Digital silence: {counted(silent, 'clip')}.")
-    uses = Counter(row.clip.digest for row in corpus.rows if row.sound)
+    unite_copies(corpus.rows)
+    uses = Counter((row.sound, row.clip.start, row.clip.end) for row in corpus.rows if row.sound)
     if repeats := uses.total() - len(uses):
         corpus.notes.append(f"Repeats of another clip's audio: {counted(repeats, 'clip')}.")
 
@@ -95,7 +113,8 @@ def _find_audio(corpus: Corpus) -> dict[str, str]:
             [f"{row.path} (line {row.line})" if row.line else row.path for row in missing],
         )
     elif missing:
-        corpus.notes.append(f"Left out {counted(len(missing), 'row')} without audio: {missing[0].id}.")
+        example = min(row.id for row in missing)
+        corpus.notes.append(f"Left out {counted(len(missing), 'row')} without audio: {example}.")
         corpus.rows = [row for row in corpus.rows if row not in missing]
     return stamps
 

@@ -4,7 +4,6 @@
 import math
 import os
 import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,10 +14,12 @@ import numpy as np
 from pandas import DataFrame
 
 from benchmark.audio.clip import Clip
+from benchmark.audio.facts import Facts
 from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.corpus import Reader
+from benchmark.corpora.names import lookalikes, speakers_of
 from benchmark.corpora.problems import Problems
-from benchmark.corpora.sheet import NO_SPEAKER, number
+from benchmark.corpora.sheet import number
 from benchmark.report.wording import counted
 
 SPLITS = ("train", "dev", "test", "adapt")
@@ -48,7 +49,8 @@ class Row:
     end: float | None
     labels: list[float]  # on 0..1
     clip: Clip = _UNCHECKED
-    sound: str = ""  # the digest of the whole file, unless that is silent or can't be used
+    sound: str = ""  # names the whole file and its copies, unless that is silent or can't be used
+    facts: Facts | None = None  # of the whole file, on the same condition
 
     def __str__(self) -> str:
         return f"{self.id} (line {self.line})" if self.line else self.id
@@ -87,7 +89,11 @@ def rows_of(table: DataFrame, corpus: Corpus) -> list[Row]:
     splits = _splits(_texts(table, "split"), places, corpus)
     labels = _labels(table, np.array(splits) == "adapt", places, corpus)
     names, recordings = _names(paths), _texts(table, "recording")
-    ids, speakers, folds = _texts(table, "id"), _speakers(_texts(table, "speaker")), _texts(table, "fold")
+    ids, speakers, folds = _texts(table, "id"), speakers_of(_texts(table, "speaker")), _texts(table, "fold")
+    speakers = _unambiguous("speaker", speakers, places, corpus)
+    recordings = _unambiguous("recording", recordings, places, corpus)
+    if not any(splits):
+        folds = _unambiguous("fold", folds, places, corpus)
     if any(folds) and not any(splits) and (blank := [p for p, f in zip(places, folds, strict=True) if not f]):
         corpus.complain(f"no fold in {counted(len(blank), 'row')}. Give every row one:", blank)
     root = str(corpus.path if corpus.path.is_dir() else corpus.path.parent)
@@ -114,13 +120,17 @@ def _texts(table: DataFrame, column: str) -> list[str]:
     return ["" if gap else str(cell).strip() for cell, gap in zip(cells, table[column].isna(), strict=True)]
 
 
-def _speakers(cells: list[str]) -> list[str]:
-    """One spelling for each person, whatever the letter case and spacing."""
-    spellings, names = dict.fromkeys(NO_SPEAKER, ""), {}
-    for cell in dict.fromkeys(cells):
-        name = " ".join(unicodedata.normalize("NFC", cell).split())
-        names[cell] = spellings.setdefault(name.casefold(), name)
-    return [names[cell] for cell in cells]
+def _unambiguous(column: str, names: list[str], places: list[str], corpus: Corpus) -> list[str]:
+    """Either guess could be wrong: one person on both sides of a split, or two counted as one."""
+    if not (unsure := lookalikes(names, any_case=column != "recording")):  # video ids differ by case alone
+        return names
+    first_place = dict(zip(reversed(names), reversed(places), strict=True))
+    corpus.complain(
+        f"{column} is ambiguous. Write these alike if they are one {column}, and rename one if not:",
+        [" and ".join(f"{name!r} ({first_place[name]})" for name in alike) for alike in unsure],
+    )
+    united = {name: alike[0] for alike in unsure for name in alike}  # which spares the user follow-on errors
+    return [united.get(name, name) for name in names]
 
 
 def _names(paths: list[str]) -> list[str]:
@@ -144,6 +154,8 @@ def _numbers(cells: list[str], column: str, places: list[str], corpus: Corpus) -
 def _times(table: DataFrame, places: list[str], corpus: Corpus) -> tuple[list[float | None], ...]:
     """Starts and ends. In a table without `start`, a `duration` only describes the file."""
     starts, ends = (_seconds(table, column, places, corpus) for column in ("start", "end"))
+    if any(starts) and (early := sum(start is None for start, end in zip(starts, ends, strict=True) if end)):
+        corpus.notes.append(f"Read from the file's beginning, with no start: {counted(early, 'segment')}.")
     if "start" in table and None in ends:
         for i, duration in enumerate(_seconds(table, "duration", places, corpus)):
             if ends[i] is None and duration is not None:

@@ -91,6 +91,16 @@ def check_across(source: Corpus, learnt: list[Row], target: Corpus, test: list[R
         )
 
 
+def check_adaptation(learnt: list[Row], target: Corpus, adapt: list[Row]) -> None:
+    """No test clip leaks this way, and one table may serve as source and target, so it only warns."""
+    if labelled := same_audio(adapt, learnt):
+        target.warn(
+            f"The source's train or dev holds, with labels, the audio of {len(labelled):,} of its "
+            f"{counted(len(adapt), 'adaptation clip')}, such as {min(row.id for row in labelled)}. "
+            "Its scores do not show adaptation to a corpus without labels."
+        )
+
+
 def check_attributes(source: Corpus, train: list[Row], target: Corpus, test: list[Row]) -> None:
     """A rated target must have something to score."""
     learnt, rated = attributes_of(train), attributes_of(test)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from math import fsum
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,20 @@ from benchmark.audio.clip import Clip
 from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.channel import Channel
 from benchmark.contracts.corpus import SOURCE
+from benchmark.corpora.leaks import unite_copies
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.locate import locate_all, recipe_key
 from benchmark.corpora.problems import Problems
 from benchmark.corpora.rows import Corpus, Row
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.corpora.splits import Folds, as_source, as_target, check_across, check_attributes
+from benchmark.corpora.splits import (
+    Folds,
+    as_source,
+    as_target,
+    check_across,
+    check_adaptation,
+    check_attributes,
+)
 from benchmark.report.escape import plain_text
 from benchmark.report.wording import counted
 
@@ -49,13 +58,21 @@ def load_study(source: CorpusSpec, targets: Mapping[str, CorpusSpec], data: Path
     problems = Problems()
     origin = load_corpus(source, SOURCE, data, problems)
     parts = as_source(origin) if origin.rows else {"train": [], "dev": [], "test": []}
+    corpora, row_folds, everything = {}, {}, list(origin.rows)
+    for key, spec in targets.items():
+        corpora[key] = load_corpus(spec, recipe_key(key), data, problems)
+        row_folds[key] = target_folds(spec, corpora[key], data)
+        everything += corpora[key].rows + [row for adapt, _ in row_folds[key] for row in adapt]
+    if targets:  # only now, so that no corpus's splits depend on the others
+        unite_copies(everything)
+    learnt = parts["train"] + parts["dev"]
     summaries, folds_of = {SOURCE: _summary(source, origin, parts)}, {}
     for key, spec in targets.items():
-        corpus = load_corpus(spec, recipe_key(key), data, problems)
-        folds = target_folds(spec, corpus, data)
+        corpus, folds = corpora[key], row_folds[key]
         adapt = list(dict.fromkeys(row for rows, _ in folds for row in rows))
         test = [row for _, rows in folds for row in rows]
-        check_across(origin, parts["train"] + parts["dev"], corpus, test)
+        check_across(origin, learnt, corpus, test)
+        check_adaptation(learnt, corpus, adapt)
         check_attributes(origin, parts["train"], corpus, test)
         summaries[key] = _summary(spec, corpus, {"adapt": adapt, "test": test}) | {"folds": len(folds)}
         folds_of[key] = [Fold(_clips(spec, seen), _split(spec, held_out)) for seen, held_out in folds]
@@ -69,6 +86,7 @@ def target_folds(spec: CorpusSpec, corpus: Corpus, data: Path) -> Folds:
     if spec.adapt:
         separate = CorpusSpec(corpus="manifest", path=spec.adapt)
         extra = load_corpus(separate, f"{corpus.key}.adapt", data, corpus.problems, labelled=False)
+        unite_copies(corpus.rows + extra.rows)
         unlabelled = [row for row in extra.rows if row.split != "test"]
         corpus.notes += [f"`adapt`: {note}" for note in extra.notes]
         if skipped := len(extra.rows) - len(unlabelled):
@@ -98,7 +116,7 @@ def _summary(spec: CorpusSpec, corpus: Corpus, parts: dict[str, list[Row]]) -> d
         "channel": spec.channel,
         "clips": {name: len(rows) for name, rows in parts.items()},
         "hours": {
-            name: round(sum(row.clip.seconds for row in rows) / 3600, 4) for name, rows in parts.items()
+            name: round(fsum(row.clip.seconds for row in rows) / 3600, 4) for name, rows in parts.items()
         },
         "notes": [plain_text(note) for note in dict.fromkeys(corpus.notes)],
         "warnings": [plain_text(warning) for warning in corpus.warnings],

@@ -200,3 +200,8 @@ def test_a_manifest_that_only_suits_a_target_is_checked_as_one(tmp_path, first, 
     assert as_target(spec) and "adapt 2" in printed and "can't be a source" in printed and why in printed
     leaking = manifest(tmp_path, *lines, "d.wav,1,test,2")
     assert "same speaker" in refusal(describe_corpus, leaking, tmp_path, None)
+
+
+def test_a_segment_that_lacks_its_start_is_counted(tmp_path):
+    _, summary = as_target(manifest(tmp_path, "path,start,end", "a.wav,0.2,0.5", "b.wav,n/a,0.5", "c.wav,,"))
+    assert "Read from the file's beginning, with no start: 1 segment." in summary["notes"]

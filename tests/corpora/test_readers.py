@@ -141,7 +141,7 @@ def test_vam(tmp_path):
     folds, _ = as_target(spec)
     assert sorted((rows(fold.test) for fold in folds), key=min) == [
         {"wav/a.wav": ("007", 0.75, 0, 0.5), "wav/b.wav": ("007", 0.25, 0.5, 1)},
-        {"wav/c.wav": ("7", 1, 0.25, 0.75), "wav/d.wav": ("7", 0.5, 1, 0)},
+        {"wav/c.wav": ("8", 1, 0.25, 0.75), "wav/d.wav": ("8", 0.5, 1, 0)},
     ]
     (tmp_path / "manifest.csv").unlink()
     assert "not publicly documented" in refusal(as_target, spec)

@@ -224,3 +224,12 @@ def test_audio_rewritten_after_the_check_is_not_decoded(tmp_path):
         assert len(read_start(clip, 1)) and clip == replace(clip, stamp=None)
         trees.write_audio(Path(clip.path), seconds=1, level=0.9)  # the same size
         assert f"{clip.path} has changed" in refusal(read_start, clip, 1)
+
+
+def test_adaptation_clips_that_the_source_has_labelled_stand_beside_the_scores(tmp_path):
+    source = manifest(tmp_path, HEADER, *SOURCE, name="source.csv")
+    _, summary = as_target(manifest(tmp_path, HEADER, "c.wav,8,adapt,", "x.wav,8,adapt,", *TEST), source)
+    (warning,) = summary["warnings"]
+    assert "with labels, the audio of 1 of its 2 adaptation clips, such as c.wav" in warning
+    _, summary = as_target(manifest(tmp_path, HEADER, "x.wav,1,adapt,", *TEST), source)
+    assert summary["warnings"] == []

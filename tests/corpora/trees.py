@@ -142,8 +142,8 @@ def write_vam(root, filler=True):
     rows = [
         "wav/a.wav;007;0,5;-1;0",
         "wav/b.wav;007;-0,5;0;1",
-        "wav/c.wav;7;1;-0,5;0,5",
-        "wav/d.wav;7;0;1;-1",
+        "wav/c.wav;8;1;-0,5;0,5",
+        "wav/d.wav;8;0;1;-1",
     ]
     for row in rows:
         write_audio(root / row.partition(";")[0])

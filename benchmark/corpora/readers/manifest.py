@@ -53,7 +53,7 @@ class Manifest(Reader):
         notes = _other_columns(path, sheet)
         paths = [cell.replace("\\", "/") for cell in sheet.cells["path"]]
         if os.name != "nt" and (foreign := [cell for cell in paths if _DRIVE.match(cell)]):
-            prefix = _moved_from(foreign, path.parent)
+            prefix = _moved_from(sorted(foreign), path.parent)
             paths = [cell[len(prefix) :] if _DRIVE.match(cell) else cell for cell in paths]
             notes += [f"Paths under {prefix} were looked for beside the manifest."] if prefix else []
         return clip_table({**sheet.cells, "path": paths, "line": sheet.lines}, notes)

@@ -46,7 +46,7 @@ class MspPodcast(Reader):
                 )
             splits.append("test" if split == self.test else split)
         unused = Counter(split for split in splits if split.startswith("Test"))
-        notes = [f"Not used: {counted(clips, 'clip')} of {split}." for split, clips in unused.items()]
+        notes = [f"Not used: {counted(clips, 'clip')} of {split}." for split, clips in sorted(unused.items())]
         podcasts = ["_".join(name.split("_")[:2]) for name in columns["id"]]
         table = clip_table({**columns, "split": splits, "recording": podcasts}, notes)
         return table[~table["split"].isin(list(unused))]

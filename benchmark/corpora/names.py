@@ -1,0 +1,40 @@
+"""Decides when two cells name one speaker, recording or fold."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from decimal import Decimal
+
+from benchmark.corpora.sheet import NO_SPEAKER
+
+_NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]*)?(e[+-][0-9]{1,2})?", re.IGNORECASE)
+_UNSEEN = re.compile("^'|[\u200b\u200e\u200f\ufeff]")  # a spreadsheet's mark for text, and invisible ones
+_PADDING = re.compile(r"(?<![0-9])0+(?=[0-9])")
+
+
+def speakers_of(cells: list[str]) -> list[str]:
+    """One spelling for each person, whatever the letter case and spacing: the first in code point order."""
+    tidy = {cell: " ".join(unicodedata.normalize("NFC", cell).split()) for cell in set(cells)}
+    spellings = dict.fromkeys(NO_SPEAKER, "")
+    for name in sorted(tidy.values()):
+        spellings.setdefault(name.casefold(), name)
+    names = {cell: spellings[name.casefold()] for cell, name in tidy.items()}
+    return [names[cell] for cell in cells]
+
+
+def by_value(name: str) -> str:
+    """The same for '001', '1' and '1.0', which spreadsheets turn into each other, and for 'S01' and 'S1'."""
+    name = _UNSEEN.sub("", unicodedata.normalize("NFKC", name))
+    if _NUMBER.fullmatch(name):
+        whole, _, fraction = f"{Decimal(name.replace(',', '.')):f}".partition(".")
+        return f"{whole}.{fraction}".rstrip("0").rstrip(".")
+    return _PADDING.sub("", name)
+
+
+def lookalikes(names: Iterable[str], *, any_case: bool) -> list[list[str]]:
+    """The sets of names that differ only in how a number is written, or in what a reader can't see."""
+    spellings = defaultdict(list)
+    for name in sorted(set(names)):
+        spellings[by_value(name.casefold() if any_case else name)].append(name)
+    return [alike for alike in spellings.values() if len(alike) > 1]
