@@ -19,7 +19,7 @@ class Stock(nn.Module):
         super().__init__()
         release_memory()
         with quiet():
-            self.model = AutoModel.from_pretrained(checkpoint, dtype=dtype).to(device)
+            self.model = AutoModel.from_pretrained(checkpoint, dtype=dtype, use_kernels=False).to(device)
             self.preprocessor = AutoFeatureExtractor.from_pretrained(checkpoint)
 
     def prepare(self, waves: list[np.ndarray]) -> Any:

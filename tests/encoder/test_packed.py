@@ -183,3 +183,7 @@ def test_converted_weights_are_never_stale(tmp_path):
         model.model.encoder.layers[0].attention.v_proj.weight[-1, -1] += 1
     assert_changed_as_a_fresh_copy_does(before)
     assert set(model.state_dict()) == names
+
+
+def test_training_asks_the_hub_for_no_kernels(tmp_path):
+    assert not upstream("wavlm", tiny_checkpoint("wavlm", tmp_path)).train().model.use_kernels
