@@ -79,7 +79,7 @@ class PackedEncoder(Pretrained):
         )
         dtypes = [torch.float32 if n in self._float32_stages else low for n in range(self.stages())]
         if self.training or torch.is_grad_enabled():
-            self._kept.clear()
+            self._kept.expect_training()
             return [Products(dtype) for dtype in dtypes]
         return self._kept.products(
             self.model, dtypes, lambda new: list(self._encode([_buzz().to(device)], new).layers)

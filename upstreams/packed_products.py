@@ -134,6 +134,11 @@ class KeptProducts:
     """A model's converted weights, for as long as its own weights stay the same."""
 
     def __init__(self) -> None:
+        self._trains = False
+        self.clear()
+
+    def expect_training(self) -> None:
+        self._trains = True
         self.clear()
 
     def clear(self) -> None:
@@ -147,7 +152,9 @@ class KeptProducts:
         weights = list(model.parameters())
         versions = [(w.data_ptr(), w.is_inference() or w._version) for w in weights]
         # Fused optimisers write to a weight without counting a new version, so look at values too.
-        state = dtypes, versions, torch.cat([weight.flatten()[:16] for weight in weights]).tolist()
+        # That waits for a GPU's queue to empty, which a model that has never had gradients is spared.
+        look = self._trains or weights[0].is_cpu
+        state = dtypes, versions, look and torch.cat([weight.flatten()[:16] for weight in weights]).tolist()
         if state != self._state:
             self.clear()
             products = [Products(dtype, centred=dtype == torch.bfloat16) for dtype in dtypes]

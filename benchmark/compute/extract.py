@@ -172,7 +172,7 @@ def _pool(
                 index, moments = window[0], finite(window, moments)
                 latest = {index: merge(latest[index], moments) if index in latest else moments}
                 if not features.size:
-                    features = np.full((len(names), *moments.pooled.shape), np.nan, np.float32)
+                    features = np.empty((len(names), *moments.pooled.shape), np.float32)
                 features[index] = latest[index].pooled
                 samples += len(window[1])
             samples_done(samples)

@@ -162,19 +162,20 @@ def test_cuda_matches_transformers(variant, tmp_path):
             assert_matches_transformers(family, folder, "cuda", tolerance)
 
 
-def test_converted_weights_are_never_stale(tmp_path):
-    model = upstream("wavlm", tiny_checkpoint("wavlm", tmp_path))
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_converted_weights_are_never_stale(device, tmp_path):
+    model = upstream("wavlm", tiny_checkpoint("wavlm", tmp_path)).to(device)
     names = set(model.state_dict())
 
     @torch.no_grad()
     def features(model):
-        return mean_of_last_layer(model, tensors(WAVES[:2]))
+        return mean_of_last_layer(model, tensors(WAVES[:2], device))
 
     def assert_changed_as_a_fresh_copy_does(before):
         assert not torch.equal(features(model), before)
         assert torch.equal(features(model), features(copy.deepcopy(model)))
 
-    mean_of_last_layer(model, tensors(WAVES[:2])).square().sum().backward()
+    mean_of_last_layer(model, tensors(WAVES[:2], device)).square().sum().backward()
     before = features(model)
     torch.optim.Adam(model.parameters(), fused=True).step()
     assert_changed_as_a_fresh_copy_does(before)
