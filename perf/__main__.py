@@ -15,8 +15,9 @@ from benchmark.progress import note
 from perf import extraction, finetuning, study
 from perf.checkpoints import FAMILIES, random_checkpoint
 from perf.measure import Row, Timed
-from perf.workload import LENGTHS
+from perf.workload import LENGTHS, random_whisper
 
+MODELS = (*FAMILIES, "whisper")
 SUITES = ("extraction", "finetuning", "heads", "study")
 COLUMNS = "Work", "Baseline", "Ratio", "Seconds", "Peak GB", "Of peak FLOP/s", "Agreement"
 
@@ -24,9 +25,11 @@ COLUMNS = "Work", "Baseline", "Ratio", "Seconds", "Peak GB", "Of peak FLOP/s", "
 def main() -> int:
     parser = ArgumentParser(prog="python -m perf", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default, all")
-    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
+    parser.add_argument("--families", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--lengths", nargs="+", choices=LENGTHS, default=list(LENGTHS))
-    parser.add_argument("--layers", type=int, default=24, help="depth of the random models")
+    parser.add_argument(
+        "--layers", type=int, default=24, help="depth of the random models; 12 at most for whisper"
+    )
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of clips")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--nkululeko", type=Path, metavar="PYTHON", help="its interpreter, for the study")
@@ -58,12 +61,14 @@ def _rows(options: Namespace, device: torch.device) -> Iterator[Row]:
             yield from study.rows(options.nkululeko, Path(folder), options.scale)
     per_family = [s for s in (extraction, finetuning) if s.__name__.removeprefix("perf.") in options.suites]
     for family in options.families if per_family else ():
+        suites = [suite for suite in per_family if family in FAMILIES or suite is extraction]
         with TemporaryDirectory() as folder:
-            checkpoint = random_checkpoint(
-                family, Path(folder), device=str(device), num_hidden_layers=options.layers
-            )
-            for suite in per_family:
-                yield from suite.rows(family, checkpoint, options.lengths, device, options.scale)
+            if family in FAMILIES:
+                random_checkpoint(family, Path(folder), device=str(device), num_hidden_layers=options.layers)
+            elif suites:
+                random_whisper(Path(folder), min(options.layers, 12))
+            for suite in suites:
+                yield from suite.rows(family, Path(folder), options.lengths, device, options.scale)
     if "heads" in options.suites:
         from perf import heads
 

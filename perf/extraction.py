@@ -18,7 +18,7 @@ from benchmark.compute.extract import pool_clips
 from benchmark.compute.precision import BOUND, Precision, calibrate, policy, relative_error
 from benchmark.plugins import registry
 from perf.measure import Row, Timed, release_memory, timed
-from perf.stock import Stock
+from perf.stock import Stock, StockWhisper
 from perf.workload import LENGTHS, flops, peak_flops, speech
 
 GPU_LOOP_STRIDE = 16  # on a GPU the loop takes every 16th clip by length, and its time is scaled up
@@ -32,8 +32,9 @@ def rows(
     sets = {name: _clips(name, batch, max(2, round(batches * scale)), checkpoint) for name in lengths}
     stride = 1 if device.type == "cpu" else GPU_LOOP_STRIDE
     sample = {name: np.argsort([c.seconds for c in sets[name]])[stride // 2 :: stride] for name in sets}
-    loop = _stock(checkpoint, {n: [sets[n][i] for i in sample[n]] for n in sets}, device, torch.float32, 1)
-    best = _stock(checkpoint, sets, device, torch.bfloat16, batch) if fast_bf16(device) else None
+    stock = partial(StockWhisper if family == "whisper" else Stock, checkpoint, device)
+    loop = _stock(stock(torch.float32), {n: [sets[n][i] for i in sample[n]] for n in sets}, device, 1)
+    best = _stock(stock(torch.bfloat16), sets, device, batch) if fast_bf16(device) else None
 
     release_memory()
     model = registry.load("upstream", family)(str(checkpoint))
@@ -86,10 +87,9 @@ def _read(clip: Clip) -> np.ndarray:
 
 
 def _stock(
-    checkpoint: Path, sets: dict[str, list[Clip]], device: torch.device, dtype: torch.dtype, batch: int
+    stock: Stock, sets: dict[str, list[Clip]], device: torch.device, batch: int
 ) -> dict[str, Timed[np.ndarray]]:
     """The last layer's mean only, which is less than we compute."""
-    stock = Stock(checkpoint, device, dtype)
 
     def prepare(clips: list[Clip]) -> object:
         return stock.prepare([_read(clip) for clip in clips])

@@ -40,3 +40,18 @@ class Stock(nn.Module):
             return hidden.mean(1)
         real = self.model._get_feature_vector_attention_mask(hidden.shape[1], mask)[..., None]
         return (hidden * real).sum(1) / real.sum(1)
+
+
+class StockWhisper(Stock):
+    def prepare(self, waves: list[np.ndarray]) -> Any:
+        """Spectra of 30 s windows. A batch's are computed on the model's device, which is an option."""
+        device = "cpu" if len(waves) == 1 else str(self.model.device)
+        inputs = self.preprocessor(waves, sampling_rate=SAMPLE_RATE, return_tensors="np", device=device)
+        frames = (np.array([len(wave) for wave in waves]) // self.preprocessor.hop_length + 1) // 2
+        return torch.from_numpy(inputs.input_features), torch.from_numpy(frames)
+
+    def forward(self, inputs: Any) -> Tensor:
+        spectra, frames = (tensor.to(self.model.device, non_blocking=True) for tensor in inputs)
+        hidden = self.model.encoder(spectra.to(self.model.dtype)).last_hidden_state.float()
+        real = torch.arange(hidden.shape[1], device=hidden.device) < frames[:, None]
+        return (hidden * real[..., None]).sum(1) / frames[:, None]

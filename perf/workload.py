@@ -1,7 +1,8 @@
-"""The audio that is timed, the arithmetic that it needs, and how much of that the machine can do."""
+"""The work that is timed, the arithmetic that it needs, and how much of that the machine can do."""
 
 from collections.abc import Iterable
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from benchmark import SAMPLE_RATE
 from benchmark.audio.voice import utterance
 from perf.measure import timed
 from upstreams import packed_kernels
+from upstreams.pretrained import quiet
 
 LENGTHS = {"podcast": (2.75, 11.0), "emotale": (1.0, 7.0)}  # seconds
 VOICES = 32
@@ -29,8 +31,27 @@ def speech(seconds: Iterable[float]) -> list[np.ndarray]:
     return waves
 
 
+def random_whisper(folder: Path, layers: int, width: int = 768) -> Path:
+    """Seeded, and by default as wide as whisper-small."""
+    from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel
+
+    heads = dict.fromkeys(["encoder_attention_heads", "decoder_attention_heads"], max(1, width // 64))
+    depth = {"encoder_layers": layers, "decoder_layers": 0}
+    with quiet(), torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        model = WhisperModel(WhisperConfig(d_model=width, encoder_ffn_dim=4 * width, **heads, **depth))
+        model.save_pretrained(folder)
+        WhisperFeatureExtractor().save_pretrained(folder)
+    return folder
+
+
 def flops(config: Any, samples: Iterable[int]) -> tuple[float, float]:
-    """Of one forward pass with no padding: the feature encoder's, and the rest's."""
+    """Of one forward pass: the feature encoder's, and the rest's. Only Whisper's includes padding."""
+    if config.model_type == "whisper":
+        width, steps = config.d_model, config.max_source_positions
+        count = 2 * steps * width * len(list(samples))
+        block = 4 * width + 2 * config.encoder_ffn_dim + 2 * steps
+        return count * 3 * (2 * config.num_mel_bins + width), count * config.encoder_layers * block
     width, cnn, rest = config.hidden_size, 0.0, 0.0
     taps = config.num_conv_pos_embeddings * getattr(config, "conv_pos_kernel_size", 1)
     for steps in samples:
