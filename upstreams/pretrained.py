@@ -80,6 +80,8 @@ class Pretrained(Upstream):
     @classmethod
     def load(cls, folder: Path, /, **options: Any) -> Self:
         options.pop("keep_layers", None)  # the saved config is already pruned, perhaps further
+        if not any(folder.glob("*.safetensors")):  # or transformers would turn to a pickle
+            raise UserError(f"{folder} has no safetensors weights, so it is not as it was saved.")
         return cls(**{**options, "checkpoint": str(folder)})
 
     def _configure(self, config: Any, keep_layers: int | None) -> None:

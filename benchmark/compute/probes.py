@@ -20,6 +20,8 @@ _TOLERANCE = 3e-4  # of a row's size: above the rounding of other hardware, and 
 _SKETCH_WIDTH = 8
 _CLIPS = 4
 
+Probe = list[list[float]]
+
 
 def tensor_digest(tensor: Tensor) -> str:
     return digest(tensor.cpu().reshape(-1).view(torch.uint8).numpy().tobytes())
@@ -34,7 +36,7 @@ def probe_clip() -> np.ndarray:
     return (0.2 * voice * np.sin(3 * np.pi * seconds) ** 2 + 0.003 * noise).astype(np.float32)
 
 
-def probe_upstream(model: Upstream) -> list[list[float]]:
+def probe_upstream(model: Upstream) -> Probe:
     """A few fixed projections of each layer's mean and deviation for the probe clip. Leaves it on the CPU."""
     seed_all(0)
     pooled = pool_waves(model, [probe_clip()], Precision(), torch.device("cpu"))[0]
@@ -50,6 +52,11 @@ def alike(first: object, second: object) -> bool:
     return bool((np.linalg.norm(a - b, axis=-1) <= _TOLERANCE * np.linalg.norm(b, axis=-1) + 1e-7).all())
 
 
+def repeatable(probe: Probe | None, again: Probe | None) -> Probe | None:
+    """None for a plugin with unseeded noise, in which a probe could show no change."""
+    return probe if probe and alike(again, probe) else None
+
+
 def save_head_probe(downstream: Downstream, weights: Weights, features: Features, folder: Path) -> None:
     """Keeps what a head reads of a few clips, and what it makes of that."""
     few = replace(features, clips=min(_CLIPS, len(features)))
@@ -60,10 +67,11 @@ def save_head_probe(downstream: Downstream, weights: Weights, features: Features
         return kept[f"{statistic} {layer}"].clone()
 
     try:
-        kept["scores"] = _scores(downstream, weights, replace(few, read=read))
+        kept["scores"], again = (_scores(downstream, weights, replace(few, read=read)) for _ in range(2))
     except Exception:  # it may need a GPU; any other fault is reported when it predicts
         return
-    save_file(kept, folder / HEAD_PROBE)
+    if alike(again.numpy(), kept["scores"].numpy()):
+        save_file(kept, folder / HEAD_PROBE)
 
 
 def head_is_unchanged(downstream: Downstream, weights: Weights, probe: Path) -> bool:

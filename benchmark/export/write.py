@@ -9,13 +9,13 @@ from typing import Any
 from safetensors import SafetensorError
 
 from benchmark.compute.predict import HEAD_WEIGHTS
-from benchmark.compute.probes import HEAD_PROBE, probe_upstream
+from benchmark.compute.probes import HEAD_PROBE, probe_upstream, repeatable
 from benchmark.errors import Damaged, UserError, describe
 from benchmark.export.card import model_card
 from benchmark.export.choice import Choice
 from benchmark.export.model import DESCRIPTION, ENCODER, FORMAT, EmotionModel, loads_itself
 from benchmark.files import files_under, write_json
-from benchmark.hashing import content_digest, digest
+from benchmark.hashing import content_digest
 from benchmark.plan import first_release, variants
 from benchmark.plan.models import Model
 from benchmark.plugins.options import with_paths
@@ -70,9 +70,11 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
         "downstream": _bundle(downstream, folder, store),
         "precision": store.read(trained["precision"]),
         "rated": trained["rated"],
-        "probe": None if upstream.built_in else probe_upstream(encoder),
+        "probe": None if upstream.built_in else repeatable(probe_upstream(encoder), probe_upstream(encoder)),
     }
-    data = [file for file in files_under(folder) if file.suffix != ".py"]  # the probes watch over the code
+    # A local plugin may write beside itself, and the probes watch over it.
+    local = folder / "upstream", folder / "downstream"
+    data = [file for file in files_under(folder) if not any(map(file.is_relative_to, local))]
     description["checksums"] = {file.relative_to(folder).as_posix(): content_digest(file) for file in data}
     write_json(folder / DESCRIPTION, description)
     (folder / "README.md").write_text(model_card(choice), "utf-8")
@@ -87,14 +89,12 @@ def _as_in_the_run(kind: Kind, recorded: dict[str, Any], store: Store) -> Plugin
     if plugin.built_in:
         return plugin
     if recorded["code"] not in (plugin.code, first_release.code_digest(plugin)):
-        change = "was edited after the run"
-    elif digest(recorded.get("contents", plugin.contents)) != digest(plugin.contents):
-        change = "names a file in its options that was changed or removed after the run"
-    elif plugin.variant and not variants.still_holds(store, plugin):
-        change = "has other data or behaviour than in the run"
-    else:
-        return plugin
-    raise UserError(f"The {kind} {plugin.name} {change}. {_REMEDY}")
+        raise UserError(
+            f"The {kind} {plugin.name}, or code that it imports, was edited after the run. {_REMEDY}"
+        )
+    if plugin.variant and (change := variants.change_since(store, plugin, plugin.variant)):
+        raise UserError(f"The {kind} {plugin.name} is not as it was in the run: {change}. {_REMEDY}")
+    return plugin
 
 
 def _bundle(plugin: Plugin, folder: Path, store: Store) -> dict[str, Any]:
@@ -102,17 +102,17 @@ def _bundle(plugin: Plugin, folder: Path, store: Store) -> dict[str, Any]:
     name = plugin.name
     if is_file(name):
         main = source_files(name)[0]
-        data = variants.data_files(store, plugin) if plugin.variant else [*plugin.watch.read]
-        for file in (*source_files(name), *data):
+        for file in (*source_files(name), *variants.data_files(store, plugin)):
             if file.is_relative_to(main.parent):
                 _copy(file, folder / plugin.kind / file.relative_to(main.parent))
         name = f"{plugin.kind}/{main.name}:{name.rpartition(':')[2]}"
     copied: list[Path] = []
+    outputs = [path for option in variants.output_options(store, plugin) for path in plugin.paths(option)]
 
     def take_along(path: Path) -> str:
         copied.append(path)
         inside = f"{plugin.kind}-files/{len(copied)}/{path.name}"
-        if path.exists():
+        if path.exists() and path not in outputs:
             _copy(path, folder / inside)
         return inside
 

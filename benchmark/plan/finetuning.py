@@ -8,11 +8,12 @@ from typing import Any
 from benchmark.compute.finetune_settings import FinetuneSettings
 from benchmark.corpora.study import Study
 from benchmark.hashing import digest
-from benchmark.plan import first_release, versions
+from benchmark.plan import first_release, variants, versions
 from benchmark.plan.models import Model
 from benchmark.plan.rows import SourceRows
 from benchmark.plan.step import Machine, Step
 from benchmark.plan.upstream_steps import Finetune
+from benchmark.plugins.plugin import VARIANT
 from benchmark.store.entries import Store
 from benchmark.store.models import StoredModel, differing, shown, stored_models
 
@@ -37,10 +38,11 @@ def plan_finetuning(
     result = replace(model, key=digest(inputs), finetuned=True, inputs=inputs)
     if not machine.store.has(result.weights_entry):
         # Weights from release 0.1.0 stay under their old key, by which its runs know them.
-        adopted = [stored.key for stored in stored_models(machine.store) if stored.inputs == inputs]
-        for key in [*adopted, *first_release.finetuning_keys(model, study, settings, machine)]:
-            if machine.store.has(replace(result, key=key).weights_entry):
-                result = replace(result, key=key)
+        old_keys = first_release.finetuning_keys(model, study, settings, machine)
+        for stored in stored_models(machine.store):
+            same = stored.inputs == inputs if stored.inputs else stored.key in old_keys
+            if same and machine.store.has(replace(result, key=stored.key).weights_entry):
+                result = replace(result, key=stored.key)
                 break
     return Finetune(
         f"fine-tune {model.name}", (result.weights_entry,), (), model, result, train, dev, settings
@@ -65,10 +67,15 @@ def _why_again(model: Model, store: Store) -> str | None:
     again = f"{model.name} must be fine-tuned again. The stored one ({likest.id} in `benchmark cache`)"
     if not likest.inputs:
         return f"{again} is from release 0.1.0, and differs in its code, settings or data, or their order."
+    names = differing(likest.inputs, model.inputs)
     changes = [
         f"{name} (was {shown(likest.inputs.get(name))}, is {shown(model.inputs.get(name))})"
-        for name in differing(likest.inputs, model.inputs)
+        for name in names
+        if name != VARIANT  # which follows from any other change in the plugin
     ]
+    if VARIANT in names and not changes:
+        earlier = f"{model.plugin.variant.rpartition('/')[0]}/{likest.inputs[VARIANT]}"
+        changes = [f"{VARIANT}: {variants.change_since(store, model.plugin, earlier) or 'it lay elsewhere'}"]
     return f"{again} differs in {', '.join(changes)}."
 
 

@@ -15,7 +15,7 @@ from benchmark.contracts.seeding import seed_all
 from benchmark.contracts.upstream import Upstream
 from benchmark.errors import UserError, describe
 from benchmark.files import write_json
-from benchmark.hashing import digest
+from benchmark.hashing import content_digest, digest
 from benchmark.plan import variants
 from benchmark.plugins.plugin import Plugin
 from benchmark.store.entries import Store
@@ -44,7 +44,7 @@ class Model:
         if download or not plugin.options.get("checkpoint") or variants.known(store, plugin, revision):
             plugin = variants.identified(store, plugin, revision)
         inputs = {**plugin.identity(), "weights": revision}
-        if local_checkpoint(plugin):  # which the revision stands for
+        if local_checkpoint(plugin):
             del inputs["option checkpoint"]
         return cls(name, plugin, revision, digest(inputs), inputs=inputs)
 
@@ -141,7 +141,7 @@ def revision_of(plugin: Plugin, built: Upstream | None = None) -> str:
     if path := local_checkpoint(plugin):
         if not path.exists():
             raise UserError(f"The checkpoint {path} does not exist.")
-        return str(plugin.contents["checkpoint"])
+        return content_digest(path)
     if revision := plugin.load().revision(plugin.options.get("checkpoint")):
         return str(revision)
     with plugin.watching():

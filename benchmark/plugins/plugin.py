@@ -12,8 +12,9 @@ from benchmark.hashing import content_digest, digest
 from benchmark.plugins import registry
 from benchmark.plugins.options import checked, defaults, with_paths
 from benchmark.plugins.source import code_digest
-from benchmark.plugins.watch import Watch
+from benchmark.plugins.watch import ABSENT, ON_IMPORT, Activity, Watch
 
+VARIANT = "its data or behaviour"
 _classes: dict[tuple[str, str, str, str], Any] = {}  # kept, so that an edit during a run can't reach it
 
 
@@ -32,7 +33,10 @@ class Plugin:
         code = _code(kind, name)
         plugin = _classes[kind, name, code, ""] = registry.load(kind, name)
         options = {**defaults(plugin), **checked(plugin, options, where)}
-        return cls(kind, name, options, code, _contents(options))
+        resolved = cls(kind, name, options, code, _contents(options))
+        if not resolved.built_in:
+            resolved.watch.activities.pop(resolved._watched_as, None)
+        return resolved
 
     @property
     def built_in(self) -> bool:
@@ -43,7 +47,15 @@ class Plugin:
         return registry.watch_of(self.kind, self.name)
 
     def watching(self) -> AbstractContextManager[None]:
-        return nullcontext() if self.built_in else self.watch.watching(self.paths())
+        return nullcontext() if self.built_in else self.watch.watching(self._watched_as)
+
+    def activity(self) -> Activity:
+        """What it has read and written in this process, on being imported and since it was resolved."""
+        return self.watch.activities[ON_IMPORT] | self.watch.activities[self._watched_as]
+
+    @property
+    def _watched_as(self) -> str:
+        return digest(self.name, self.options)
 
     def load(self) -> Any:
         """The class."""
@@ -56,30 +68,33 @@ class Plugin:
 
     def build(self) -> Any:
         plugin = self.load()
-        if digest(_contents(self.options)) != digest(self.contents):
-            raise UserError(f"A file in the options of '{self.name}' has changed since the run began.")
         seed_all(0)  # it may have random weights of its own
         return plugin(**self.options)
 
-    def paths(self) -> list[Path]:
-        """The files and folders that its options name."""
+    def current_contents(self) -> dict[str, Any]:
+        return _contents(self.options)
+
+    def paths(self, option: str | None = None) -> list[Path]:
+        """The files and folders that one of its options names, or that all do."""
         found: list[Path] = []
-        with_paths(self.options, found.append)
+        with_paths(self.options[option] if option else self.options, found.append)
         return found
 
     def identity(self) -> dict[str, Any]:
         """All that decides what it computes, under names that a user can read."""
-        options = {f"option {name}": value for name, value in self.contents.items()}
+        # What lies at a path is the variant's business, or for a checkpoint the revision's.
+        placeless = with_paths(self.options, lambda path: "a path")
+        options = {f"option {name}": value for name, value in placeless.items()}
         if self.built_in:
             return {self.kind: f"{self.name}, {self.code}", **options}
-        return {"its code": self.code, "its data or behaviour": Path(self.variant).name, **options}
+        return {"its code": self.code, VARIANT: Path(self.variant).name, **options}
 
     def key(self) -> str:
         return digest(self.identity())
 
 
 def _contents(options: dict[str, Any]) -> dict[str, Any]:
-    return dict(with_paths(options, lambda path: content_digest(path) if path.exists() else "absent"))
+    return dict(with_paths(options, lambda path: content_digest(path) if path.exists() else ABSENT))
 
 
 def _code(kind: registry.Kind, name: str) -> str:

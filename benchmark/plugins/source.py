@@ -2,7 +2,6 @@
 
 import ast
 import sys
-from copy import deepcopy
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -63,7 +62,7 @@ def source_files(reference: str) -> list[Path]:
 
 def code_digest(reference: str) -> str:
     """Changes with the code, but not with its comments, docstrings, error messages, layout or location."""
-    digests = {path: _hash(path.read_bytes()) for path in source_files(reference)}
+    digests = {path: file_digest(path) for path in source_files(reference)}
     if not digests:
         return digest(reference, _compiled_digest(reference.rpartition(":")[0]))
     for path, current in digests.items():
@@ -76,13 +75,17 @@ def code_digest(reference: str) -> str:
     return digest(reference.rpartition(":")[2], list(digests.values()))
 
 
+def file_digest(source: Path) -> str:
+    return _hash(source.read_bytes())
+
+
 def check_imports(file: Path) -> None:
     """Python knows a module by its name alone, so a local plugin could get another plugin's `helper.py`."""
     for wanted in source_files(f"{file}:")[1:]:
         if wanted.is_relative_to(file.parent):
             module = ".".join(wanted.relative_to(file.parent).with_suffix("").parts).removesuffix(".__init__")
             found = source_file(f"{module}:")
-            if found != wanted and (_first_seen.get(found) if found else None) != _hash(wanted.read_bytes()):
+            if found != wanted and (_first_seen.get(found) if found else None) != file_digest(wanted):
                 raise UserError(
                     f"Python's module '{module}' is {found or 'built in'}, not {wanted}. Rename that file."
                 )
@@ -124,7 +127,7 @@ def _parse(source: bytes) -> ast.Module:
 
 @cache
 def _hash(source: bytes) -> str:
-    tree = deepcopy(_parse(source))
+    tree = _parse.__wrapped__(source)  # a tree of its own, to cut
     for node in ast.walk(tree):
         if isinstance(body := getattr(node, "body", None), list):
             body[:] = [line for line in body if not (isinstance(line, ast.Expr) and _is_text(line.value))]

@@ -14,7 +14,7 @@ from benchmark.errors import UserError, suggest
 from benchmark.recipe.limits import MAX_BYTES, Tally
 
 _TEXT, _FLOAT, _NULL = (f"tag:yaml.org,2002:{name}" for name in ("str", "float", "null"))
-_EXPONENT = re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+")
+_EXPONENT = re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+")
 _OCTAL_OR_TIME = re.compile(r"[-+]?(0[\d_]+|\d[\d_]*:[\d:._]+)")
 
 

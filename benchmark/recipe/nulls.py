@@ -18,7 +18,8 @@ Place = tuple[str, ...]
 def clear_nulls(raw: dict[str, Any], origin: str) -> None:
     """A null written among a plugin's options stays, since None may be the value that is meant."""
     for place, mapping in _mappings(raw, ()):
-        mapping.pop(REPLACE, None)
+        if not isinstance(mapping.pop(REPLACE, True), bool):
+            raise UserError(f"{REPLACE} must be true or false, with no quotes.")
         own = _own_keys(place)
         nulls = [key for key, value in mapping.items() if is_null(value)]
         others = [key for key in nulls if key not in own]

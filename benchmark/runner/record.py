@@ -13,10 +13,12 @@ from benchmark.compute.predict import HEAD_WEIGHTS
 from benchmark.contracts.corpus import SOURCE
 from benchmark.corpora.study import Study
 from benchmark.hashing import digest
+from benchmark.plan import variants
 from benchmark.plan.build import Part, Plan
 from benchmark.plan.rows import Rows, SourceRows
 from benchmark.plan.step import Machine
 from benchmark.plan.systems import Systems
+from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.schema import Recipe
 from benchmark.report.files import RUN_FORMAT
 from benchmark.runner.execute import Outcome
@@ -42,7 +44,7 @@ def describe_results(
             "code": plugin.code,
             "variant": plugin.variant,
         }
-        upstreams[model.name].update(identity, options=plugin.options, contents=plugin.contents)
+        upstreams[model.name].update(identity, options=plugin.options, contents=_contents(plugin, store))
     for step in plan.layer_scores:
         if step.done(store):
             upstreams[step.model.name]["dev_ccc_by_layer"] = store.read(step.entries[0])
@@ -55,7 +57,7 @@ def describe_results(
             deterministic=strategy.downstream.deterministic,
             trains_on_dev=strategy.downstream.trains_on_dev,
             options=plugin.options,
-            contents=plugin.contents,
+            contents=_contents(plugin, store),
             code=plugin.code,
             variant=plugin.variant,
         )
@@ -120,6 +122,10 @@ def _notes(systems: Systems) -> list[str]:
         frozen = sorted(systems.untrainable)
         notes += [f"{name} has no parameters to fine-tune, so it is frozen throughout." for name in frozen]
     return notes
+
+
+def _contents(plugin: Plugin, store: Store) -> dict[str, Any]:
+    return {**plugin.contents, **dict.fromkeys(variants.output_options(store, plugin), "an output")}
 
 
 def _corpora(study: Study) -> dict[str, dict[str, Any]]:

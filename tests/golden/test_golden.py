@@ -22,13 +22,16 @@ from benchmark import Channel, Features, Labelled, Task
 from benchmark.audio.channels import CHANNELS
 from benchmark.audio.decode import read_start
 from benchmark.audio.facts import examine
+from benchmark.compute import finetune as loop
+from benchmark.compute import precision
 from benchmark.compute.arithmetic import Precision
 from benchmark.compute.extract import pool_clips
 from benchmark.compute.probes import probe_clip, probe_upstream
 from benchmark.contracts.seeding import seed_all
-from benchmark.plan import versions
+from benchmark.plan import build, layer_scores, versions
 from benchmark.plugins import registry
-from tests.study.toy import PREDICTED, toy_recipe
+from downstreams import dal, experts, layers
+from tests.study.toy import PREDICTED, edit_table, toy_recipe
 from tests.study.toy_plugins import Toy
 from tests.tiny import FAMILIES, tiny_checkpoint
 from tests.upstreams.checkpoints import tiny_pipeline, tiny_s3prl_wavlm, tiny_transformers, tiny_whisper
@@ -53,7 +56,7 @@ class Echo(Linear):
     def fit(self, task, seed):
         given = [task.target.std(0)]
         for part in task.train, task.dev, *task.augmented:
-            given += [part.features.mean(), part.labels, part.speakers[:, None]]
+            given += [part.features.mean(), part.labels.nan_to_num(-1), part.speakers[:, None]]
         sums = [(x * torch.linspace(0, 1, len(x))[:, None]).mean().item() for x in given]
         for value in [*sums, torch.rand(()).item(), numpy.random.rand(), random.random()]:
             task.record(seed, "arousal", epoch=1, echo=value)
@@ -132,11 +135,23 @@ def small_task():
     def part(clips, shift=0.0):
         labels = rng.uniform(0.1, 0.9, (clips, 3))
         pooled = labels @ mixing + shift + rng.standard_normal((clips, mixing.shape[1])) * 0.4
+        pooled[0, :6] *= 30  # an outlier
+        labels[1::7, 1] = np.nan
         features = Features.of(pooled.reshape(clips, 2, 3, 6))
         return Labelled(features, torch.tensor(labels).float(), torch.arange(clips) % 5)
 
     task = Task(part(90), part(30), part(40, 0.7).features, (part(20, 0.3), part(20, -0.3)))
     return task, part(20, 0.7).features
+
+
+def at_scale(name, method):
+    """The settings that act only on more clips, or odder ones, than a quick test has."""
+    if name == "auto":
+        return [experts.ENOUGH_HELD_OUT, experts.FOLDS, experts.MAX_GAIN]
+    found = [layers.MIXING_CLIPS, *([dal.CALIBRATION_CLIPS] if name == "dal" else [])]
+    for schedule in map(method.schedule, (1_000, 100_000)) if name != "ridge" else ():
+        found += [schedule.batch_size, schedule.learning_rate * 1000]
+    return found
 
 
 @pytest.mark.parametrize("name", sorted(registry.installed("downstream")))
@@ -154,7 +169,7 @@ def test_a_downstream(name):
             outputs.append(sketch(method.predict(method.fit(task, 0), test)) * 10)
         outputs.append(sketch([row["value"] for row in task.history if row["metric"] != "domain_accuracy"]))
         outputs += [method.augmented_clips, *(channel.seed for channel in method.augmentations)]
-    assert_golden(f"downstream {name}", vars(plugin)["version"], *outputs)
+    assert_golden(f"downstream {name}", vars(plugin)["version"], *outputs, at_scale(name, method))
 
 
 @pytest.fixture
@@ -168,7 +183,11 @@ def clip(tmp_path):
 def test_extraction(clip):
     model = with_fixed_weights(Toy())
     model.max_seconds, model.min_samples = 0.7, 12_000
-    assert_golden("extraction", versions.EXTRACTION, pool_clips(model, [clip], Precision(), CPU))
+    choice = [[each.first, each.last] for each in precision._candidates(25, CPU)]
+    calibration = choice, precision._PROBE_BOUND * 100, sketch(np.concatenate(precision._probes())) * 100
+    assert_golden(
+        "extraction", versions.EXTRACTION, pool_clips(model, [clip], Precision(), CPU), *calibration
+    )
 
 
 def test_channels(clip):
@@ -184,7 +203,14 @@ def run(tmp_path_factory):
     (folder / "echo.py").write_text((folder / "plugins.py").read_text() + ECHO)
     recipe["targets"]["away"]["channel"] = "reverb"
     recipe["strategies"] = [{"name": "echo", "downstream": f"{folder}/echo.py:Echo"}, recipe["strategies"][1]]
-    recipe |= {"seeds": [1], "finetune": {"epochs": 2, "batch_size": 12, "learning_rate": 0.01}}
+    recipe |= {
+        "seeds": [1],
+        "finetune": {"epochs": 5, "batch_size": 12, "learning_rate": 0.05, "crop_seconds": 0.5},
+    }
+    edit_table(
+        recipe["source"], lambda table: table.assign(valence=table["valence"].mask(table.index % 9 == 0))
+    )
+    soundfile.write(folder / "home/train0.wav", probe_clip(), 16_000)  # longer than the crop
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BENCHMARK_CACHE", str(folder / "cache"))
         patch.setattr("benchmark.report.page.page", lambda *arguments: {})
@@ -195,7 +221,12 @@ def test_finetuning(run):
     (file,) = run.folder.parent.rglob("weights.safetensors")
     weights = torch.cat([tensor.flatten() for tensor in load_file(file).values()])
     history = run.training.query("strategy == 'fine-tuning' and metric == 'task_loss'")["value"]
-    assert_golden("fine-tuning", versions.FINETUNING, history, sketch(weights))
+    by_epoch = run.training.query("strategy == 'fine-tuning' and metric == 'dev_ccc'").groupby("epoch")[
+        "value"
+    ]
+    assert by_epoch.sum().idxmax() < 5  # so the choice of epoch shows
+    at_scale = loop.WARM_CLIPS, loop.WORTH_CALIBRATING_SECONDS
+    assert_golden("fine-tuning", versions.FINETUNING, history, sketch(weights), at_scale)
 
 
 def test_training(run):
@@ -212,10 +243,10 @@ def test_prediction(run):
 def test_distance(run):
     distances = pd.read_csv(run.folder / "distances.csv").query("not finetuned")["distance"]
     assert distances.min() > 0
-    assert_golden("distance", (*HEARD, versions.DISTANCE), distances * 100)
+    assert_golden("distance", (*HEARD, versions.DISTANCE), distances * 100, build._DISTANCE_CLIPS)
 
 
 def test_layer_scores(run):
     scores = json.loads((run.folder / "run.json").read_text())["upstreams"]["toy"]["dev_ccc_by_layer"]
     version = versions.EXTRACTION, versions.LAYER_SCORES, registry.load("downstream", "ridge").version
-    assert_golden("layer scores", version, scores)
+    assert_golden("layer scores", version, scores, layer_scores._TRAIN_CLIPS, layer_scores._DEV_CLIPS)

@@ -361,3 +361,8 @@ def test_what_yaml_would_take_for_octal_or_a_time_is_read_as_typed():
 def test_a_value_that_yaml_cannot_build_is_an_error(value):
     with pytest.raises(UserError, match="not valid YAML"):
         load(f"{RECIPE}published: {value}")
+
+
+def test_replace_takes_only_true_or_false():
+    with pytest.raises(UserError, match="_replace must be true or false"):
+        load_recipe("demo", {"finetune": {"_replace": "true", "epochs": 1}})

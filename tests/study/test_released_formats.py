@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import benchmark
 from benchmark import ATTRIBUTES
@@ -94,3 +95,10 @@ def test_an_edited_plugin_is_not_paired_with_stored_weights():
     replace_in("plugins.py", "softmax(1)", "mul(2).softmax(1)")
     with pytest.raises(benchmark.UserError, match="was edited after the run"):
         benchmark.export_model("runs/models", "new", upstream="Mine", strategy="Nearest")
+
+
+def test_adopted_weights_do_not_outlive_a_change_in_their_plugins_behaviour(monkeypatch):
+    only = {"upstreams": ["plugins.py:Mine"], "strategies.Nearest": None}
+    assert "fine-tune Mine" not in benchmark.run("models.yaml", overrides=only).computed
+    monkeypatch.setattr(torch.fft, "rfft", torch.fft.ihfft)  # as a library's change of scale
+    assert "fine-tune Mine" in benchmark.run("models.yaml", overrides=only).computed

@@ -70,7 +70,7 @@ def own_modules(monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     yield
-    for name in "plugins", "benchmark_gains", "shipped":
+    for name in "plugins", "benchmark_gains", "shipped", "lab", "lab.core":
         sys.modules.pop(name, None)
     registry.installed.cache_clear()
     registry._watches.clear()
@@ -141,7 +141,7 @@ def test_a_change_that_no_file_shows_is_noticed_by_the_probe(recipe, monkeypatch
     monkeypatch.setenv("GAIN", "3")
     with pytest.raises(UserError, match="no longer behaves"):
         scores("model", trust_code=True)
-    with pytest.raises(UserError, match="other data or behaviour"):
+    with pytest.raises(UserError, match="other numbers for the probe"):
         export(recipe, "stale")
     assert np.abs(predicted(recipe) - before).max() > 0.01
 
@@ -153,6 +153,61 @@ def test_copies_of_one_file_with_their_own_data_are_two_systems(recipe):
     recipe["strategies"].append({"name": "copy", "downstream": "copy/mine.py:Mine"})
     first, second = np.split(predicted(recipe), 2)
     assert first.std() > 2 * second.std()
+
+
+ELSEWHERE = {
+    "bare folder name": ("float(Path('tables', 'gain').read_text())", "tables/gain"),
+    "above it": ("float((HERE.parent / 'tables' / 'gain').read_text())", "tables/gain"),
+    "a further file": ("sum(float(file.read_text()) for file in Path('tables').iterdir())", "tables/more"),
+    "optional": ("(float(f.read_text()) if (f := HERE / 'g.txt').exists() else 1)", "toy/g.txt"),
+    "made by itself": (
+        "float(((f := HERE / 'g.txt').exists() or f.write_text('1')) and f.read_text())",
+        "toy/g.txt",
+    ),
+    "a library's part": ("__import__('lab').GAIN", "lib/lab/core.py"),
+}
+
+
+@pytest.mark.parametrize("place", ELSEWHERE)
+def test_data_that_only_fit_reads_is_noticed_wherever_it_lies(recipe, monkeypatch, place):
+    gain, file = ELSEWHERE[place]
+    for name, text in (
+        ("tables/gain", "1"),
+        ("lib/lab/__init__.py", "from .core import *"),
+        ("lib/lab/core.py", "GAIN = 1"),
+    ):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    monkeypatch.syspath_prepend(Path("lib").absolute())
+    use(recipe, "downstream", DOWNSTREAM.format(in_fit=gain, in_predict=1))
+    before = predicted(recipe)
+    assert benchmark.run(recipe).computed == []
+    Path(file).write_text("GAIN = 4" if file.endswith(".py") else "4")
+    assert before.std() > 2 * predicted(recipe).std()
+
+
+def test_a_folder_that_a_plugin_writes_to_is_no_input(recipe):
+    logging = "((self.folder / f'{os.urandom(4).hex()}.log').write_text('1'))"
+    use(recipe, "upstream", UPSTREAM.format(gain=logging, when=True), folder="logs")
+    Path("logs").mkdir()
+    predicted(recipe)
+    assert benchmark.run(recipe).computed == []
+
+
+def test_unseeded_noise_and_a_script_below_the_plugin_cost_no_cache(recipe):
+    code = UPSTREAM.format(gain="1 + np.random.default_rng().normal() / 50", when=True)
+    use(recipe, "upstream", code + "if __name__ == '__main__':\n    print(HERE / 'study.yaml')")
+    predicted(recipe)
+    Path("toy/study.yaml").write_text("seeds: [1]")
+    assert benchmark.run(recipe).computed == []
+
+
+def test_a_run_names_the_file_for_which_it_fine_tunes_again(recipe):
+    tune(recipe, UPSTREAM.format(gain=GAINS["file beside it"], when=True))
+    set_gain(1)
+    predicted(recipe)
+    set_gain(2)
+    assert f"{Path('toy/gain.txt').absolute()} has changed" in benchmark.dry_run(recipe)
 
 
 def test_a_log_beside_a_plugin_is_no_input(recipe):
