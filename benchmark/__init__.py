@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from benchmark.contracts import ATTRIBUTES, SAMPLE_RATE
 from benchmark.contracts.channel import Channel
-from benchmark.errors import UserError, suggest
+from benchmark.support.errors import UserError, suggest
 
 if TYPE_CHECKING:
     from benchmark.api import compare, dry_run, export_model, extract, load_model, run

@@ -5,23 +5,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from benchmark.errors import UserError, suggest
-from benchmark.files import Paths, as_path, as_paths, read_versioned
-from benchmark.home import data_folder
 from benchmark.plugins import registry
 from benchmark.recipe.load import RecipeSource, load_recipe
 from benchmark.recipe.schema import PrecisionChoice
-from benchmark.report.files import DISTANCES, OUTPUTS, PREDICTIONS, RUN, RUN_FORMAT, TRAINING
 from benchmark.runner.available import require_corpora
-from benchmark.runner.cluster_settings import Cluster
-from benchmark.runner.folder import OutFolder
+from benchmark.runner.cluster.settings import Cluster
+from benchmark.runs.folder import OutFolder
+from benchmark.runs.names import DISTANCES, OUTPUTS, PREDICTIONS, RUN, RUN_FORMAT, TRAINING
+from benchmark.support.errors import UserError, suggest
+from benchmark.support.files import Paths, as_path, as_paths, read_versioned
+from benchmark.support.home import data_folder
 
 if TYPE_CHECKING:
     import numpy as np
 
     from benchmark.export.model import EmotionModel
     from benchmark.report.build import Report
-    from benchmark.runner.study import Run
+    from benchmark.runner.run import Run
 
 _RUN_DATA = (PREDICTIONS, RUN, TRAINING, DISTANCES)
 
@@ -46,7 +46,7 @@ def run(
     loaded, cluster = load_recipe(recipe, overrides), Cluster(workers, scheduler, slurm)
     folder = _run_folder(out, loaded.name)
     require_corpora(loaded, data_folder(data))
-    from benchmark.runner.study import run_study
+    from benchmark.runner.run import run_study
 
     return run_study(loaded, data_folder(data), folder, device, cluster)
 
@@ -63,7 +63,7 @@ def dry_run(
     loaded = load_recipe(recipe, overrides)
     _run_folder(out, loaded.name)
     require_corpora(loaded, data_folder(data))
-    from benchmark.runner.study import plan_study
+    from benchmark.runner.run import plan_study
 
     return plan_study(loaded, data_folder(data), device)
 

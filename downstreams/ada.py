@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from downstreams.head import Adapting, Strength
-from downstreams.regressor import Regressor
-from downstreams.stacked import Linear, SerBlock
-from downstreams.training import Batch, Network
+from ._shared.head import Adapting, Strength
+from ._shared.stacked import Linear, SerBlock
+from ._shared.training import Batch, Network
+from .regressor import Regressor
 
 BRANCH_UNITS = 128
 

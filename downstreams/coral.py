@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from downstreams.head import Strength
-from downstreams.matching import Matching, contrast
+from ._shared.head import Strength
+from ._shared.matching import Matching, contrast
 
 
 @dataclass

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from downstreams.head import Adapting, Count, Rate, Strength
-from downstreams.stacked import Affine, Linear, Noise, filled, uniform
-from downstreams.training import Batch, Network
+from ._shared.head import Adapting, Count, Rate, Strength
+from ._shared.stacked import Affine, Linear, Noise, filled, uniform
+from ._shared.training import Batch, Network
 
 CALIBRATION_CLIPS = 4096
 COMBINATOR_UNITS = 4

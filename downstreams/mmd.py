@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from downstreams.matching import Matching, contrast
+from ._shared.matching import Matching, contrast
 
 BANDWIDTHS = (0.5, 1.0, 2.0)  # times the batch's mean squared distance
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from downstreams.head import Count, Head, Rate
-from downstreams.stacked import Linear, SerBlock
-from downstreams.training import Batch, Network
+from ._shared.head import Count, Head, Rate
+from ._shared.stacked import Linear, SerBlock
+from ._shared.training import Batch, Network
 
 
 class RegressorNetwork(Network):

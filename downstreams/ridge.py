@@ -9,10 +9,11 @@ from pydantic import Field
 from torch import Tensor
 
 from benchmark import Features, Task, Weights, concordance
-from downstreams.layers import OnLayer
-from downstreams.linear import apply_ridge, fit_ridge
-from downstreams.method import record
-from downstreams.scaling import Scale
+
+from ._shared.layers import OnLayer
+from ._shared.linear import apply_ridge, fit_ridge
+from ._shared.method import record
+from ._shared.scaling import Scale
 
 PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 

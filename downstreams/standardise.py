@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from downstreams.head import Adapting, Alignment
-from downstreams.regressor import Regressor
+from ._shared.head import Adapting, Alignment
+from .regressor import Regressor
 
 
 @dataclass

@@ -10,12 +10,12 @@ import torch
 from tabulate import tabulate
 
 from benchmark import UserError
-from benchmark.compute.device import choose_device
-from benchmark.progress import note
+from benchmark.support.device import choose_device
+from benchmark.support.progress import note
 from perf import extraction, finetuning, study
-from perf.checkpoints import FAMILIES, random_checkpoint
 from perf.measure import Row, Timed
 from perf.workload import LENGTHS, random_whisper
+from tests.random_models import FAMILIES, random_checkpoint
 
 MODELS = (*FAMILIES, "whisper")
 SUITES = ("extraction", "finetuning", "heads", "study")

@@ -12,11 +12,11 @@ import torch
 
 from benchmark import SAMPLE_RATE
 from benchmark.audio.clip import Clip
-from benchmark.compute.arithmetic import chosen_kernels
-from benchmark.compute.device import fast_bf16
-from benchmark.compute.extract import pool_clips
-from benchmark.compute.precision import BOUND, Precision, calibrate, policy, relative_error
+from benchmark.features.extract import pool_clips
+from benchmark.features.precision import BOUND, Precision, calibrate, policy, relative_error
 from benchmark.plugins import registry
+from benchmark.support.device import fast_bf16
+from benchmark.support.kernels import chosen_kernels
 from perf.measure import Row, Timed, release_memory, timed
 from perf.stock import Stock, StockWhisper
 from perf.workload import LENGTHS, flops, peak_flops, speech

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from benchmark import ccc_loss
-from benchmark.compute.arithmetic import chosen_kernels
-from benchmark.compute.device import fast_bf16, upload
-from benchmark.compute.finetune_step import Head, backward_batch, first_micro_seconds
+from benchmark.finetune.gradients import Head, backward_batch, first_micro_seconds
 from benchmark.plugins import registry
+from benchmark.support.device import fast_bf16, upload
+from benchmark.support.kernels import chosen_kernels
 from perf.measure import Row, Timed, release_memory, timed
 from perf.stock import Stock
 from perf.workload import LENGTHS, flops, peak_flops, speech

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from benchmark import Features, Labelled, Task, concordance
-from benchmark.compute.device import fast_bf16
-from downstreams.ada import Adversarial
-from downstreams.dal import Ladder
-from downstreams.head import Head
-from downstreams.regressor import Regressor
-from downstreams.training import LOSS_WEIGHTS
+from benchmark.support.device import fast_bf16
+from benchmark_downstreams._shared.head import Head
+from benchmark_downstreams._shared.training import LOSS_WEIGHTS
+from benchmark_downstreams.ada import Adversarial
+from benchmark_downstreams.dal import Ladder
+from benchmark_downstreams.regressor import Regressor
 from perf.measure import Row, timed
-from perf.plain_heads import PlainAdversarial, PlainLadder, PlainRegressor, weighted_ccc_loss
+from tests.downstreams.plain_heads import PlainAdversarial, PlainLadder, PlainRegressor, weighted_ccc_loss
 
 CLIPS, WIDTH, SEEDS = 84_000, 1024, (0, 1, 2)
 FACTORS = 32

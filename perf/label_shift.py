@@ -9,7 +9,7 @@ from pathlib import Path
 import benchmark
 from benchmark import ATTRIBUTES
 from benchmark.corpora.readers.emotale import EmoTale
-from benchmark.home import data_folder
+from benchmark.support.home import data_folder
 
 LOW, ONE_IN = 2.5, 7  # a target keeps every clip rated under LOW of 5, and one in seven of the others
 STRATEGIES = [

@@ -13,9 +13,9 @@ import pandas as pd
 import soundfile
 
 from benchmark import SAMPLE_RATE
+from benchmark.audio.arguments import clips_of
 from benchmark.audio.decode import read_start
-from benchmark.audio.files import clips_of
-from benchmark.audio.segment import segment
+from benchmark.corpora.segment.cut import segment
 
 _SNRS = (40, 15, 10, 5, 0, -5)
 _EACH = 30

@@ -16,7 +16,7 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from perf.checkpoints import random_checkpoint
+from tests.random_models import random_checkpoint
 
 _SMALL: dict[str, Any] = {
     "hidden_size": 64,

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from benchmark import SAMPLE_RATE
+from benchmark_upstreams._shared.pretrained import quiet
 from perf.measure import release_memory
-from upstreams.pretrained import quiet
 
 
 class Stock(nn.Module):

@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 from benchmark import ATTRIBUTES, UserError
-from benchmark.home import data_folder
+from benchmark.support.home import data_folder
 from perf.measure import Row, Timed
 
 _BENCHMARK = [Path(sys.executable).with_name("benchmark")]

@@ -10,9 +10,9 @@ import torch
 
 from benchmark import SAMPLE_RATE
 from benchmark.audio.voice import utterance
+from benchmark_upstreams._packed import kernels as packed_kernels
+from benchmark_upstreams._shared.pretrained import quiet
 from perf.measure import timed
-from upstreams import packed_kernels
-from upstreams.pretrained import quiet
 
 LENGTHS = {"podcast": (2.75, 11.0), "emotale": (1.0, 7.0)}  # seconds
 VOICES = 32

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from perf.checkpoints import FAMILIES, random_checkpoint
+from tests.random_models import FAMILIES, random_checkpoint
 
 __all__ = ["BF16_SAFE", "FAMILIES", "tiny_checkpoint"]
 

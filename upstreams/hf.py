@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from benchmark import SAMPLE_RATE, UserError
-from upstreams.pretrained import Pretrained
+
+from ._shared.pretrained import Pretrained
 
 
 class TransformersEncoder(Pretrained):

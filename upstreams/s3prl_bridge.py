@@ -15,10 +15,11 @@ import torch
 from torch import Tensor
 
 from benchmark import SAMPLE_RATE, Upstream, UserError, suggest
-from upstreams.hf import freeze_convolutions, shaped_like_last
-from upstreams.optional import check_depth, import_extra
-from upstreams.pretrained import Pretrained, quiet
-from upstreams.s3prl_files import pack, unpack
+
+from ._shared.optional import check_depth, import_extra
+from ._shared.pretrained import Pretrained, quiet
+from ._shared.s3prl_files import pack, unpack
+from .hf import freeze_convolutions, shaped_like_last
 
 ZERO_MEAN = {"baseline", "fbank", "linear", "mel", "mfcc", "spectrogram"}
 ORIGIN = "origin.json"

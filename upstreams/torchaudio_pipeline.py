@@ -10,8 +10,9 @@ from safetensors.torch import load_model, save_model
 from torch import Tensor
 
 from benchmark import Upstream, UserError, suggest
-from upstreams.hf import freeze_convolutions
-from upstreams.optional import check_depth, import_extra
+
+from ._shared.optional import check_depth, import_extra
+from .hf import freeze_convolutions
 
 ARCHITECTURE, WEIGHTS = "architecture.json", "weights.safetensors"
 

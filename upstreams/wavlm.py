@@ -1,4 +1,4 @@
-from upstreams.packed import PackedEncoder
+from ._packed.encoder import PackedEncoder
 
 
 class WavLM(PackedEncoder):

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint as recomputed
 
 from benchmark import Packed
-from upstreams.pretrained import Pretrained
+
+from ._shared.pretrained import Pretrained
 
 
 class Whisper(Pretrained):

@@ -12,8 +12,8 @@ from xxhash import xxh3_128_hexdigest
 from benchmark.audio.facts import Facts
 from benchmark.audio.neighbours import LONGER_SECONDS, near_pairs
 from benchmark.audio.stream import opened
-from benchmark.files import read_json, replacing
-from benchmark.home import cache_folder
+from benchmark.support.files import read_json, replacing
+from benchmark.support.home import cache_folder
 
 SAME_COHERENCE = 0.5
 _MISSES = 3  # a file that proved unlike its closest few is compared no further, which bounds the work

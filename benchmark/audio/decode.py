@@ -11,8 +11,8 @@ from benchmark.audio.channels import CHANNELS
 from benchmark.audio.clip import Clip
 from benchmark.audio.stream import Stream, opened
 from benchmark.contracts import SAMPLE_RATE
-from benchmark.errors import UserError
-from benchmark.plugins.registry import import_reference
+from benchmark.support.errors import UserError
+from benchmark.support.importing import import_reference
 
 
 def to_mono_16k(samples: np.ndarray, rate: int) -> np.ndarray:

@@ -18,10 +18,10 @@ from benchmark.audio.clip import Clip
 from benchmark.audio.fingerprint import fingerprint_of, has_detail, spectrum
 from benchmark.audio.plain_wav import read_plain_wav
 from benchmark.audio.stream import Stream, opened
-from benchmark.errors import UserError
-from benchmark.files import read_json, replacing
-from benchmark.home import cache_folder
-from benchmark.progress import bar
+from benchmark.support.errors import UserError
+from benchmark.support.files import read_json, replacing
+from benchmark.support.home import cache_folder
+from benchmark.support.progress import bar
 
 _CHUNK = 64
 _MP3_TAIL_BYTES = 4096  # less than this after the last frame is padding or a tag

@@ -5,7 +5,7 @@ import os
 import stat
 import unicodedata
 
-from benchmark.errors import UserError
+from benchmark.support.errors import UserError
 
 # Lossless formats first, for a clip that is there in several.
 SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".sph", ".au", ".caf", ".w64", ".ogg", ".oga", ".opus", ".mp3")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import soundfile
 
-from benchmark.errors import UserError
+from benchmark.support.errors import UserError
 
 _BLOCK = 1 << 18
 _VORBIS_PAGE_FRAMES = 255 * 4096  # at most

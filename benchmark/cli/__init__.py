@@ -5,9 +5,10 @@ import sys
 
 import typer
 
-from benchmark.cli import audio, models, plugins, store, study
-from benchmark.errors import UserError
-from benchmark.report.escape import plain_text
+from benchmark.cli import audio, models, plugins, store
+from benchmark.cli import runs as study
+from benchmark.support.errors import UserError
+from benchmark.support.escape import plain_text
 
 app = typer.Typer(
     help="Which speech model and which adaptation method survive a change of emotion corpus.",

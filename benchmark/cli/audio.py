@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from benchmark.cli.shared import Assignments, Audio, assignments
-from benchmark.home import data_folder
+from benchmark.support.home import data_folder
 
 
 def corpus(
@@ -35,7 +35,7 @@ def segment(
     seed: Annotated[int, Option(help="Of the sample.", min=0)] = 0,
 ) -> None:
     """Cut long recordings into a manifest of speech segments."""
-    from benchmark.audio.segment import segment
+    from benchmark.corpora.segment.cut import segment
 
     print(
         segment(

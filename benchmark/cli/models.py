@@ -17,8 +17,8 @@ from benchmark.cli.shared import (
     Precision,
     assignments,
 )
-from benchmark.files import output_file
-from benchmark.report.escape import spreadsheet_text
+from benchmark.support.escape import spreadsheet_text
+from benchmark.support.files import output_file
 
 
 def extract(

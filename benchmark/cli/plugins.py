@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from typer import Argument, Exit
 
 from benchmark.cli.shared import Assignments, Checkpoint, KeepLayers, assignments
-from benchmark.report.escape import plain_text
+from benchmark.support.escape import plain_text
 
 
 def list_all() -> None:
@@ -18,8 +18,8 @@ def list_all() -> None:
 
     from benchmark.plugins import registry
     from benchmark.plugins.status import status
-    from benchmark.recipe.files import read_mapping, shipped
     from benchmark.recipe.strategies import STRATEGIES
+    from benchmark.recipe.yaml_files import read_mapping, shipped
 
     for kind, title in zip(registry.GROUPS, ("Upstreams", "Downstreams", "Corpus readers"), strict=True):
         with ThreadPoolExecutor() as pool:
@@ -46,8 +46,8 @@ def check(
     from benchmark.plugins.options import checked
 
     plugin = registry.load(kind, name)
-    from benchmark.plugins.conformance_downstream import check_downstream
-    from benchmark.plugins.conformance_upstream import check_upstream
+    from benchmark.plugins.checks.downstream import check_downstream
+    from benchmark.plugins.checks.upstream import check_upstream
 
     given = plugin_options({"checkpoint": checkpoint, "keep_layers": keep_layers, **assignments(options)})
     outcomes = (check_upstream if kind == "upstream" else check_downstream)(

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from benchmark.contracts.channel import Channel
-from benchmark.contracts.seeding import seed_all
+from benchmark.support.seeding import seed_all
 
 Weights = dict[str, Tensor]
 

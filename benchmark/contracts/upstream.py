@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from benchmark.errors import UserError
+from benchmark.support.errors import UserError
 
 
 class Packed(NamedTuple):

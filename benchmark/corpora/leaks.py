@@ -8,7 +8,7 @@ from itertools import accumulate
 from benchmark.audio.copies import originals
 from benchmark.corpora.names import by_value
 from benchmark.corpora.rows import Corpus, Row
-from benchmark.report.wording import counted
+from benchmark.support.wording import counted
 
 _TOUCHING_SECONDS = 0.0005  # segments that only meet, give or take rounding, don't overlap
 

@@ -14,10 +14,10 @@ from benchmark.audio.finder import Finder
 from benchmark.contracts import ATTRIBUTES
 from benchmark.corpora.leaks import unite_copies
 from benchmark.corpora.locate import location, reader_failure, reader_of
-from benchmark.corpora.problems import Problems
 from benchmark.corpora.rows import Corpus, Row, rows_of
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.report.wording import counted
+from benchmark.support.problems import Problems
+from benchmark.support.wording import counted
 
 _END_SLACK_SECONDS = 0.1  # an end time that was rounded up
 

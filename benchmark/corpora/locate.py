@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from benchmark.contracts.corpus import SOURCE, Reader
-from benchmark.corpora.problems import Problems
 from benchmark.corpora.readers.common import children
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.errors import UserError, suggest
-from benchmark.home import cache_folder
 from benchmark.plugins import registry
 from benchmark.plugins.options import checked, parameters
-from benchmark.report.escape import plain_text
+from benchmark.support.errors import UserError, suggest
+from benchmark.support.escape import plain_text
+from benchmark.support.home import cache_folder
+from benchmark.support.problems import Problems
 
 
 class MissingCorpora(UserError):

@@ -18,9 +18,9 @@ from benchmark.audio.facts import Facts
 from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.corpus import Reader
 from benchmark.corpora.names import lookalikes, speakers_of
-from benchmark.corpora.problems import Problems
 from benchmark.corpora.sheet import number
-from benchmark.report.wording import counted
+from benchmark.support.problems import Problems
+from benchmark.support.wording import counted
 
 SPLITS = ("train", "dev", "test", "adapt")
 _SPLIT_NAMES = {

@@ -11,8 +11,8 @@ from typing import TextIO
 
 from benchmark.audio.finder import SUFFIXES
 from benchmark.contracts import ATTRIBUTES
-from benchmark.errors import UserError
-from benchmark.report.escape import plain_text, spreadsheet_text
+from benchmark.support.errors import UserError
+from benchmark.support.escape import plain_text, spreadsheet_text
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator
 
-from benchmark.errors import suggest
+from benchmark.support.errors import suggest
 
 CHANNEL_NAMES = ("tape", "telephone", "noise", "reverb")  # of audio.channels, which would import NumPy
 

@@ -7,7 +7,7 @@ from hashlib import sha256
 from benchmark.contracts import ATTRIBUTES
 from benchmark.corpora.leaks import keep_apart, overlapping, pairs, same_audio, same_speakers
 from benchmark.corpora.rows import Corpus, Row
-from benchmark.report.wording import counted, listing
+from benchmark.support.wording import counted, listing
 
 _DEV_SHARE = 0.15
 

@@ -16,7 +16,6 @@ from benchmark.contracts.corpus import SOURCE
 from benchmark.corpora.leaks import unite_copies
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.locate import locate_all, recipe_key
-from benchmark.corpora.problems import Problems
 from benchmark.corpora.rows import Corpus, Row
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.splits import (
@@ -27,8 +26,9 @@ from benchmark.corpora.splits import (
     check_adaptation,
     check_attributes,
 )
-from benchmark.report.escape import plain_text
-from benchmark.report.wording import counted
+from benchmark.support.escape import plain_text
+from benchmark.support.problems import Problems
+from benchmark.support.wording import counted
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,16 @@ from tabulate import tabulate
 from benchmark.contracts import ATTRIBUTES
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.locate import location, reader_of
-from benchmark.corpora.problems import Problems
 from benchmark.corpora.rows import Corpus, Row
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.splits import as_source, attributes_of
 from benchmark.corpora.study import target_folds
 from benchmark.corpora.write import write_manifest
-from benchmark.errors import UserError
-from benchmark.files import as_path, output_file
-from benchmark.report.escape import plain_text
-from benchmark.report.wording import counted
+from benchmark.support.errors import UserError
+from benchmark.support.escape import plain_text
+from benchmark.support.files import as_path, output_file
+from benchmark.support.problems import Problems
+from benchmark.support.wording import counted
 
 _TEXT_COLUMNS = ("path", "id", "speaker", "recording", "split", "fold")
 

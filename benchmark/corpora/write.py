@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from benchmark.errors import UserError
-from benchmark.report.escape import spreadsheet_text
+from benchmark.support.errors import UserError
+from benchmark.support.escape import spreadsheet_text
 
 Cell = str | float | None
 

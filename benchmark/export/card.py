@@ -10,7 +10,7 @@ from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.corpus import SOURCE
 from benchmark.export.choice import Choice
 from benchmark.report.build import build_report
-from benchmark.report.escape import markdown_text
+from benchmark.support.escape import markdown_text
 
 
 def model_card(choice: Choice) -> str:

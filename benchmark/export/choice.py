@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.contracts.corpus import SOURCE
-from benchmark.errors import UserError, suggest
-from benchmark.files import read_versioned
-from benchmark.report.files import RUN, RUN_FORMAT
+from benchmark.runs.names import RUN, RUN_FORMAT
+from benchmark.support.errors import UserError, suggest
+from benchmark.support.files import read_versioned
 
 
 @dataclass(frozen=True)

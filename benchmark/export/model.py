@@ -11,26 +11,26 @@ import pandas as pd
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
+from benchmark.audio.arguments import clips_of
 from benchmark.audio.clip import Clip
 from benchmark.audio.decode import to_mono_16k
-from benchmark.audio.files import clips_of
-from benchmark.compute.device import choose_device
-from benchmark.compute.extract import pool_clips, pool_waves
-from benchmark.compute.precision import Precision, policy
-from benchmark.compute.predict import HEAD_WEIGHTS, predict
-from benchmark.compute.probes import HEAD_PROBE, alike, head_is_unchanged, probe_upstream
 from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.downstream import Features
 from benchmark.contracts.upstream import Upstream
-from benchmark.errors import UserError
-from benchmark.files import Paths, as_paths, read_versioned
-from benchmark.hashing import content_digest
+from benchmark.features.extract import pool_clips, pool_waves
+from benchmark.features.precision import Precision, policy
+from benchmark.features.predict import HEAD_WEIGHTS, predict
+from benchmark.features.probes import HEAD_PROBE, alike, head_is_unchanged, probe_upstream
 from benchmark.plan.models import restore
 from benchmark.plugins.plugin import Plugin
 from benchmark.plugins.registry import Kind, is_file
-from benchmark.progress import bar
 from benchmark.recipe.load import with_folders
 from benchmark.recipe.schema import PrecisionChoice
+from benchmark.support.device import choose_device
+from benchmark.support.errors import UserError
+from benchmark.support.files import Paths, as_paths, read_versioned
+from benchmark.support.hashing import content_digest
+from benchmark.support.progress import bar
 
 FORMAT = 1
 DESCRIPTION = "model.json"

@@ -8,21 +8,21 @@ from typing import Any
 
 from safetensors import SafetensorError
 
-from benchmark.compute.predict import HEAD_WEIGHTS
-from benchmark.compute.probes import HEAD_PROBE, probe_upstream, repeatable
-from benchmark.errors import Damaged, UserError, describe
 from benchmark.export.card import model_card
 from benchmark.export.choice import Choice
 from benchmark.export.model import DESCRIPTION, ENCODER, FORMAT, EmotionModel, loads_itself
-from benchmark.files import files_under, write_json
-from benchmark.hashing import content_digest
+from benchmark.features.predict import HEAD_WEIGHTS
+from benchmark.features.probes import HEAD_PROBE, probe_upstream, repeatable
 from benchmark.plan import first_release, variants
 from benchmark.plan.models import Model
 from benchmark.plugins.options import with_paths
 from benchmark.plugins.plugin import Plugin
 from benchmark.plugins.registry import Kind, is_file
-from benchmark.plugins.source import source_files
 from benchmark.store.entries import Store
+from benchmark.support.errors import Damaged, UserError, describe
+from benchmark.support.files import files_under, write_json
+from benchmark.support.hashing import content_digest
+from benchmark.support.source import source_files
 
 _REMEDY = "Run the recipe again, then export."
 

@@ -7,19 +7,19 @@ from typing import Self
 from benchmark.contracts.corpus import SOURCE
 from benchmark.contracts.downstream import Downstream
 from benchmark.corpora.study import Split, Study
-from benchmark.errors import UserError
-from benchmark.hashing import digest
 from benchmark.plan import versions
 from benchmark.plan.extraction import Extraction, ExtractionPlanner
 from benchmark.plan.finetuning import plan_finetuning
-from benchmark.plan.head_steps import Distance, Predict, Train
-from benchmark.plan.layer_scores import LayerScores, plan_layer_scores
 from benchmark.plan.models import Model
 from benchmark.plan.rows import Rows, SourceRows, in_content_order
-from benchmark.plan.step import Machine, Step
+from benchmark.plan.steps.heads import Distance, Predict, Train
+from benchmark.plan.steps.layer_scores import LayerScores, plan_layer_scores
+from benchmark.plan.steps.step import Machine, Step
+from benchmark.plan.steps.upstream import Finetune
 from benchmark.plan.systems import Strategy, Systems
-from benchmark.plan.upstream_steps import Finetune
 from benchmark.recipe.schema import Recipe
+from benchmark.support.errors import UserError
+from benchmark.support.hashing import digest
 
 # Up to here every layer is kept, for strategies added later. Past it they take 25 times the disk for nothing.
 KEEP_ALL_LAYERS_UP_TO_CLIPS = 10_000

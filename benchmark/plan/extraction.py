@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import torch
 
 from benchmark.contracts.downstream import Features
-from benchmark.hashing import digest
 from benchmark.plan import versions
 from benchmark.plan.models import Model
 from benchmark.plan.rows import Rows
-from benchmark.plan.step import Machine, Step
-from benchmark.plan.upstream_steps import Calibrate, Extract, Finetune
+from benchmark.plan.steps.step import Machine, Step
+from benchmark.plan.steps.upstream import Calibrate, Extract, Finetune
 from benchmark.store.shards import Shards, shard_entry
+from benchmark.support.hashing import digest
 
 # A shard is what a kill can lose, and what one worker takes at a time.
 _SHARD_CLIPS = {"cpu": 128, "cuda": 1024}

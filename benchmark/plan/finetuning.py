@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from benchmark.compute.finetune_settings import FinetuneSettings
 from benchmark.corpora.study import Study
-from benchmark.hashing import digest
 from benchmark.plan import first_release, variants, versions
 from benchmark.plan.models import Model
 from benchmark.plan.rows import SourceRows
-from benchmark.plan.step import Machine, Step
-from benchmark.plan.upstream_steps import Finetune
+from benchmark.plan.steps.step import Machine, Step
+from benchmark.plan.steps.upstream import Finetune
 from benchmark.plugins.plugin import VARIANT
+from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.store.entries import Store
 from benchmark.store.models import StoredModel, differing, shown, stored_models
+from benchmark.support.hashing import digest
 
 
 def plan_finetuning(

@@ -4,16 +4,16 @@ import ast
 
 import numpy as np
 
-from benchmark.compute.finetune_settings import FinetuneSettings
 from benchmark.contracts import ATTRIBUTES
 from benchmark.corpora.study import Split, Study
-from benchmark.hashing import digest
 from benchmark.plan import variants, versions
 from benchmark.plan.models import Model, local_checkpoint
-from benchmark.plan.step import Machine
+from benchmark.plan.steps.step import Machine
 from benchmark.plugins import registry
 from benchmark.plugins.plugin import Plugin
-from benchmark.plugins.source import parsed, source_files
+from benchmark.recipe.finetune_settings import FinetuneSettings
+from benchmark.support.hashing import digest
+from benchmark.support.source import parsed, source_files
 
 # Where there are two, the second is that of Python 3.12 and 3.13, which print f-strings in another way.
 _FINETUNING_CODE = ("659ca0467a94622e21a2529711d29902", "4f11b4caad3bf8d4a84f9ada7242c0d0")

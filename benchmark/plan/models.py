@@ -9,16 +9,16 @@ from typing import Any, NamedTuple, Self
 
 import torch
 
-from benchmark.compute.probes import tensor_digest
 from benchmark.contracts import SAMPLE_RATE
-from benchmark.contracts.seeding import seed_all
 from benchmark.contracts.upstream import Upstream
-from benchmark.errors import UserError, describe
-from benchmark.files import write_json
-from benchmark.hashing import content_digest, digest
+from benchmark.features.probes import tensor_digest
 from benchmark.plan import variants
 from benchmark.plugins.plugin import Plugin
 from benchmark.store.entries import Store
+from benchmark.support.errors import UserError, describe
+from benchmark.support.files import write_json
+from benchmark.support.hashing import content_digest, digest
+from benchmark.support.seeding import seed_all
 
 _loaded: dict[str, Upstream] = {}  # at most one: a large model takes gigabytes
 

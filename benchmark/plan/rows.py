@@ -9,15 +9,15 @@ import numpy as np
 import torch
 
 from benchmark.audio.clip import Clip
-from benchmark.compute.probes import probe_clip
 from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.channel import Channel
 from benchmark.contracts.downstream import Features, Labelled
 from benchmark.corpora.study import Split
-from benchmark.hashing import digest
+from benchmark.features.probes import probe_clip
 from benchmark.plan import versions
-from benchmark.plugins.registry import import_reference
-from benchmark.plugins.source import code_digest, is_ours, source_file
+from benchmark.support.hashing import digest
+from benchmark.support.importing import import_reference
+from benchmark.support.source import code_digest, is_ours, source_file
 
 
 @dataclass(frozen=True, eq=False)

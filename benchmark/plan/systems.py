@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from benchmark.contracts.downstream import Downstream
-from benchmark.errors import BrokenPlugin, StoreError, UserError, describe, suggest
 from benchmark.plan import variants
 from benchmark.plan.models import Model
 from benchmark.plugins import registry
@@ -13,6 +12,7 @@ from benchmark.plugins.options import parameters
 from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.schema import Recipe
 from benchmark.store.entries import Store
+from benchmark.support.errors import BrokenPlugin, StoreError, UserError, describe, suggest
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,12 @@ from typing import Any
 from pydantic import BaseModel
 from safetensors.torch import load_file
 
-from benchmark.compute.predict import HEAD_WEIGHTS
-from benchmark.compute.probes import HEAD_PROBE, Probe, alike, head_is_unchanged, probe_upstream, repeatable
-from benchmark.hashing import digest
+from benchmark.features.predict import HEAD_WEIGHTS
+from benchmark.features.probes import HEAD_PROBE, Probe, alike, head_is_unchanged, probe_upstream, repeatable
 from benchmark.plugins.plugin import Plugin
 from benchmark.plugins.watch import ABSENT, state_of
 from benchmark.store.entries import Store
+from benchmark.support.hashing import digest
 
 _OPTION = "the option "
 

@@ -3,7 +3,7 @@
 import ast
 from contextlib import suppress
 
-from benchmark.plugins.source import parsed, source_files
+from benchmark.support.source import parsed, source_files
 
 _CONTRACTS = ("Upstream", "Downstream", "Reader")
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from benchmark.contracts.seeding import seed_all
-from benchmark.errors import UserError
-from benchmark.hashing import content_digest, digest
 from benchmark.plugins import registry
 from benchmark.plugins.options import checked, defaults, with_paths
-from benchmark.plugins.source import code_digest
 from benchmark.plugins.watch import ABSENT, ON_IMPORT, Activity, Watch
+from benchmark.support.errors import UserError
+from benchmark.support.hashing import content_digest, digest
+from benchmark.support.seeding import seed_all
+from benchmark.support.source import code_digest
 
 VARIANT = "its data or behaviour"
 _classes: dict[tuple[str, str, str, str], Any] = {}  # kept, so that an edit during a run can't reach it

@@ -1,21 +1,16 @@
 """Finds plugins by entry point or by 'file.py:Class', and imports one only when it is used."""
 
-import sys
 import sysconfig
 from functools import cache
-from importlib import import_module, invalidate_caches
 from importlib.metadata import EntryPoint, entry_points
-from importlib.util import module_from_spec
-from importlib.util import spec_from_file_location as spec_for
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Literal
 
 import benchmark
-from benchmark.errors import BrokenPlugin, UserError, describe, suggest
-from benchmark.hashing import digest
-from benchmark.plugins.source import check_imports, is_file, source_file
 from benchmark.plugins.watch import Watch
+from benchmark.support.errors import BrokenPlugin, UserError, describe, suggest
+from benchmark.support.importing import import_reference
+from benchmark.support.source import is_file, source_file
 
 Kind = Literal["upstream", "downstream", "corpus"]
 GROUPS: dict[Kind, str] = {
@@ -24,7 +19,6 @@ GROUPS: dict[Kind, str] = {
     "corpus": "benchmark.corpora",
 }
 _BASES = {"upstream": "Upstream", "downstream": "Downstream", "corpus": "Reader"}
-_plugin_folders: list[str] = []
 _watches: dict[str, Watch] = {}
 
 
@@ -95,36 +89,5 @@ def load(kind: Kind, name: str) -> Any:
     return plugin
 
 
-def import_reference(reference: str) -> Any:
-    where, _, attribute = reference.rpartition(":")
-    return getattr(_import_file(Path(where)) if is_file(reference) else import_module(where), attribute)
-
-
 def _is_ours(point: EntryPoint) -> bool:
     return bool(point.dist and point.dist.name == "ser-benchmark")
-
-
-def _search_first(folder: str) -> None:
-    """For what a plugin imports from beside it: after the libraries, but before other plugins' folders."""
-    if folder in _plugin_folders or folder not in sys.path:
-        _plugin_folders[:] = dict.fromkeys([folder, *_plugin_folders])
-        sys.path[:] = [entry for entry in sys.path if entry not in _plugin_folders] + _plugin_folders
-        invalidate_caches()
-
-
-def _import_file(path: Path) -> ModuleType:
-    # Named by content and compiled from source, so that a notebook sees an edit at once.
-    source = path.read_bytes()
-    name = f"benchmark_plugin_{digest(bytes(path), source)}"
-    if name not in sys.modules:
-        spec = spec_for(name, path)
-        assert spec
-        _search_first(str(path.parent))
-        check_imports(path)
-        module = sys.modules[name] = module_from_spec(spec)
-        try:
-            exec(compile(source, path, "exec"), module.__dict__)
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]

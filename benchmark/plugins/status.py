@@ -9,12 +9,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmark.errors import UserError, describe
-from benchmark.files import read_json, write_json
-from benchmark.hashing import digest
-from benchmark.home import cache_folder
 from benchmark.plugins import outline, registry
-from benchmark.plugins.source import code_digest
+from benchmark.support.errors import UserError, describe
+from benchmark.support.files import read_json, write_json
+from benchmark.support.hashing import digest
+from benchmark.support.home import cache_folder
+from benchmark.support.source import code_digest
 
 _IMPORT_SECONDS = 120
 

@@ -15,9 +15,9 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from benchmark.hashing import content_digest, digest
-from benchmark.home import cache_folder
-from benchmark.plugins.source import file_digest, imported_names, is_ours, parsed, source_files
+from benchmark.support.hashing import content_digest, digest
+from benchmark.support.home import cache_folder
+from benchmark.support.source import file_digest, imported_names, is_ours, parsed, source_files
 
 ABSENT = "absent"
 ON_IMPORT = ""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from benchmark.errors import UserError
+from benchmark.support.errors import UserError
 
 MAX_FILES = 50
 MAX_BYTES = 100_000

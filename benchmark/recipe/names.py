@@ -1,10 +1,10 @@
 """Finds a recipe's misspelt plugins and options at once, with no plugin imported."""
 
-from benchmark.errors import UserError, suggest
 from benchmark.plugins import registry
 from benchmark.plugins.outline import option_names
 from benchmark.recipe.schema import Entry, Recipe
 from benchmark.recipe.strategies import STRATEGIES
+from benchmark.support.errors import UserError, suggest
 
 
 def check_names(recipe: Recipe, origin: str) -> None:

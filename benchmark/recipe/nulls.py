@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from benchmark.compute.finetune_settings import FinetuneSettings
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.errors import UserError, suggest
 from benchmark.plugins import registry
 from benchmark.plugins.options import parameters
 from benchmark.plugins.outline import option_names
+from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.recipe.overrides import REPLACE, UNSET, is_null
 from benchmark.recipe.schema import Recipe, StrategySpec, UpstreamSpec
+from benchmark.support.errors import UserError, suggest
 
 Place = tuple[str, ...]
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from benchmark.errors import UserError, suggest
-from benchmark.recipe.files import parse, plain
 from benchmark.recipe.limits import Tally
+from benchmark.recipe.yaml_files import parse, plain
+from benchmark.support.errors import UserError, suggest
 
 REPLACE = "_replace"  # true in a mapping that is not to be merged
 UNSET = object()  # a null that found nothing to remove, kept until its key's spelling is checked

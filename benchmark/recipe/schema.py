@@ -14,11 +14,11 @@ from pydantic import (
     model_validator,
 )
 
-from benchmark.compute.finetune_settings import FinetuneSettings
 from benchmark.contracts.corpus import SOURCE
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.errors import UserError, suggest
 from benchmark.plugins.options import checkpoint_text
+from benchmark.recipe.finetune_settings import FinetuneSettings
+from benchmark.support.errors import UserError, suggest
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]

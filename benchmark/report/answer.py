@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from benchmark.contracts.corpus import SOURCE
-from benchmark.report.board import decimal, leaderboard
 from benchmark.report.credit import credit_for_adaptation, credit_for_pruning
 from benchmark.report.findings import Findings
-from benchmark.report.joining import differing_options
+from benchmark.report.formats.board import decimal, leaderboard
 from benchmark.report.mistakes import likely_mistakes
 from benchmark.report.untested import untested
-from benchmark.report.wording import counted, listing, unique
+from benchmark.runs.joining import differing_options
 from benchmark.scoring.summary import TestColumn, rankable_cells
+from benchmark.support.wording import counted, listing, unique
 
 RANKING_HEADER = ("#", "upstream", "mean CCC", "best strategy", "its CCC")
 BEST_IS_OPTIMISTIC = "The best strategy is picked on these test scores, so its CCC is optimistic."

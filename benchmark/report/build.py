@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmark.errors import UserError, suggest
 from benchmark.report.answer import caveats
-from benchmark.report.data import csv_text, json_text
-from benchmark.report.files import FORMATS
+from benchmark.report.comparison import load_study
 from benchmark.report.findings import Findings, analyse
-from benchmark.report.latex import latex
+from benchmark.report.formats.data import csv_text, json_text
+from benchmark.report.formats.latex import latex
+from benchmark.report.formats.markdown import markdown
+from benchmark.report.formats.terminal import terminal
 from benchmark.report.legend import synthetic_warning
-from benchmark.report.markdown import markdown
-from benchmark.report.study import load_study
-from benchmark.report.terminal import terminal
+from benchmark.runs.names import FORMATS
+from benchmark.support.errors import UserError, suggest
 
 
 class Report:
@@ -52,7 +52,7 @@ def build_report(inputs: Sequence[Path], out: Path | None = None, significance: 
     findings = analyse(load_study(inputs), significance)
     report = Report(findings)
     if out is not None:
-        from benchmark.report.page import page  # imports matplotlib
+        from benchmark.report.formats.page import page  # imports matplotlib
 
         (out / "figures").mkdir(parents=True, exist_ok=True)
         texts = {

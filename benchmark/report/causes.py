@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from benchmark.report.inputs import Input
+from benchmark.runs.inputs import Input
 from benchmark.scoring.testset import System
 
 # What is known of the built-ins, for a run.json that doesn't say it.

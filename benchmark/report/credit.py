@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from benchmark.report.board import decimal
 from benchmark.report.causes import layers_read, pruning_of, reads_last_layer
+from benchmark.report.comparison import Study
 from benchmark.report.findings import Findings
+from benchmark.report.formats.board import decimal
 from benchmark.report.roles import regressors
-from benchmark.report.study import Study
-from benchmark.report.wording import counted, listing, unique
 from benchmark.scoring.summary import rankable_cells
 from benchmark.scoring.testset import System
+from benchmark.support.wording import counted, listing, unique
 
 _MOST_CHANGES = 8  # spelt out in one clause of the answer
 

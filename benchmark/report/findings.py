@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import pandas as pd
 
 from benchmark.contracts import ATTRIBUTES
-from benchmark.errors import UserError, suggest
 from benchmark.report.causes import pruning_of
-from benchmark.report.study import Study
-from benchmark.report.wording import unique
+from benchmark.report.comparison import Study
 from benchmark.scoring import scores, summary
 from benchmark.scoring.estimate import Estimate
 from benchmark.scoring.scores import Cell
 from benchmark.scoring.significance import TESTS
 from benchmark.scoring.testset import System
+from benchmark.support.errors import UserError, suggest
+from benchmark.support.wording import unique
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ import numpy as np
 
 from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.corpus import SOURCE
-from benchmark.report.board import ABSENT, FAILED, UNDEFINED, Board
+from benchmark.report.comparison import Study
 from benchmark.report.findings import Findings
-from benchmark.report.study import Study
-from benchmark.report.wording import counted, listing, unique
+from benchmark.report.formats.board import ABSENT, FAILED, UNDEFINED, Board
 from benchmark.scoring.estimate import subset_count
 from benchmark.scoring.scores import Cell, grouped
 from benchmark.scoring.testset import RECORDING, ScoredSet
+from benchmark.support.wording import counted, listing, unique
 
 BOLD = "Bold is the highest score for a corpus and attribute, picked on these test scores."
 

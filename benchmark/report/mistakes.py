@@ -5,17 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmark.contracts.corpus import SOURCE
-from benchmark.report.board import decimal
 from benchmark.report.causes import reads_last_layer
+from benchmark.report.comparison import Study
 from benchmark.report.findings import Findings
-from benchmark.report.inputs import Input
-from benchmark.report.recorded import read_training, scores_by_layer
-from benchmark.report.study import Study
-from benchmark.report.wording import listing
+from benchmark.report.formats.board import decimal
+from benchmark.runs.inputs import Input
+from benchmark.runs.recorded import read_training, scores_by_layer
 from benchmark.scoring.diagnostics import diagnostics
 from benchmark.scoring.scales import narrow_ratings, off_scale, rating_ranges
 from benchmark.scoring.scores import defined, grouped
 from benchmark.scoring.testset import System
+from benchmark.support.wording import listing
 
 _WEAKEST_REVERSAL = 0.1  # Pearson's r; a system that learnt nothing is as often below 0 as above
 _FAR_WORSE = 0.15  # in CCC on the source's dev split

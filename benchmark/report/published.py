@@ -10,8 +10,8 @@ import pandas as pd
 
 from benchmark.contracts.corpus import SOURCE
 from benchmark.report.findings import Findings
-from benchmark.report.inputs import Input
 from benchmark.report.roles import PAPER_ROLES
+from benchmark.runs.inputs import Input
 from benchmark.scoring.scores import Cell
 
 CREDIT = "Naini, Kohler, Richerson, Robinson and Busso, ICASSP 2024, Table 1"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from benchmark.report.causes import other_causes
-from benchmark.report.inputs import Input
+from benchmark.runs.inputs import Input
 from benchmark.scoring.testset import System
 
 

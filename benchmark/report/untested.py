@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmark.report.findings import Findings
-from benchmark.report.wording import counted, listing, unique
 from benchmark.scoring.scores import defined
+from benchmark.support.wording import counted, listing, unique
 
 
 def untested(findings: Findings) -> Iterator[str]:

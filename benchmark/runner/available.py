@@ -5,10 +5,10 @@ from pathlib import Path
 
 from benchmark.contracts.corpus import SOURCE
 from benchmark.corpora.locate import MissingCorpora, locate_all
-from benchmark.errors import UserError
-from benchmark.recipe.files import shipped
 from benchmark.recipe.load import load_recipe
 from benchmark.recipe.schema import Recipe
+from benchmark.recipe.yaml_files import shipped
+from benchmark.support.errors import UserError
 
 
 def require_corpora(recipe: Recipe, data: Path) -> None:

@@ -7,9 +7,9 @@ from tabulate import tabulate
 from benchmark.corpora.study import Study
 from benchmark.plan.build import Plan
 from benchmark.plan.finetuning import why_again
-from benchmark.plan.step import Machine, Step
+from benchmark.plan.steps.step import Machine, Step
 from benchmark.plan.systems import Systems
-from benchmark.report.escape import plain_text
+from benchmark.support.escape import plain_text
 
 
 def describe_plan(

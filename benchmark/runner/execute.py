@@ -10,13 +10,13 @@ from pathlib import Path
 from filelock import Timeout
 
 import benchmark
-from benchmark.errors import StoreError, UserError, describe
 from benchmark.plan import variants
 from benchmark.plan.models import release_model
-from benchmark.plan.step import Machine, Progress, Step
-from benchmark.progress import bar, duration, note
+from benchmark.plan.steps.step import Machine, Progress, Step
 from benchmark.recipe.schema import PrecisionChoice
 from benchmark.store.entries import Store
+from benchmark.support.errors import StoreError, UserError, describe
+from benchmark.support.progress import bar, duration, note
 
 
 @dataclass(frozen=True)

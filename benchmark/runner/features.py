@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from benchmark.audio.files import clips_of
-from benchmark.errors import UserError
+from benchmark.audio.arguments import clips_of
 from benchmark.plan.extraction import ExtractionPlanner
 from benchmark.plan.models import Model, release_model
 from benchmark.plan.rows import Rows
-from benchmark.plan.step import Machine
+from benchmark.plan.steps.step import Machine
 from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.schema import PrecisionChoice
 from benchmark.runner.execute import InProcess, pending
 from benchmark.store.entries import Store, again_if_damaged
+from benchmark.support.errors import UserError
 
 
 def extract_features(

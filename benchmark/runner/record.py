@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from benchmark.compute.precision import Precision
-from benchmark.compute.predict import HEAD_WEIGHTS
 from benchmark.contracts.corpus import SOURCE
 from benchmark.corpora.study import Study
-from benchmark.hashing import digest
+from benchmark.features.precision import Precision
+from benchmark.features.predict import HEAD_WEIGHTS
 from benchmark.plan import variants
 from benchmark.plan.build import Part, Plan
 from benchmark.plan.rows import Rows, SourceRows
-from benchmark.plan.step import Machine
+from benchmark.plan.steps.step import Machine
 from benchmark.plan.systems import Systems
 from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.schema import Recipe
-from benchmark.report.files import RUN_FORMAT
 from benchmark.runner.execute import Outcome
+from benchmark.runs.names import RUN_FORMAT
 from benchmark.scoring.scales import rating_ranges
 from benchmark.store.entries import Store
+from benchmark.support.hashing import digest
 
 _PACKAGES = ("ser-benchmark", "torch", "transformers", "numpy", "scipy", "pandas", "soundfile", "soxr")
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from benchmark.contracts.corpus import SOURCE
 from benchmark.plan.build import Part, Plan
-from benchmark.plan.head_steps import PREDICTIONS
-from benchmark.scoring.testset import COLUMNS, PREDICTED
+from benchmark.plan.steps.heads import PREDICTIONS
+from benchmark.runs.names import COLUMNS, PREDICTED
 from benchmark.store.entries import Store
 
 _TRAINING = [

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from benchmark.contracts import ATTRIBUTES
-from benchmark.errors import UserError
+from benchmark.runs.names import PREDICTED
+from benchmark.support.errors import UserError
 
-PREDICTED = tuple(f"{attribute}_pred" for attribute in ATTRIBUTES)
-COLUMNS = ("upstream", "strategy", "corpus", "seed", "id", "speaker", *ATTRIBUTES, *PREDICTED)
 RECORDING = "recording:"  # starts the `speaker` of a clip of which only the recording is known
 _SAME = 1e-3  # values saved with three decimals are still the same values
 

@@ -24,11 +24,11 @@ from uuid import uuid4
 from filelock import FileLock
 from safetensors import SafetensorError
 
-from benchmark.errors import Damaged, StoreError
-from benchmark.files import files_under, read_json, read_versioned, sync, write_json
-from benchmark.hashing import content_digest, digest
-from benchmark.home import cache_folder
-from benchmark.progress import note
+from benchmark.support.errors import Damaged, StoreError
+from benchmark.support.files import files_under, read_json, read_versioned, sync, write_json
+from benchmark.support.hashing import content_digest, digest
+from benchmark.support.home import cache_folder
+from benchmark.support.progress import note
 
 FORMAT = 1
 _SIZES = "entry.json"

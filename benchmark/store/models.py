@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmark.files import read_json
 from benchmark.store.entries import Store
+from benchmark.support.files import read_json
 
 FINETUNED_PARTS = ("weights", "partial")
 

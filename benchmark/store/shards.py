@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmark.errors import UserError
 from benchmark.store.entries import Store
+from benchmark.support.errors import UserError
 
 
 def shard_entry(extraction: str, name: str, last_only: bool) -> str:

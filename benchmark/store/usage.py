@@ -8,11 +8,11 @@ from filelock import FileLock, Timeout
 from rich.filesize import decimal
 from tabulate import tabulate
 
-from benchmark.errors import UserError, suggest
-from benchmark.files import files_under
-from benchmark.report.escape import plain_text
 from benchmark.store.entries import Store
 from benchmark.store.models import FINETUNED_PARTS, StoredModel, differing, shown, stored_models
+from benchmark.support.errors import UserError, suggest
+from benchmark.support.escape import plain_text
+from benchmark.support.files import files_under
 
 _BESIDE = {"audio": "audio checks", "synthetic": "synthetic corpora", "slurm-logs": "Slurm logs"}
 

@@ -7,9 +7,9 @@ import soundfile
 
 from benchmark import Channel
 from benchmark.audio import facts
+from benchmark.audio.arguments import clips_of
 from benchmark.audio.clip import stamp_of
 from benchmark.audio.decode import read_start, windows
-from benchmark.audio.files import clips_of
 from benchmark.audio.plain_wav import read_plain_wav
 from tests.corpora.helpers import refusal
 from tests.corpora.trees import write_audio

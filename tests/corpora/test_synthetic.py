@@ -8,7 +8,7 @@ from benchmark import ATTRIBUTES
 from benchmark.audio.voice import utterance
 from benchmark.corpora.readers import synthetic
 from benchmark.corpora.readers.synthetic import Synthetic
-from upstreams.fbank import Fbank
+from benchmark_upstreams.fbank import Fbank
 
 
 def test_speakers_belong_to_one_split_of_one_corpus(tmp_path):

@@ -4,15 +4,15 @@ import numpy as np
 import torch
 
 from benchmark import Features, Labelled, Task, concordance
-from downstreams.ada import Adversarial
-from downstreams.auto import Auto
-from downstreams.coral import Coral
-from downstreams.dal import Ladder
-from downstreams.head import Head
-from downstreams.mmd import Mmd
-from downstreams.regressor import Regressor
-from downstreams.ridge import Ridge
-from downstreams.standardise import Standardise
+from benchmark_downstreams._shared.head import Head
+from benchmark_downstreams.ada import Adversarial
+from benchmark_downstreams.auto.method import Auto
+from benchmark_downstreams.coral import Coral
+from benchmark_downstreams.dal import Ladder
+from benchmark_downstreams.mmd import Mmd
+from benchmark_downstreams.regressor import Regressor
+from benchmark_downstreams.ridge import Ridge
+from benchmark_downstreams.standardise import Standardise
 
 HEADS = (Regressor, Adversarial, Ladder, Standardise, Coral, Mmd)
 METHODS = (*HEADS, Ridge, Auto)

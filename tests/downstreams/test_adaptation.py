@@ -5,16 +5,16 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
-from downstreams.ada import Adversarial, reverse_gradient
-from downstreams.alignment import shift_share
-from downstreams.auto import Auto
-from downstreams.coral import Coral
-from downstreams.dal import Ladder
-from downstreams.mmd import Mmd
-from downstreams.regressor import Regressor
-from downstreams.scaling import Scale
-from downstreams.stacked import NOISE_STARTS, Noise
-from downstreams.standardise import Standardise
+from benchmark_downstreams._shared.alignment import shift_share
+from benchmark_downstreams._shared.scaling import Scale
+from benchmark_downstreams._shared.stacked import NOISE_STARTS, Noise
+from benchmark_downstreams.ada import Adversarial, reverse_gradient
+from benchmark_downstreams.auto.method import Auto
+from benchmark_downstreams.coral import Coral
+from benchmark_downstreams.dal import Ladder
+from benchmark_downstreams.mmd import Mmd
+from benchmark_downstreams.regressor import Regressor
+from benchmark_downstreams.standardise import Standardise
 from tests.downstreams.tasks import HEADS, curve, make_task, part, score, small
 
 

@@ -9,9 +9,9 @@ from safetensors.torch import load, save
 
 from benchmark import Features, UserError, concordance
 from benchmark.plugins.options import checked
-from downstreams.ada import Adversarial
-from downstreams.dal import Ladder
-from downstreams.regressor import Regressor
+from benchmark_downstreams.ada import Adversarial
+from benchmark_downstreams.dal import Ladder
+from benchmark_downstreams.regressor import Regressor
 from tests.downstreams.tasks import HEADS, METHODS, WIDTH, curve, make_task, part, score, small
 
 every_method = pytest.mark.parametrize("kind", METHODS)

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from downstreams.augment import coloured_noise, random_room
-from downstreams.experts import PENALTY, held_out
-from downstreams.linear import fit_ridge
-from downstreams.ridge import Ridge
+from benchmark_downstreams._shared.linear import fit_ridge
+from benchmark_downstreams.auto.augment import coloured_noise, random_room
+from benchmark_downstreams.auto.experts import PENALTY, held_out
+from benchmark_downstreams.ridge import Ridge
 from tests.downstreams.tasks import make_task
 
 

@@ -9,13 +9,13 @@ import torch
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from downstreams import training
-from downstreams.ada import Adversarial
-from downstreams.dal import Ladder
-from downstreams.regressor import Regressor
-from downstreams.stacked import NOISE_STARTS, Noise
-from downstreams.training import LOSS_WEIGHTS, Step, draw_epoch, train
-from perf.plain_heads import PlainAdversarial, PlainLadder, PlainRegressor, weighted_ccc_loss
+from benchmark_downstreams._shared import training
+from benchmark_downstreams._shared.stacked import NOISE_STARTS, Noise
+from benchmark_downstreams._shared.training import LOSS_WEIGHTS, Step, draw_epoch, train
+from benchmark_downstreams.ada import Adversarial
+from benchmark_downstreams.dal import Ladder
+from benchmark_downstreams.regressor import Regressor
+from tests.downstreams.plain_heads import PlainAdversarial, PlainLadder, PlainRegressor, weighted_ccc_loss
 from tests.downstreams.tasks import HEADS, METHODS, WIDTH, make_task, score, small
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

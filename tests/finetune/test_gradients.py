@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from benchmark import Upstream, UserError, ccc_loss
-from benchmark.compute.finetune_step import Head, backward_batch, backward_within_memory, micro_batches
+from benchmark.finetune.gradients import Head, backward_batch, backward_within_memory, micro_batches
 from benchmark.plugins import registry
 from tests.tiny import FAMILIES, tiny_checkpoint
 from tests.upstreams.checkpoints import speech

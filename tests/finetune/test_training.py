@@ -8,13 +8,13 @@ import torch
 from benchmark import Upstream, UserError
 from benchmark.audio.clip import Clip
 from benchmark.audio.voice import utterance
-from benchmark.compute import finetune as training
-from benchmark.compute import finetune_checkpoint
-from benchmark.compute.finetune_batches import Batches
-from benchmark.compute.finetune_settings import FinetuneSettings
+from benchmark.finetune import checkpoint as finetune_checkpoint
+from benchmark.finetune import loop as training
+from benchmark.finetune.batches import Batches
+from benchmark.recipe.finetune_settings import FinetuneSettings
+from benchmark_upstreams.fbank import Fbank
+from benchmark_upstreams.wavlm import WavLM
 from tests.tiny import tiny_checkpoint
-from upstreams.fbank import Fbank
-from upstreams.wavlm import WavLM
 
 CPU = torch.device("cpu")
 
@@ -96,7 +96,7 @@ def test_the_best_epoch_is_kept(tune, monkeypatch):
 )
 def test_a_large_dev_set_is_scored_in_a_calibrated_precision(bf16, worth, reduced, tune, monkeypatch):
     used, pool_clips = [], training.pool_clips
-    monkeypatch.setattr("benchmark.compute.precision.fast_bf16", lambda device: True)
+    monkeypatch.setattr("benchmark.features.precision.fast_bf16", lambda device: True)
     monkeypatch.setattr(training, "WORTH_CALIBRATING_SECONDS", worth)
     monkeypatch.setattr(training, "pool_clips", lambda *a, **k: used.append(a[2]) or pool_clips(*a, **k))
     model = Mixer()

@@ -22,18 +22,21 @@ from benchmark import Channel, Features, Labelled, Task
 from benchmark.audio.channels import CHANNELS
 from benchmark.audio.decode import read_start
 from benchmark.audio.facts import examine
-from benchmark.compute import finetune as loop
-from benchmark.compute import precision
-from benchmark.compute.arithmetic import Precision
-from benchmark.compute.extract import pool_clips
-from benchmark.compute.probes import probe_clip, probe_upstream
-from benchmark.contracts.seeding import seed_all
-from benchmark.plan import build, layer_scores, versions
+from benchmark.features import precision
+from benchmark.features.arithmetic import Precision
+from benchmark.features.extract import pool_clips
+from benchmark.features.probes import probe_clip, probe_upstream
+from benchmark.finetune import loop
+from benchmark.plan import build, versions
+from benchmark.plan.steps import layer_scores
 from benchmark.plugins import registry
-from downstreams import dal, experts, layers
-from tests.study.toy import PREDICTED, edit_table, toy_recipe
-from tests.study.toy_plugins import Toy
+from benchmark.support.seeding import seed_all
+from benchmark_downstreams import dal
+from benchmark_downstreams._shared import layers
+from benchmark_downstreams.auto import experts
 from tests.tiny import FAMILIES, tiny_checkpoint
+from tests.toy import PREDICTED, edit_table, toy_recipe
+from tests.toy_plugins import Toy
 from tests.upstreams.checkpoints import tiny_pipeline, tiny_s3prl_wavlm, tiny_transformers, tiny_whisper
 
 OUTPUTS = Path(__file__).with_name("outputs.json")
@@ -213,7 +216,7 @@ def run(tmp_path_factory):
     soundfile.write(folder / "home/train0.wav", probe_clip(), 16_000)  # longer than the crop
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BENCHMARK_CACHE", str(folder / "cache"))
-        patch.setattr("benchmark.report.page.page", lambda *arguments: {})
+        patch.setattr("benchmark.report.formats.page.page", lambda *arguments: {})
         yield benchmark.run(recipe, out=folder / "out", device="cpu")
 
 

@@ -1,6 +1,6 @@
 import json
 
-from perf.report import made_up_predictions
+from tests.report.made_up import made_up_predictions
 
 WORDED_FORMS = ("terminal", "markdown", "latex", "json")
 HOSTILE = [

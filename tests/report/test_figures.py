@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from benchmark.report.build import build_report
-from benchmark.report.canvas import Gallery, Picture
+from benchmark.report.figures.canvas import Gallery, Picture
 from benchmark.report.published import published_table
 from tests.report.tables import predictions, run_folder, trained
 

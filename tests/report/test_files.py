@@ -10,14 +10,14 @@ import pandas as pd
 import pytest
 
 from benchmark.report.build import build_report
-from benchmark.report.escape import latex_text
-from benchmark.report.files import OUTPUTS
+from benchmark.report.comparison import load_study
+from benchmark.report.figures.scores import gain_by_distance
+from benchmark.report.figures.training import gains_and_distances
 from benchmark.report.findings import analyse
 from benchmark.report.published import beside_published
-from benchmark.report.score_figures import gain_by_distance
-from benchmark.report.study import load_study
-from benchmark.report.training import gains_and_distances
-from perf.report import write_made_up_run
+from benchmark.runs.names import OUTPUTS
+from benchmark.support.escape import latex_text
+from tests.report.made_up import write_made_up_run
 from tests.report.tables import HOSTILE, hostile_predictions, predictions, run_folder
 from tests.scoring.test_ccc import lin
 

@@ -10,9 +10,9 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from benchmark.report.board import decimal
 from benchmark.report.build import build_report
-from benchmark.report.files import FORMATS
+from benchmark.report.formats.board import decimal
+from benchmark.runs.names import FORMATS
 from tests.report.tables import hostile_predictions, predictions, prose, run_folder, saved, trained
 from tests.scoring.test_ccc import lin
 

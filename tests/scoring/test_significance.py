@@ -8,7 +8,7 @@ from scipy import stats
 from benchmark.scoring.estimate import Estimate, average, estimate, random_subsets
 from benchmark.scoring.markers import judge_column, markers
 from benchmark.scoring.significance import compare, holm, interval, speakers_test, subsets_test
-from perf.calibration import SLOPE, Scenario, draw_column, simulate
+from tests.scoring.simulation import SLOPE, Scenario, draw_column, simulate
 from tests.scoring.test_ccc import lin
 
 

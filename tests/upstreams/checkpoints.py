@@ -9,8 +9,8 @@ import transformers
 
 from benchmark import UserError
 from benchmark.audio.voice import utterance
+from benchmark_upstreams._shared.optional import import_extra
 from tests.tiny import TINY
-from upstreams.optional import import_extra
 
 
 def speech(*seconds):

@@ -2,8 +2,8 @@ import math
 
 import torch
 
+from benchmark_upstreams.fbank import Fbank
 from tests.upstreams.checkpoints import speech
-from upstreams.fbank import Fbank
 
 
 def test_a_tone_peaks_in_its_mel_band():

@@ -10,7 +10,9 @@ import torch
 from huggingface_hub import try_to_load_from_cache
 
 from benchmark import UserError
-from benchmark.plugins.conformance_upstream import check_upstream
+from benchmark.plugins.checks.upstream import check_upstream
+from benchmark_upstreams.s3prl_bridge import S3prl
+from benchmark_upstreams.torchaudio_pipeline import TorchaudioPipeline
 from tests.tiny import tiny_checkpoint
 from tests.upstreams.checkpoints import (
     assert_same_layers,
@@ -20,8 +22,6 @@ from tests.upstreams.checkpoints import (
     tiny_s3prl_wavlm,
     tiny_whisper,
 )
-from upstreams.s3prl_bridge import S3prl
-from upstreams.torchaudio_pipeline import TorchaudioPipeline
 
 (WAVE,) = speech(1)
 

@@ -6,9 +6,9 @@ import transformers
 from huggingface_hub import try_to_load_from_cache
 
 from benchmark import UserError
+from benchmark_upstreams.hf import TransformersEncoder
+from benchmark_upstreams.whisper import Whisper
 from tests.upstreams.checkpoints import assert_same_layers, speech, tiny_transformers, tiny_whisper
-from upstreams.hf import TransformersEncoder
-from upstreams.whisper import Whisper
 
 
 @torch.no_grad()

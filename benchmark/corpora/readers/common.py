@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from benchmark.errors import UserError
+from benchmark.support.errors import UserError
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -8,7 +8,7 @@ from benchmark.contracts import ATTRIBUTES
 from benchmark.corpora.readers.common import children, shallowest
 from benchmark.corpora.readers.manifest import COLUMNS
 from benchmark.corpora.sheet import read_sheet
-from benchmark.errors import UserError
+from benchmark.support.errors import UserError
 
 
 def read_consensus(root: Path, *audio_folders: str) -> tuple[Path, dict[str, list[Any]]]:

@@ -12,7 +12,7 @@ from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.corpus import Reader
 from benchmark.corpora.readers.common import clip_table, shallowest
 from benchmark.corpora.sheet import number, read_sheet
-from benchmark.errors import UserError
+from benchmark.support.errors import UserError
 
 if TYPE_CHECKING:
     from pandas import DataFrame

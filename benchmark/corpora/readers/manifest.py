@@ -14,7 +14,7 @@ from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.corpus import Reader
 from benchmark.corpora.readers.common import children, clip_table
 from benchmark.corpora.sheet import Sheet, plain_name, read_sheet
-from benchmark.errors import UserError
+from benchmark.support.errors import UserError
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -13,7 +13,7 @@ from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.corpus import Reader
 from benchmark.corpora.readers.common import children, clip_table, label_lines, shallowest
 from benchmark.corpora.sheet import number
-from benchmark.errors import UserError
+from benchmark.support.errors import UserError
 
 if TYPE_CHECKING:
     from pandas import DataFrame

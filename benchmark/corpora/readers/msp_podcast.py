@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Literal
 from benchmark.contracts.corpus import Reader
 from benchmark.corpora.readers.common import clip_table
 from benchmark.corpora.readers.consensus import read_consensus
-from benchmark.errors import UserError
-from benchmark.report.wording import counted
+from benchmark.support.errors import UserError
+from benchmark.support.wording import counted
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from benchmark.corpora.readers.common import children
 from benchmark.corpora.readers.manifest import Manifest
-from benchmark.errors import UserError
+from benchmark.support.errors import UserError
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -1,0 +1,79 @@
+"""`run` and `report`."""
+
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+import benchmark
+from benchmark.cli.shared import Assignments, Device, assignments
+from benchmark.support.escape import plain_text
+
+if TYPE_CHECKING:
+    from benchmark.report.build import Report
+
+Format = Annotated[Literal["terminal", "markdown", "csv", "json", "latex"], Option(help="Of the printout.")]
+
+
+def run(
+    recipe: Annotated[str, Argument(help="A YAML file, or a name from `benchmark list`.")],
+    out: Annotated[Path | None, Option(help="The run's folder.", show_default="runs/<recipe>")] = None,
+    data: Annotated[
+        Path | None, Option(help="Where corpora lie.", show_default="BENCHMARK_DATA or ./data")
+    ] = None,
+    changes: Assignments = None,
+    device: Device = "auto",
+    precision: Annotated[Literal["auto", "fp32"] | None, Option(help="Short for --set precision=...")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check everything and show the steps.")] = False,
+    format: Format = "terminal",
+    workers: Annotated[int | None, Option(help="Local Dask workers, one per GPU.", metavar="N")] = None,
+    scheduler: Annotated[str | None, Option(help="An existing Dask cluster.", metavar="ADDRESS")] = None,
+    slurm: Annotated[Path | None, Option(help="A YAML file that describes Slurm jobs.")] = None,
+) -> None:
+    """Run a recipe and print its leaderboard."""
+    overrides = assignments(changes) | ({"precision": precision} if precision else {})
+    if dry_run:
+        print(benchmark.dry_run(recipe, out=out, data=data, overrides=overrides, device=device))
+        return
+    try:
+        result = benchmark.run(
+            recipe,
+            out=out,
+            data=data,
+            overrides=overrides,
+            device=device,
+            workers=workers,
+            scheduler=scheduler,
+            slurm=slurm,
+        )
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from here.", file=sys.stderr)
+        raise
+    _show(result.report, format, result.folder)
+    for step, cause in result.failures.items():
+        print(plain_text(f"Failed, {step}: {cause}"), file=sys.stderr)
+    if result.failures:
+        raise Exit(1)
+
+
+def report(
+    inputs: Annotated[list[Path], Argument(help="Run folders, or predictions tables (Parquet or CSV).")],
+    out: Annotated[Path, Option(help="Where the report's files go.")] = Path("runs/report"),
+    significance: Annotated[
+        Literal["speakers", "subsets"] | None,
+        Option(help="The test.", show_default="the runs' own, or speakers"),
+    ] = None,
+    format: Format = "terminal",
+) -> None:
+    """Make a leaderboard and report from predictions."""
+    _show(benchmark.compare(inputs, out=out, significance=significance), format, out)
+
+
+def _show(report: "Report", format: str, folder: Path) -> None:
+    print(report.render(format, shutil.get_terminal_size().columns).rstrip("\n"), flush=True)
+    if format == "csv":  # its columns have no room for these
+        for sentence in filter(None, [report.synthetic, *report.caveats]):
+            print(plain_text(sentence), file=sys.stderr)
+    print(f"\nResults and report.html are in {folder}", file=sys.stderr)

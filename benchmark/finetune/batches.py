@@ -1,0 +1,52 @@
+"""The order in which fine-tuning sees its clips. Any step's batch follows from the seed alone."""
+
+import math
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from benchmark.audio.clip import Clip
+from benchmark.audio.decode import read_start
+from benchmark.recipe.finetune_settings import FinetuneSettings
+from benchmark.support.device import upload
+
+DECODERS = 4
+
+
+class Batches:
+    def __init__(
+        self,
+        clips: Sequence[Clip],
+        labels: np.ndarray,
+        settings: FinetuneSettings,
+        max_seconds: float,
+        device: torch.device,
+    ) -> None:
+        self.clips, self.labels, self.settings, self.device = clips, labels, settings, device
+        self.crop_seconds = min(settings.crop_seconds, max_seconds)
+        # Batches are evened out, as the CCC of a small remainder would be mostly noise.
+        self.per_epoch = min(math.ceil(len(clips) / settings.batch_size), len(clips) // 2)
+        self.steps = self.per_epoch * settings.epochs
+
+    def starting_at(self, first: int) -> Iterator[tuple[int, list[Tensor], Tensor]]:
+        """Step number, waves and labels. The next batch is decoded while the caller works on this one."""
+        with ThreadPoolExecutor(DECODERS) as pool:
+            started = ((rows, pool.map(self._decode, rows)) for rows in islice(self._rows(), first, None))
+            ahead = next(started, None)
+            for step in range(first, self.steps):
+                assert ahead
+                (rows, decoded), ahead = ahead, next(started, None)
+                labels = torch.tensor(self.labels[rows]).to(self.device, non_blocking=True)
+                yield step, upload(list(decoded), self.device), labels
+
+    def _rows(self) -> Iterator[np.ndarray]:
+        rng = np.random.default_rng(self.settings.seed)
+        for _ in range(self.settings.epochs):
+            yield from np.array_split(rng.permutation(len(self.clips)), self.per_epoch)
+
+    def _decode(self, row: int) -> np.ndarray:
+        return read_start(self.clips[row], self.crop_seconds)

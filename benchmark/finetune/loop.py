@@ -1,0 +1,161 @@
+"""The paper's step 2: train an upstream and a head on the source, and keep the best epoch by dev CCC."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from benchmark.audio.clip import Clip
+from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts.loss import concordance
+from benchmark.contracts.upstream import Upstream
+from benchmark.features.extract import mean_of_last_layer, pool_clips
+from benchmark.features.precision import calibrate, policy
+from benchmark.finetune.batches import Batches
+from benchmark.finetune.checkpoint import Position, TrainingState
+from benchmark.finetune.gradients import Head, backward_within_memory, first_micro_seconds, seed_generators
+from benchmark.recipe.finetune_settings import FinetuneSettings
+from benchmark.support.errors import UserError
+
+WARM_CLIPS = 2_000
+WORTH_CALIBRATING_SECONDS = 600  # less audio takes no longer in fp32 than the search for a precision
+COLLAPSED_SPREAD = 1e-3  # of predictions on 0..1; ratings spread about a hundred times more
+
+
+def finetune(
+    model: Upstream,
+    train: Sequence[Clip],
+    train_labels: np.ndarray,
+    dev: Sequence[Clip],
+    dev_labels: np.ndarray,
+    settings: FinetuneSettings,
+    device: torch.device,
+    *,
+    bf16: bool,
+    workdir: Path,
+    progress: Callable[[float], None],
+) -> list[dict[str, Any]]:
+    """Leaves the best epoch's weights in `model`, and returns the history. Resumes from `workdir`."""
+    interval = _checkpoint_seconds()
+    train, train_labels = _rated(train, train_labels, "train")
+    dev, dev_labels = _rated(dev, dev_labels, "dev")
+    judged = ~np.isnan(train_labels).all(0) & ~np.isnan(dev_labels).all(0)
+    if not judged.any():
+        raise UserError("The source's train and dev splits have no rated attribute in common. Add ratings.")
+    batches = Batches(train, train_labels, settings, model.max_seconds, device)
+    head, state = _start(model, batches, settings, device, bf16, workdir)
+    position, saved = state.position, time.monotonic()
+
+    for step, waves, labels in batches.starting_at(position.step):
+        epoch, within = divmod(step, batches.per_epoch)
+        state.network.train()
+        seed_generators(settings.seed, step + 1)
+        loss, position.micro_seconds = backward_within_memory(
+            model, head, waves, labels, position.micro_seconds, bf16
+        )
+        if not math.isfinite(loss):
+            raise _diverged("its loss is not finite", epoch + 1, settings)
+        state.optimiser.param_groups[0]["lr"] = settings.learning_rate * settings.decay**epoch
+        state.optimiser.step()
+        state.optimiser.zero_grad()
+        position.step, position.loss_sum = step + 1, position.loss_sum + loss
+
+        if within + 1 == batches.per_epoch:
+            try:
+                scores = _dev_ccc(model, head, waves[0], dev, dev_labels, bf16)
+            except FloatingPointError as symptom:
+                raise _diverged(str(symptom), epoch + 1, settings) from None
+            rows = [("all", "task_loss", position.loss_sum / batches.per_epoch)]
+            rows += [(ATTRIBUTES[a], "dev_ccc", float(scores[a])) for a in np.flatnonzero(judged)]
+            where = {"seed": settings.seed, "epoch": epoch + 1, "layer": None}
+            position.history += [{**where, "attribute": a, "metric": m, "value": v} for a, m, v in rows]
+            position.loss_sum = 0.0
+            if (total := float(scores[judged].sum())) > position.best_ccc:
+                position.best_ccc = total
+                state.keep_as_best()
+        if time.monotonic() - saved >= interval:
+            state.save(workdir)
+            saved = time.monotonic()
+        progress(position.step / batches.steps)
+
+    state.set_weights(state.best)
+    model.eval()
+    return position.history
+
+
+def _start(
+    model: Upstream,
+    batches: Batches,
+    settings: FinetuneSettings,
+    device: torch.device,
+    bf16: bool,
+    workdir: Path,
+) -> tuple[Head, TrainingState]:
+    seed_generators(settings.seed, 0)
+    model.prepare_finetuning(settings.keep_layers)
+    if not any(parameter.requires_grad for parameter in model.parameters()):
+        raise UserError(
+            f"{type(model).__name__} has no parameters to fine-tune. Use it with finetune: false."
+        )
+    model.to(device).eval()
+    head = Head(_features(model, batches.clips[:1], device, bf16=False).shape[1]).to(device)
+    network = nn.ModuleDict({"upstream": model, "head": head})
+    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    # The fused kernel reads a parameter and its gradient in memory order.
+    fused = all(parameter.is_contiguous() for parameter in trained) and device.type in ("cpu", "cuda")
+    optimiser = torch.optim.Adam(trained, settings.learning_rate, fused=fused)
+    state = TrainingState(network, optimiser, Position(micro_seconds=first_micro_seconds(model, device)), {})
+    if not state.resume(workdir):
+        rows = np.random.default_rng(settings.seed).permutation(len(batches.clips))[:WARM_CLIPS]
+        features = _features(model, [batches.clips[row] for row in rows], device, bf16)
+        head.warm_up(features, torch.tensor(batches.labels[rows], device=device))
+    return head, state
+
+
+def _features(model: Upstream, clips: Sequence[Clip], device: torch.device, bf16: bool) -> Tensor:
+    """The precision is chosen afresh, since the weights change."""
+    reduced = bf16 and sum(clip.seconds for clip in clips) > WORTH_CALIBRATING_SECONDS
+    precision = calibrate(model.eval(), policy("auto" if reduced else "fp32", device), device)
+    pooled = pool_clips(model, clips, precision, device, last_only=True)
+    return torch.tensor(pooled[:, 0, -1], dtype=torch.float32, device=device)
+
+
+@torch.no_grad()
+def _dev_ccc(
+    model: Upstream, head: Head, probe: Tensor, clips: Sequence[Clip], labels: np.ndarray, bf16: bool
+) -> np.ndarray:
+    # Tried first, as extraction would blame the clip for what the last update did.
+    if not head.eval()(mean_of_last_layer(model.eval(), [probe])).isfinite().all():
+        raise FloatingPointError("its output is not finite")
+    predicted = head(_features(model, clips, probe.device, bf16)).cpu()
+    if predicted.std(0).max() < COLLAPSED_SPREAD:
+        raise FloatingPointError("it predicts the same for every dev clip")
+    return concordance(predicted, torch.tensor(labels)).numpy()
+
+
+def _rated(clips: Sequence[Clip], labels: np.ndarray, split: str) -> tuple[list[Clip], np.ndarray]:
+    rows = np.flatnonzero(~np.isnan(labels).all(1)).tolist()
+    if len(rows) < 2:
+        raise UserError(f"Fine-tuning needs at least 2 rated clips in the source's {split} split. Add some.")
+    return [clips[row] for row in rows], labels[rows].astype(np.float32)
+
+
+def _diverged(symptom: str, epoch: int, settings: FinetuneSettings) -> UserError:
+    return UserError(
+        f"Fine-tuning diverged in epoch {epoch}: {symptom}. Lower the rate, for instance with "
+        f"--set finetune.learning_rate={settings.learning_rate / 10:.1e}"
+    )
+
+
+def _checkpoint_seconds() -> float:
+    text = os.environ.get("BENCHMARK_CHECKPOINT_SECONDS") or "600"
+    try:
+        return float(text)
+    except ValueError:
+        raise UserError(f"BENCHMARK_CHECKPOINT_SECONDS is '{text}'. Set it to a number of seconds.") from None

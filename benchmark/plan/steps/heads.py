@@ -1,0 +1,114 @@
+"""The steps that work on pooled features. None of them is given a target's labels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+
+from benchmark.contracts.downstream import Labelled, Task
+from benchmark.features.distance import domain_distance
+from benchmark.features.predict import HEAD_WEIGHTS, predict
+from benchmark.features.probes import save_head_probe
+from benchmark.plan import variants
+from benchmark.plan.extraction import Extraction
+from benchmark.plan.rows import Rows, SourceRows
+from benchmark.plan.steps.step import Machine, Progress, Step
+from benchmark.plugins.plugin import Plugin
+from benchmark.support.errors import UserError
+from benchmark.support.files import write_json
+
+PREDICTIONS = "predictions.npy"
+
+
+@dataclass(frozen=True, eq=False)
+class Train(Step):
+    """One head per seed, each its own entry."""
+
+    extraction: Extraction
+    downstream: Plugin
+    seeds: tuple[int, ...]
+    train: SourceRows
+    dev: SourceRows
+    target: Rows | None
+    augmented: tuple[SourceRows, ...]
+    system: str  # a hash of all that decides the heads but their seeds
+
+    @property
+    def plugin(self) -> Plugin:
+        return self.downstream
+
+    @property
+    def effort(self) -> float:
+        return 1.0
+
+    def run(self, machine: Machine, progress: Progress) -> None:
+        features = self.extraction.reader(machine)
+
+        def labelled(rows: SourceRows) -> Labelled:
+            return rows.labelled(features(rows), machine.device)
+
+        task = Task(
+            labelled(self.train),
+            labelled(self.dev),
+            features(self.target) if self.target else None,
+            tuple(map(labelled, self.augmented)),
+            machine.bf16,
+            progress,
+        )
+        downstream = self.downstream.build()
+        downstream.validate(task.train.features.layers)
+        missing = {s: e for s, e in zip(self.seeds, self.entries, strict=True) if not machine.store.has(e)}
+        for seed, weights in zip(missing, downstream.fit_seeds(task, list(missing)), strict=True):
+            if not (isinstance(weights, dict) and all(map(torch.is_tensor, weights.values()))):
+                raise UserError(f"{type(downstream).__name__}.fit must return a dict of tensors.")
+            tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in weights.items()}
+            with machine.store.writing(missing[seed]) as folder:
+                save_file(tensors, folder / HEAD_WEIGHTS)
+                write_json(folder / "value.json", [row for row in task.history if row["seed"] == seed])
+                if not self.downstream.built_in:
+                    save_head_probe(downstream, tensors, task.dev.features, folder)
+            variants.record(machine.store, self.downstream, head=missing[seed])
+
+
+@dataclass(frozen=True, eq=False)
+class Predict(Step):
+    extraction: Extraction
+    downstream: Plugin
+    heads: tuple[str, ...]
+    rated: list[bool]
+    test: Rows
+
+    @property
+    def plugin(self) -> Plugin:
+        return self.downstream
+
+    def run(self, machine: Machine, progress: Progress) -> None:
+        features, downstream = self.extraction.reader(machine)(self.test), self.downstream.build()
+        layers_read = set()
+
+        def read(statistic: int, layer: int) -> torch.Tensor:
+            layers_read.add(layer)
+            return features.read(statistic, layer)
+
+        for head, entry in zip(self.heads, self.entries, strict=True):
+            if not machine.store.has(entry):
+                layers_read.clear()
+                weights = load_file(machine.store.file(head, HEAD_WEIGHTS), machine.device_name)
+                values = predict(downstream, weights, replace(features, read=read), self.rated)
+                with machine.store.writing(entry) as folder:
+                    np.save(folder / PREDICTIONS, values)
+                    write_json(folder / "value.json", sorted(layers_read))
+
+
+@dataclass(frozen=True, eq=False)
+class Distance(Step):
+    extraction: Extraction
+    source: Rows
+    target: Rows
+
+    def run(self, machine: Machine, progress: Progress) -> None:
+        features = self.extraction.reader(machine)
+        machine.store.write(
+            self.entries[0], domain_distance(*(features(r).mean() for r in (self.source, self.target)))
+        )

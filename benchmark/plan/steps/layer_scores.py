@@ -1,0 +1,63 @@
+"""Scores each layer of a frozen model on source dev, so that a report can warn of a poor last layer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts.downstream import Features, Labelled, Task
+from benchmark.features.arithmetic import Precision
+from benchmark.features.extract import pool_clips
+from benchmark.plan import versions
+from benchmark.plan.extraction import Extraction, ExtractionPlanner
+from benchmark.plan.rows import SourceRows
+from benchmark.plan.steps.step import Machine, Progress
+from benchmark.plan.steps.upstream import ModelStep
+from benchmark.plugins.plugin import Plugin
+from benchmark.support.hashing import digest
+
+_TRAIN_CLIPS, _DEV_CLIPS = 600, 300
+
+
+@dataclass(frozen=True, eq=False)
+class LayerScores(ModelStep):
+    extraction: Extraction
+    probe: Plugin
+    train: SourceRows
+    dev: SourceRows
+
+    def run(self, machine: Machine, progress: Progress) -> None:
+        task = Task(self._labelled(self.train, machine), self._labelled(self.dev, machine))
+        self.probe.build().fit(task, 0)
+        rated = [name for name, is_rated in zip(ATTRIBUTES, self.dev.rated, strict=True) if is_rated]
+        scores = [
+            np.mean(
+                [row["value"] for row in task.history if row["layer"] == layer and row["attribute"] in rated]
+            )
+            for layer in range(task.dev.features.layers)
+        ]
+        machine.store.write(self.entries[0], [round(float(score), 4) for score in scores])
+
+    def _labelled(self, rows: SourceRows, machine: Machine) -> Labelled:
+        if not self.extraction.last_only:
+            return rows.labelled(self.extraction.reader(machine)(rows), machine.device)
+        # The store keeps one layer of a large study, so these few clips go through the model again.
+        precision = Precision(**machine.store.read(self.extraction.precision_entry))
+        pooled = pool_clips(
+            self.model.shared(machine.store, machine.device), rows.clips, precision, machine.device
+        )
+        return rows.labelled(Features.of(pooled, machine.device), machine.device)
+
+
+def plan_layer_scores(
+    features: ExtractionPlanner, train: SourceRows, dev: SourceRows, machine: Machine
+) -> LayerScores | None:
+    """None for a model that is known to have one layer."""
+    extraction, model = features.extraction, features.extraction.model
+    if machine.store.has(model.shape_entry) and model.shape(machine.store).layers == 1:
+        return None
+    probe = Plugin.resolve("downstream", "ridge", {"layer": "auto"}, "ridge")
+    needs = features.require(train, dev)
+    train, dev = train.sampled(_TRAIN_CLIPS), dev.sampled(_DEV_CLIPS)
+    entry = f"{extraction.folder}/layers/{digest(train.key, dev.key, probe.key(), versions.LAYER_SCORES)}"
+    return LayerScores(f"layers of {model.label}", (entry,), needs, model, extraction, probe, train, dev)

@@ -1,0 +1,96 @@
+"""The steps that run an upstream on audio."""
+
+from dataclasses import asdict, dataclass
+
+from benchmark.features.extract import pool_clips
+from benchmark.features.precision import Precision, calibrate
+from benchmark.finetune.loop import finetune
+from benchmark.plan.models import Model
+from benchmark.plan.rows import Rows, SourceRows
+from benchmark.plan.steps.step import Machine, Progress, Step
+from benchmark.plugins.plugin import Plugin
+from benchmark.recipe.finetune_settings import FinetuneSettings
+from benchmark.store.entries import Store
+from benchmark.store.shards import write_shard
+from benchmark.support.files import write_json
+
+
+@dataclass(frozen=True, eq=False)
+class ModelStep(Step):
+    model: Model
+
+    @property
+    def plugin(self) -> Plugin:
+        return self.model.plugin
+
+
+@dataclass(frozen=True, eq=False)
+class Finetune(ModelStep):
+    result: Model
+    train: SourceRows
+    dev: SourceRows
+    settings: FinetuneSettings
+
+    @property
+    def audio_seconds(self) -> float:
+        train = sum(min(clip.seconds, self.settings.crop_seconds) for clip in self.train.clips)
+        return self.settings.epochs * (train + sum(clip.seconds for clip in self.dev.clips))
+
+    def run(self, machine: Machine, progress: Progress) -> None:
+        store, partial = machine.store, f"{self.result.key}/partial"
+        # New weights may differ slightly from lost ones, whose features must not be mixed in.
+        store.remove(f"{self.result.key}/derived")
+        model = self.model.build(store).to(machine.device)
+        with store.reporting_errors():
+            (store.root / partial).mkdir(parents=True, exist_ok=True)
+        history = finetune(
+            model,
+            self.train.clips,
+            self.train.labels,
+            self.dev.clips,
+            self.dev.labels,
+            self.settings,
+            machine.device,
+            bf16=machine.bf16,
+            workdir=store.root / partial,
+            progress=progress,
+        )
+        with store.writing(self.result.weights_entry) as folder:
+            (folder / "model").mkdir()
+            model.cpu().save(folder / "model")
+            write_json(folder / "value.json", history)
+        store.remove(partial)
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrate(ModelStep):
+    """Finds how much precision the model needs."""
+
+    def done(self, store: Store) -> bool:
+        return super().done(store) and store.has(self.model.shape_entry)
+
+    def run(self, machine: Machine, progress: Progress) -> None:
+        self.model.shape(machine.store)
+        precision = calibrate(
+            self.model.shared(machine.store, machine.device), machine.policy, machine.device
+        )
+        machine.store.write(self.entries[0], asdict(precision))
+
+
+@dataclass(frozen=True, eq=False)
+class Extract(ModelStep):
+    """One shard."""
+
+    precision_entry: str
+    rows: Rows
+    last_only: bool
+
+    @property
+    def audio_seconds(self) -> float:
+        return sum(clip.seconds for clip in self.rows.clips)
+
+    def run(self, machine: Machine, progress: Progress) -> None:
+        model = self.model.shared(machine.store, machine.device)
+        precision = Precision(**machine.store.read(self.precision_entry))
+        pooled = pool_clips(model, self.rows.clips, precision, machine.device, progress, self.last_only)
+        write_shard(machine.store, self.entries[0], self.rows.keys, pooled)

@@ -1,0 +1,55 @@
+"""Runs a plugin's checks, and words what went wrong."""
+
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from torch import Tensor
+
+from benchmark.support.errors import UserError
+
+Checks = Mapping[str, Callable[[], str | None]]  # a check raises if it fails, and may return a remark
+
+
+class Outcome(NamedTuple):
+    name: str
+    passed: bool
+    detail: str
+
+
+class Fault(Exception):
+    """A broken promise, and how to keep it."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise Fault(message)
+
+
+def require_close(actual: Tensor, expected: Tensor, tolerance: float, message: str) -> None:
+    require(actual.shape == expected.shape, f"{message} (Shapes: {[*actual.shape]}, {[*expected.shape]}.)")
+    error = (actual - expected).norm() / expected.norm().clamp(min=1e-12)
+    require(error <= tolerance, f"{message} (Relative difference: {error:.1e}.)")
+
+
+def run_checks(essential: Checks, further: Checks) -> list[Outcome]:
+    """Stops at an essential check that fails, since all later ones would fail for the same reason."""
+    outcomes = []
+    for name, check in {**essential, **further}.items():
+        outcomes.append(_outcome(name, check))
+        if name in essential and not outcomes[-1].passed:
+            break
+    return outcomes
+
+
+def _outcome(name: str, check: Callable[[], str | None]) -> Outcome:
+    try:
+        return Outcome(name, True, check() or "")
+    except (Fault, UserError) as error:
+        return Outcome(name, False, str(error))
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        place = [frame for frame in frames if "torch" not in Path(frame.filename).parts][-1]
+        where = f"{Path(place.filename).name}, line {place.lineno}"
+        return Outcome(name, False, f"{type(error).__name__}: {error} ({where})")

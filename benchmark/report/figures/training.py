@@ -1,0 +1,93 @@
+"""Figures of what runs recorded beside their predictions: training curves, scores by layer and distances."""
+
+from itertools import cycle
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from benchmark.report.comparison import Study
+from benchmark.report.figures.canvas import MUTED, add_key, colours, panels, short
+from benchmark.report.findings import Findings
+from benchmark.runs.recorded import read_distances
+from benchmark.scoring.diagnostics import absolute_gains
+from benchmark.support.wording import unique
+
+_DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)))
+
+
+def gains_and_distances(findings: Findings) -> pd.DataFrame:
+    """Each adapting strategy's change in mean CCC, beside the distance in the model that it was given."""
+    study, parts = findings.study, []
+    for each in study.inputs:
+        distances = read_distances(each)
+        for strategy, baseline in study.unadapted.items():
+            # Another run may have fine-tuned the same upstream in another way.
+            upstreams = [upstream for upstream, name in each.systems if name == strategy]
+            own = distances[distances["upstream"].isin(upstreams)]
+            if len(own):
+                gains = absolute_gains(findings.results, strategy, baseline.name)
+                parts.append(gains.assign(finetuned=study.roles[strategy].finetune).merge(own))
+    if not parts:
+        return pd.DataFrame()
+    return pd.concat(parts).dropna().drop_duplicates(["upstream", "strategy", "corpus"])
+
+
+def _upstream_colours(study: Study, rows: pd.DataFrame) -> dict[str, str]:
+    return colours(unique([*study.upstreams, *rows["upstream"]]))
+
+
+def curves(rows: pd.DataFrame, study: Study) -> Figure:
+    """Of one strategy: a panel for each metric, and a line for each upstream and corpus."""
+    colour = _upstream_colours(study, rows)
+    dashes = dict(zip(unique(rows["corpus"]), cycle(_DASHES)))
+    metrics = unique(rows["metric"])
+    figure, axes = panels(len(metrics), 4, 2.9, 2.1)
+    for (metric, upstream, corpus), own in rows.groupby(["metric", "upstream", "corpus"], sort=False):
+        means = own.groupby("epoch")["value"].mean()
+        look: dict = {"color": colour[upstream], "linestyle": dashes[corpus], "linewidth": 1}
+        axes[metrics.index(metric)].plot(means.index, means, marker="o" if len(means) <= 12 else "", **look)
+    for ax, metric in zip(axes, metrics, strict=True):
+        ax.set(title=short(metric.replace("_", " ").replace("ccc", "CCC"), 30), xlabel="Epoch")
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        ax.grid(axis="y")
+    add_key(
+        figure,
+        {name: Line2D([], [], color=colour[name]) for name in unique(rows["upstream"])},
+        {
+            name: Line2D([], [], color=MUTED, linestyle=each)
+            for name, each in dashes.items()
+            if len(dashes) > 1
+        },
+    )
+    return figure
+
+
+def by_layer(rows: pd.DataFrame, study: Study) -> Figure | None:
+    """`rows` are those of `recorded.scores_by_layer`."""
+    if rows.empty:
+        return None
+    colour, attributes = _upstream_colours(study, rows), unique(rows["attribute"])
+    strategies = unique(rows["strategy"])
+    figure, axes = panels(len(attributes), 3, 3.1 if len(attributes) > 1 else 5, 2.6, sharey=True)
+    key = {}
+    for (attribute, upstream, strategy), own in rows.groupby(
+        ["attribute", "upstream", "strategy"], sort=False
+    ):
+        dashes = _DASHES[strategies.index(strategy) % len(_DASHES)]
+        label = upstream if len(strategies) == 1 else f"{upstream} / {strategy}"
+        ax = axes[attributes.index(attribute)]
+        [key[label]] = ax.plot(
+            own["layer"], own["value"], color=colour[upstream], linestyle=dashes, marker="o", markersize=2.5
+        )
+    for ax, attribute in zip(axes, attributes, strict=True):
+        ax.set(
+            title="All attributes" if attribute == "all" else short(attribute).capitalize(), xlabel="Layer"
+        )
+        ax.xaxis.set_major_locator(MaxNLocator(7, integer=True))
+        ax.grid(axis="y")
+    axes[0].set_ylabel("CCC on held-out source speakers")
+    add_key(figure, key)
+    return figure

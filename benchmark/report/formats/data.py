@@ -1,0 +1,37 @@
+"""The results for other programs: CSV and JSON."""
+
+import json
+
+import pandas as pd
+
+from benchmark.report.answer import answer
+from benchmark.report.findings import Findings
+from benchmark.report.formats.board import leaderboard
+from benchmark.report.legend import legend, synthetic_warning
+from benchmark.runs.names import RUN_FORMAT
+from benchmark.support.escape import spreadsheet_text
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    safe = table.map(lambda value: spreadsheet_text(value) if isinstance(value, str) else value)
+    return safe.to_csv(index=False, lineterminator="\n")
+
+
+def _records(table: pd.DataFrame) -> list[dict]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def json_text(findings: Findings) -> str:
+    keys = ("upstream", "strategy", "corpus")
+    document = {
+        "format": RUN_FORMAT,
+        "significance": findings.test,
+        "synthetic": synthetic_warning(findings.study) or None,
+        "legend": legend(findings, leaderboard(findings)),
+        "results": _records(findings.results),
+        "failed": [dict(zip(keys, names, strict=True)) for names in sorted(findings.study.failed)],
+        "comparisons": _records(findings.comparisons),
+        "ranking": _records(findings.ranking),
+        "answer": answer(findings),
+    }
+    return json.dumps(document, indent=2, allow_nan=False) + "\n"

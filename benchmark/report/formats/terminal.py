@@ -1,0 +1,144 @@
+"""The leaderboard for a terminal: plain text, cut into as many tables as the width needs."""
+
+import textwrap
+from collections.abc import Sequence
+
+from rich.cells import cell_len, set_cell_size
+
+from benchmark.report.answer import BEST_IS_OPTIMISTIC, RANKING_HEADER, answer, ranking_rows, ranking_title
+from benchmark.report.findings import Findings
+from benchmark.report.formats.board import Board, Group, leaderboard
+from benchmark.report.legend import legend, synthetic_warning
+from benchmark.support.escape import plain_text
+
+_NARROWEST = 40
+_GAP = "  "  # between groups
+
+
+class _Names:
+    """Shortens long names, and numbers them so that two never look alike."""
+
+    def __init__(self) -> None:
+        self.shortened: list[str] = []
+
+    def fit(self, name: str, room: int) -> str:
+        name = plain_text(name)
+        if cell_len(name) <= room:
+            return name
+        if name not in self.shortened:
+            self.shortened.append(name)
+        tail = f"…[{self.shortened.index(name) + 1}]"
+        return set_cell_size(name, room - len(tail)).rstrip() + tail
+
+
+def _left(text: str, width: int) -> str:
+    return text + " " * (width - cell_len(text))
+
+
+def _right(text: str, width: int) -> str:
+    return " " * (width - cell_len(text)) + text
+
+
+class _Tables:
+    def __init__(self, board: Board, names: _Names, width: int) -> None:
+        self.board = board
+        self.rows = {name: names.fit(name, width // 4) for name in board.rows}
+        self.sections = {name: names.fit(board.heading(name), width) for name in board.sections}
+        self.titles = {group.title: names.fit(group.title, width // 3) for group in board.groups}
+        self.columns = {name: names.fit(name, 14) for group in board.groups for name in group.columns}
+        self.margin = max(9, *map(cell_len, self.rows.values())) + 1
+        self.bands = board.bands(width - self.margin, lambda group: sum(self._widths(group)) + len(_GAP) - 1)
+
+    def _widths(self, group: Group) -> list[int]:
+        """Each column holds its text, a marker and a space."""
+        board = self.board
+        widths = [
+            2
+            + max(
+                cell_len(self.columns[column]),
+                *(
+                    len(board.entry(name, column, group.title, section).text)
+                    for name in board.rows
+                    for section in board.sections
+                ),
+            )
+            for column in group.columns
+        ]
+        widths[0] += max(cell_len(self.titles[group.title]) + 1 - sum(widths), 0)
+        return widths
+
+    def lines(self, band: Sequence[Group]) -> list[str]:
+        widths = [self._widths(group) for group in band]
+        spans = [sum(own) - 1 for own in widths]
+
+        def across(label: str, parts: Sequence[str]) -> str:
+            return _GAP.join([_left(label, self.margin), *map(_left, parts, spans)]).rstrip()
+
+        def columns(cells: Sequence[tuple[str, str]], own: Sequence[int]) -> str:
+            return " ".join(
+                _right(text + (mark or " "), w - 1) for (text, mark), w in zip(cells, own, strict=True)
+            )
+
+        titles = [self.titles[group.title] for group in band]
+        heads = [[(self.columns[name], "") for name in group.columns] for group in band]
+        lines = [
+            across(
+                "",
+                [
+                    " " * ((span - cell_len(text)) // 2) + text
+                    for text, span in zip(titles, spans, strict=True)
+                ],
+            ),
+            across("", ["─" * span for span in spans]),
+            across("", list(map(columns, heads, widths))),
+        ]
+        for section, heading in self.sections.items():
+            lines.append(heading)
+            for name, label in self.rows.items():
+                rows = [
+                    [(e.text, e.marker) for e in self.board.row(name, section, [group])] for group in band
+                ]
+                lines.append(across(" " + label, list(map(columns, rows, widths))))
+        return lines
+
+
+def _ranking(findings: Findings, names: _Names, width: int) -> list[str]:
+    rows = [
+        (place, names.fit(upstream, width // 4), mean, names.fit(strategy, 14 if width >= 60 else 12), best)
+        for place, upstream, mean, strategy, best in ranking_rows(findings)
+    ]
+    header = RANKING_HEADER if width >= 60 else ("#", "upstream", "mean", "best", "CCC")
+    widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
+    sides = (_right, _left, _right, _left, _right)
+    return [
+        _GAP.join(side(text, room) for side, text, room in zip(sides, row, widths, strict=True))
+        for row in (header, *rows)
+    ]
+
+
+def _wrap(sentences: Sequence[str], width: int) -> list[str]:
+    lines = []
+    for sentence in map(plain_text, sentences):
+        # textwrap counts characters, and some take two columns.
+        room = max(width - (cell_len(sentence) - len(sentence)), width // 2)
+        lines += textwrap.wrap(sentence, room, subsequent_indent="  ", break_on_hyphens=False)
+    return lines
+
+
+def terminal(findings: Findings, width: int) -> str:
+    width = max(width, _NARROWEST)
+    board, names = leaderboard(findings), _Names()
+    tables = _Tables(board, names, width)
+    ranking = []
+    if not findings.ranking.empty:
+        ranking = _wrap([ranking_title(findings)], width) + _ranking(findings, names, width)
+        ranking += _wrap([BEST_IS_OPTIMISTIC], width)
+    key = [f"[{number}] {name}" for number, name in enumerate(names.shortened, 1)]
+    blocks = [
+        _wrap([synthetic_warning(findings.study)], width),
+        *map(tables.lines, tables.bands),
+        _wrap(key + legend(findings, board), width),
+        ranking,
+        _wrap(answer(findings), width),
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

@@ -1,0 +1,170 @@
+"""A recipe's way from its corpora to the run folder."""
+
+import json
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmark.corpora.study import Study, load_study
+from benchmark.plan.build import build_plan
+from benchmark.plan.finetuning import why_again
+from benchmark.plan.models import release_model
+from benchmark.plan.steps.step import Machine
+from benchmark.plan.systems import resolve_systems
+from benchmark.recipe.schema import Recipe
+from benchmark.report.build import Report, build_report
+from benchmark.runner import record, tables
+from benchmark.runner.cluster.settings import Cluster
+from benchmark.runner.dry_run import describe_plan
+from benchmark.runner.execute import InProcess, pending
+from benchmark.runs.folder import OutFolder
+from benchmark.runs.names import DISTANCES, PREDICTIONS, RUN, RUN_FORMAT, TRAINING
+from benchmark.store.entries import Store, again_if_damaged
+from benchmark.support.errors import UserError
+from benchmark.support.escape import spreadsheet_text
+from benchmark.support.files import write_json
+from benchmark.support.hashing import content_digest, digest, source_digest
+from benchmark.support.progress import note
+
+if TYPE_CHECKING:
+    from benchmark.runner.cluster.executor import OnDask
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    folder: Path
+    report: Report
+    training: pd.DataFrame
+    failures: dict[str, str]  # step to cause
+    computed: list[str]  # the steps that were not in the store
+
+    @property
+    def results(self) -> pd.DataFrame:
+        return self.report.results
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        return self.report.predictions
+
+    def __repr__(self) -> str:
+        return self.report.render()
+
+
+@dataclass(frozen=True)
+class _Computed:
+    predictions: pd.DataFrame
+    extras: dict[str, pd.DataFrame]  # by file name
+    results: dict[str, Any]  # this and the next make run.json
+    execution: dict[str, Any]
+    steps: list[str]
+
+
+def plan_study(recipe: Recipe, data: Path, device: str) -> str:
+    store = Store.open()
+    machine = Machine.here(store, device, recipe.precision)
+    study = _load_corpora(recipe, data)
+
+    def attempt() -> str:
+        systems = resolve_systems(recipe, store, load_weights=False)
+        plan = build_plan(recipe, study, systems, machine)
+        return describe_plan(study, systems, plan, pending(list(plan.steps.values()), store), machine)
+
+    return again_if_damaged(attempt)
+
+
+def run_study(recipe: Recipe, data: Path, out: OutFolder, device: str, cluster: Cluster) -> Run:
+    store = Store.open()
+    study = _load_corpora(recipe, data)
+    with store.in_use():
+        try:
+            computed = again_if_damaged(lambda: _compute(recipe, study, store, out, device, cluster))
+        finally:
+            release_model()
+    failures = {failure["step"]: failure["error"] for failure in computed.execution["failures"]}
+    content = pd.util.hash_pandas_object(computed.predictions, index=False).to_numpy().tobytes()
+    identity = digest(
+        content,
+        computed.results,
+        failures,
+        source_digest("benchmark.runs", "benchmark.scoring", "benchmark.report"),
+    )
+    report = build_report([out.path]) if out.holds(identity) else None
+    # A library that the scores rest on may have changed too.
+    if not report or not _is_written(report, out.path):
+        with out.writing(identity) as staged:
+            _write_data(staged, computed)
+            report = build_report([staged], staged)
+    return Run(out.path, report, computed.extras[TRAINING], failures, computed.steps)
+
+
+def _compute(
+    recipe: Recipe, study: Study, store: Store, out: OutFolder, device: str, cluster: Cluster
+) -> _Computed:
+    systems = resolve_systems(recipe, store, load_weights=True)
+    out.check_writable()
+    for key, cause in systems.broken.items():
+        note(f"{key}: LEFT OUT. {cause}")
+    with _executor(cluster, store, device) as executor:
+        machine = executor.machine(store, device, recipe.precision)
+        plan = build_plan(recipe, study, systems, machine)
+        for model in [*systems.models, *(e.model for e in plan.extractions if e.model.finetuned)]:
+            model.mark_used(store)
+        steps = pending(list(plan.steps.values()), store)
+        for reason in why_again(steps, store):
+            note(reason)
+        note(f"Computing on {machine.description}." if steps else "Nothing to compute: all is cached.")
+        outcomes = executor.execute(steps, machine)
+    parts = tables.finished_parts(plan, store)
+    return _Computed(
+        tables.predictions_table(parts, store),
+        {TRAINING: tables.training_table(plan, parts, store), DISTANCES: tables.distances_table(plan, store)},
+        record.describe_results(recipe, study, systems, plan, parts, store),
+        record.describe_execution(plan, systems, outcomes, machine),
+        list(dict.fromkeys(step.label for step in steps if outcomes[step.id].computed)),
+    )
+
+
+def _load_corpora(recipe: Recipe, data: Path) -> Study:
+    study = load_study(recipe.source, recipe.targets, data)
+    for key, summary in study.summaries.items():
+        for text in summary["notes"]:
+            note(f"{key}: {text}")
+    return study
+
+
+def _is_written(report: Report, folder: Path) -> bool:
+    printed = {"results.csv": "csv", "leaderboard.md": "markdown"}
+    return all((folder / name).read_text("utf-8") == report.render(form) for name, form in printed.items())
+
+
+def _write_data(folder: Path, computed: _Computed) -> None:
+    synthetic = [key for key, corpus in computed.results["corpora"].items() if corpus["synthetic"]]
+    table = pa.Table.from_pandas(computed.predictions, preserve_index=False)
+    marks = {b"benchmark": json.dumps({"format": RUN_FORMAT, "synthetic": synthetic})}
+    table = table.replace_schema_metadata({**table.schema.metadata, **marks})
+    pq.write_table(table, folder / PREDICTIONS, write_page_checksum=True)
+    for name, extra in computed.extras.items():
+        text = {
+            c: extra[c].map(spreadsheet_text)
+            for c in ("upstream", "strategy", "corpus", "metric")
+            if c in extra
+        }
+        extra.assign(**text).to_csv(folder / name, index=False, float_format="%.6g")
+    checksums = {name: content_digest(folder / name) for name in (PREDICTIONS, *computed.extras)}
+    write_json(folder / RUN, {**computed.results, **computed.execution, "checksums": checksums})
+
+
+def _executor(cluster: Cluster, store: Store, device: str) -> AbstractContextManager["InProcess | OnDask"]:
+    if not cluster.wanted:
+        return nullcontext(InProcess())
+    try:
+        from benchmark.runner.cluster.executor import connect
+    except ModuleNotFoundError as error:
+        raise UserError(f"Workers need {error.name}. Install the extra: pip install '.[cluster]'") from None
+    release_model()
+    return connect(cluster, store, device)

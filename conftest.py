@@ -1,0 +1,69 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.toy import toy_recipe
+
+
+@pytest.fixture(autouse=True)
+def store_folder(tmp_path_factory, monkeypatch):
+    """No test touches the user's store."""
+    folder = tmp_path_factory.mktemp("store")
+    monkeypatch.setenv("BENCHMARK_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def emotale():
+    folder = Path(os.environ.get("BENCHMARK_DATA", "data")).resolve() / "emotale"
+    if not folder.is_dir():
+        pytest.skip("EmoTale is not under BENCHMARK_DATA")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    return toy_recipe(tmp_path / "toy")
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes most of a toy study's time, and has tests of its own."""
+    monkeypatch.setattr("benchmark.report.formats.page.page", lambda *arguments: {})
+
+
+@pytest.fixture
+def extracted(monkeypatch):
+    """The paths of the clips that go through an upstream for their features."""
+    from benchmark.plan.steps import upstream as upstream_steps
+
+    seen, pool_clips = [], upstream_steps.pool_clips
+
+    def counting(model, clips, *arguments):
+        seen.extend(clip.path for clip in clips)
+        return pool_clips(model, clips, *arguments)
+
+    monkeypatch.setattr(upstream_steps, "pool_clips", counting)
+    return seen
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command in this process, and gives (status, stdout, stderr)."""
+    from benchmark.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["benchmark", *map(str, arguments)])
+        monkeypatch.setattr("signal.signal", lambda *arguments: None)
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,3 @@
+from .method import Auto
+
+__all__ = ["Auto"]

@@ -1,0 +1,40 @@
+import pytest
+
+from benchmark.plugins import registry
+from benchmark.plugins.checks.downstream import check_downstream
+from benchmark.plugins.checks.upstream import check_upstream
+from tests.tiny import FAMILIES, tiny_checkpoint
+from tests.upstreams.checkpoints import tiny_pipeline, tiny_s3prl_wavlm, tiny_transformers, tiny_whisper
+
+OPTIONS = {
+    **{
+        name: lambda folder, patch, name=name: {"checkpoint": str(tiny_checkpoint(name, folder))}
+        for name in FAMILIES
+    },
+    "whisper": lambda folder, patch: {"checkpoint": tiny_whisper(folder)},
+    "hf": lambda folder, patch: {"checkpoint": tiny_transformers("UniSpeechSat", folder)},
+    "fbank": lambda folder, patch: {},
+    "s3prl": lambda folder, patch: {
+        "checkpoint": tiny_s3prl_wavlm(folder / "wavlm.pt"),
+        "entry": "wavlm_local",
+    },
+    "torchaudio": lambda folder, patch: {"checkpoint": tiny_pipeline("HUBERT_LARGE", patch)},
+}
+
+
+def built_in(kind):
+    return [
+        name for name, points in registry.installed(kind).items() if points[0].dist.name == "ser-benchmark"
+    ]
+
+
+@pytest.mark.parametrize("name", built_in("upstream"))
+def test_upstream(name, tmp_path, monkeypatch):
+    outcomes = check_upstream(registry.load("upstream", name), OPTIONS[name](tmp_path, monkeypatch))
+    assert [outcome for outcome in outcomes if not outcome.passed] == []
+
+
+@pytest.mark.parametrize("name", built_in("downstream"))
+def test_downstream(name):
+    outcomes = check_downstream(registry.load("downstream", name), {})
+    assert [outcome for outcome in outcomes if not outcome.passed] == []

@@ -1,0 +1,88 @@
+"""The examples of docs/plugins.md, as they stand on the page."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+
+import benchmark
+from benchmark.audio.voice import utterance
+from benchmark.plugins import registry
+from benchmark.plugins.checks.downstream import check_downstream
+from benchmark.plugins.checks.upstream import check_upstream
+
+PAGE = Path(__file__).parents[2] / "docs" / "plugins.md"
+FILES = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL))
+ENTRY_POINTS = {
+    "my_model.py:MyModel": "my_model",
+    "my_method.py:Neighbours": "neighbours",
+    "my_corpus.py:Sidecars": "sidecars",
+}
+
+
+@pytest.fixture
+def examples(tmp_path):
+    folder = tmp_path / "examples"
+    folder.mkdir()
+    for name, text in FILES.items():
+        (folder / name).write_text(text)
+    return folder
+
+
+def write_lab_corpus(folder):
+    rng = np.random.default_rng(0)
+    for index in range(40):
+        labels, file = rng.random(3), folder / f"speaker{index % 4}" / f"{index}.wav"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(file, utterance(rng, 1, *labels, speaker=index % 4), 16_000)
+        file.with_suffix(".json").write_text(
+            json.dumps(dict(zip(benchmark.ATTRIBUTES, 1 + 6 * labels, strict=True)))
+        )
+
+
+def assert_on_leaderboard(out):
+    results = pd.read_csv(out / "results.csv").query("corpus == 'lab' and attribute == 'arousal'")
+    assert set(results.strategy) == {"3-NN", "tuned 5-NN"}
+    assert (results.ccc > 0.5).all()
+    board = (out / "leaderboard.md").read_text("utf-8")
+    assert "mine" in board and "tuned 5" in board and "lab" in board
+
+
+def test_the_upstream_is_at_most_20_lines():
+    assert len(FILES["my_model.py"].splitlines()) <= 20
+
+
+def test_the_examples_conform(examples):
+    upstream = registry.load("upstream", f"{examples}/my_model.py:MyModel")
+    downstream = registry.load("downstream", f"{examples}/my_method.py:Neighbours")
+    outcomes = check_upstream(upstream, {}) + check_downstream(downstream, {})
+    assert [outcome for outcome in outcomes if not outcome.passed] == []
+
+
+def test_as_local_files(examples, tmp_path):
+    write_lab_corpus(examples / "lab")
+    benchmark.run(examples / "study.yaml", out=tmp_path / "out")
+    assert_on_leaderboard(tmp_path / "out")
+
+
+def test_as_an_installed_package(examples, tmp_path):
+    site = tmp_path / "site"
+    flags = ["--no-deps", "--no-build-isolation", "--no-index", "--quiet"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *flags, "--target", site, examples], check=True)
+    recipe = FILES["study.yaml"]
+    for file, name in ENTRY_POINTS.items():
+        recipe = recipe.replace(file, name)
+    (tmp_path / "study.yaml").write_text(recipe)
+    write_lab_corpus(tmp_path / "lab")
+    script = "import benchmark; benchmark.run('study.yaml', out='out')"
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True
+    )
+    assert_on_leaderboard(tmp_path / "out")

@@ -1,0 +1,128 @@
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+import benchmark
+from benchmark import UserError
+from benchmark.runner.cluster.settings import Cluster
+from benchmark.store.entries import Store
+
+distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
+
+SLURM = {"cores": 4, "memory": "8GB", "walltime": "01:00:00"}
+STALLING = """
+
+class Stalling(Linear):
+    def fit(self, task, seed):
+        import os, pathlib, time
+
+        if (trap := pathlib.Path(__file__).with_name("trap")).exists():
+            trap.unlink()
+            trap.with_name(f"pid-{os.getpid()}").touch()
+            time.sleep(120)
+        return super().fit(task, seed)
+"""
+
+
+def listening_addresses():
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return {c.laddr.ip for p in processes for c in p.net_connections() if c.status == psutil.CONN_LISTEN}
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_worker_killed_mid_step_changes_no_result(recipe, monkeypatch, tmp_path):
+    plugins = tmp_path / "toy/plugins.py"
+    plugins.write_text(plugins.read_text() + STALLING)
+    recipe["strategies"].append(f"{plugins}:Stalling")
+    alone = benchmark.run(recipe, out="alone", device="cpu")
+
+    monkeypatch.setenv("BENCHMARK_CACHE", str(tmp_path / "shared"))
+    plugins.with_name("trap").touch()
+    with ThreadPoolExecutor() as background:
+
+        def kill_the_stalled_worker():
+            for _ in range(1200):
+                if marks := list(plugins.parent.glob("pid-*")):
+                    addresses, pid = listening_addresses(), int(marks[0].name.removeprefix("pid-"))
+                    assert pid in {child.pid for child in psutil.Process().children(recursive=True)}
+                    os.kill(pid, signal.SIGKILL)
+                    return addresses
+                time.sleep(0.1)
+            return None
+
+        killer = background.submit(kill_the_stalled_worker)
+        spread = benchmark.run(recipe, out="spread", workers=2, device="cpu")
+    assert killer.result() == {"127.0.0.1"}
+    assert not spread.failures
+    pd.testing.assert_frame_equal(spread.predictions, alone.predictions, atol=1e-5)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_an_existing_scheduler_runs_the_plan_and_reports_failures(recipe):
+    recipe["strategies"].append("toy/plugins.py:Crashing")
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=2, processes=False, worker_dashboard_address="127.0.0.1:0", **options
+    ) as cluster:
+        run = benchmark.run(recipe, scheduler=cluster.scheduler_address)
+    assert list(run.failures) == ["train toy Crashing"]
+    assert set(run.predictions["strategy"]) == {"plain", "tuned"}
+
+
+def test_the_slurm_job_uses_tls_on_loopback():
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    from benchmark.runner.cluster.slurm import slurm_cluster
+
+    assert signal.getsignal(signal.SIGINT) is on_interrupt
+    with slurm_cluster({**SLURM, "gpus": 1, "queue": "long"}, Store.open()) as cluster:
+        script = cluster.job_script()
+        assert listening_addresses() == {"127.0.0.1"}
+    for expected in (
+        "--cpus-per-task=4",
+        "--gres=gpu:1",
+        "-p long",
+        "-t 01:00:00",
+        "tls://127.0.0.1:",
+        "--tls-key",
+        "--nthreads 1",
+    ):
+        assert expected in script
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [
+        ({"workers": 0}, "at least 1"),
+        ({"workers": 2, "scheduler": "tcp://127.0.0.1:1"}, "only one"),
+        ({"slurm": {**SLURM, "quue": "long"}}, "Did you mean 'queue'"),
+        ({"slurm": {**SLURM, "walltime": yaml.safe_load("12:00:00")}}, "in quotes"),
+    ],
+)
+def test_cluster_mistakes_are_explained(choice, message):
+    with pytest.raises(UserError, match=message):
+        Cluster(**choice)
+
+
+def test_two_runs_share_a_store_and_split_the_work(recipe):
+    Path("toy.yaml").write_text(yaml.safe_dump(recipe))
+    command = [sys.executable, "-m", "benchmark", "run", "toy.yaml", "--out"]
+    runs = [
+        subprocess.Popen([*command, out], stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        for out in "ab"
+    ]
+    log = "".join(run.communicate()[1] for run in runs)
+    assert [run.returncode for run in runs] == [0, 0], log
+    assert len(re.findall(r"\] fine-tune toy: [\d.]+ s\n", log)) == 1
+    pd.testing.assert_frame_equal(
+        *(pd.read_parquet(f"{out}/predictions.parquet") for out in "ab"), check_exact=True
+    )

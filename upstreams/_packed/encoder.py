@@ -1,0 +1,163 @@
+"""The encoder that WavLM, wav2vec 2.0, HuBERT and data2vec share.
+
+It runs the modules that transformers loaded over all clips' frames at once, with no padding. Products
+are in the precision of the surrounding autocast; `Products` says what lies between them.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from benchmark import SAMPLE_RATE, Packed, UserError
+
+from .._shared.pretrained import Pretrained
+from . import attention as packed_attention
+from .cnn import embed_positions, encode_waves, hop_and_window, standardise
+from .kernels import dropout
+from .products import KeptProducts, Products
+from .spec_augment import spec_augment
+
+
+class PackedEncoder(Pretrained):
+    def __init__(self, checkpoint: str, keep_layers: int | None = None) -> None:
+        super().__init__(checkpoint, keep_layers)
+        self.model.use_kernels = False  # or a GPU would fetch code from the hub to train with
+        config = self.model.config
+        if getattr(config, "add_adapter", False):
+            raise UserError(
+                f"The checkpoint '{checkpoint}' ends in an adapter. Use the upstream 'hf' for it."
+            )
+        if self.preprocessor.sampling_rate != SAMPLE_RATE:
+            raise UserError(f"The checkpoint '{checkpoint}' is not for 16 kHz audio. Choose one that is.")
+        self.hop, self.min_samples = hop_and_window(config)
+        self.pre_norm = type(self.model.encoder).__name__.endswith("StableLayerNorm")
+        self._kept = KeptProducts()
+        self._float32_stages: Sequence[int] = ()
+
+    def default_preprocessor(self) -> Any:
+        return self.transformers_class("Wav2Vec2FeatureExtractor")(do_normalize=True)
+
+    def prepare_finetuning(self, keep_layers: int | None) -> None:
+        self.model.feature_extractor.requires_grad_(False)
+        if keep_layers is not None:
+            self.check_depth(keep_layers, len(self.model.encoder.layers))
+            del self.model.encoder.layers[keep_layers:]
+            self.model.config.num_hidden_layers = keep_layers
+
+    def stages(self) -> int:
+        return len(self.model.encoder.layers) + 1
+
+    @contextmanager
+    def in_float32(self, stages: Sequence[int]) -> Iterator[None]:
+        before, self._float32_stages = self._float32_stages, stages
+        try:
+            yield
+        finally:
+            self._float32_stages = before
+
+    def forward(self, wave: Tensor) -> list[Tensor]:
+        return list(self.forward_batch([wave]).layers)
+
+    def forward_batch(self, waves: Sequence[Tensor]) -> Packed:
+        return self._encode(waves, self._products(waves[0].device))
+
+    def _encode(self, waves: Sequence[Tensor], products: list[Products]) -> Packed:
+        short = self.min_samples
+        waves = [wave if len(wave) >= short else F.pad(wave, (0, short - len(wave))) for wave in waves]
+        if self.preprocessor.do_normalize:
+            waves = standardise(waves)
+        frames = [(len(wave) - self.min_samples) // self.hop + 1 for wave in waves]
+        return Packed(self._layers(waves, frames, products), frames)
+
+    def _products(self, device: torch.device) -> list[Products]:
+        """For the convolutions, then for each block."""
+        low = (
+            torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else torch.float32
+        )
+        dtypes = [torch.float32 if n in self._float32_stages else low for n in range(self.stages())]
+        if self.training or torch.is_grad_enabled():
+            self._kept.expect_training()
+            return [Products(dtype) for dtype in dtypes]
+        return self._kept.products(
+            self.model, dtypes, lambda new: list(self._encode([_buzz().to(device)], new).layers)
+        )
+
+    def _layers(
+        self, waves: Sequence[Tensor], frames: list[int], products: list[Products]
+    ) -> Iterator[Tensor]:
+        encoder, device = self.model.encoder, waves[0].device
+        # Entered afresh for each layer, so that it never reaches the caller's code between two.
+        no_autocast = torch.autocast(device.type, enabled=False)
+        with no_autocast:
+            first = encoder.layers[0].attention
+            relative = hasattr(first, "rel_attn_embed")
+            bias = packed_attention.position_bias(first, max(frames)) if relative else None
+            hidden = self._embed(waves, frames, products[0])
+        attend = packed_attention.for_device(device)(frames, bias, device)
+        for index, block in enumerate(encoder.layers):
+            yield hidden
+            droppable = self.training and not (relative and index == 0)
+            if not (droppable and torch.rand(()) < self.model.config.layerdrop):
+                with no_autocast:
+                    hidden = self._block(block, hidden, attend, products[index + 1])
+        yield encoder.layer_norm(hidden.float()) if self.pre_norm else hidden
+
+    def _embed(self, waves: Sequence[Tensor], frames: list[int], products: Products) -> Tensor:
+        model, projection = self.model, self.model.feature_projection
+        trains = any(weight.requires_grad for weight in model.feature_extractor.parameters())
+        with torch.set_grad_enabled(trains and torch.is_grad_enabled()):
+            hidden = encode_waves(model, waves, frames, products)
+        if hasattr(projection, "layer_norm"):
+            hidden = products.norm(hidden, projection.layer_norm)
+        hidden = self._drop(projection.dropout, products.linear(hidden, projection.projection, widen=True))
+        if self.training:
+            hidden = spec_augment(model, hidden, frames)
+        hidden = hidden + embed_positions(model.encoder.pos_conv_embed, hidden, frames, products)
+        return self._drop(
+            model.encoder.dropout,
+            hidden if self.pre_norm else products.norm(hidden, model.encoder.layer_norm),
+        )
+
+    def _block(
+        self, block: Any, hidden: Tensor, attend: packed_attention.ClipByClip, products: Products
+    ) -> Tensor:
+        def attention(x: Tensor) -> Tensor:
+            module = block.attention
+            qkv, offset = products.attention_inputs(x, module)
+            gate = None if attend.bias is None else packed_attention.position_gate(module, x, attend.frames)
+            x = attend(qkv, gate, module.dropout * self.training).flatten(1)
+            x = x if offset is None else x.float().add_(offset)
+            return self._drop(block.dropout, products.linear(x, module.out_proj, widen=not self.training))
+
+        def feed_forward(x: Tensor) -> Tensor:
+            module = block.feed_forward
+            x = products.linear(x, module.intermediate_dense, activation=module.intermediate_act_fn)
+            x = products.linear(
+                self._drop(module.intermediate_dropout, x), module.output_dense, widen=not self.training
+            )
+            return self._drop(module.output_dropout, x)
+
+        hidden = hidden.to(products.wide)
+        if not self.pre_norm:
+            hidden = products.norm(hidden + attention(hidden), block.layer_norm)
+            return products.norm(hidden + feed_forward(hidden), block.final_layer_norm)
+        hidden = hidden + attention(products.norm(hidden, block.layer_norm))
+        hidden = hidden + feed_forward(products.norm(hidden, block.final_layer_norm))
+        adapter = getattr(block, "adapter_layer", None)
+        return hidden if adapter is None else hidden + adapter(hidden.float())
+
+    def _drop(self, module: Any, x: Tensor) -> Tensor:
+        return dropout(x, module.p * self.training)
+
+
+def _buzz() -> Tensor:
+    """A gliding tone with a voice's pitch, slope and rhythm, over faint noise."""
+    seconds = torch.arange(20_000) / SAMPLE_RATE
+    harmonics = torch.arange(1, 31)[:, None]
+    voice = (torch.sin(2 * torch.pi * harmonics * (110 * seconds + 50 * seconds**2)) / harmonics).sum(0)
+    noise = torch.randn(len(seconds), generator=torch.Generator().manual_seed(0))
+    return 0.1 * voice * torch.sin(4 * torch.pi * seconds) ** 2 + 0.002 * noise

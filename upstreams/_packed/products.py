@@ -1,0 +1,170 @@
+"""Applies a model's weights in a chosen precision, converting each only once."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from . import half, kernels
+
+
+class _Linear(NamedTuple):
+    weight: Tensor
+    bias: Tensor | None
+    before: Tensor | None = None  # taken from the input before it is rounded
+    after: Tensor | None = None  # added to the output once that is float32 again
+
+
+class Products:
+    """Without autograd, converted weights are kept.
+
+    A rounded weight shifts every frame alike, so that error survives the mean over time. With `centred`,
+    only each frame's distance from a typical input is rounded and multiplied; the product with the typical
+    input itself is exact, and goes in the bias. Typical means the mean of the first input that a layer sees.
+
+    What lies between products is in the type `wide`: float32, except that float16 is precise enough for
+    that too. On a GPU, converting to float32 and back would take as long as the products.
+    """
+
+    def __init__(self, dtype: torch.dtype, centred: bool = False) -> None:
+        self.dtype, self.centred = dtype, centred
+        self.wide = dtype if dtype == torch.float16 else torch.float32
+        self._kept: dict[nn.Module, Any] = {}
+
+    def norm(self, x: Tensor, layer: Any) -> Tensor:
+        if x.dtype == torch.float32:
+            return layer(x)
+        weight, bias = self._once(layer, lambda: [p.to(x.dtype) for p in layer.parameters()] or [None, None])
+        return F.layer_norm(x, layer.normalized_shape, weight, bias, layer.eps)
+
+    def linear(
+        self, x: Tensor, layer: Any, activation: Any = None, widen: bool = False, centre: bool = True
+    ) -> Tensor:
+        """The layer's output, of the type `wide` if `widen`. A convolution takes its patches."""
+        linear = self._once(layer, lambda: self._convert([layer], x, widen, centre and self.centred))
+        x = self._multiply(x, linear, activation)
+        if linear.after is not None:
+            return x.float().add_(linear.after)
+        return x.to(self.wide) if widen else x
+
+    def attention_inputs(self, x: Tensor, attention: Any) -> tuple[Tensor, Tensor | None]:
+        """(frames, 3, heads, size), and what to add to the attention's output.
+
+        Attention passes on a constant in the values, so the typical value need not be rounded.
+        """
+
+        def convert() -> _Linear:
+            layers = [attention.q_proj, attention.k_proj, attention.v_proj]
+            linear = self._convert(layers, x, widen=True, centre=self.centred)
+            if linear.after is None:
+                return linear
+            query, key, value = linear.after.chunk(3)
+            assert linear.bias is not None
+            return linear._replace(bias=linear.bias + torch.cat([query, key, 0 * value]), after=value)
+
+        linear = self._once(attention, convert)
+        return self._multiply(x, linear).view(len(x), 3, attention.num_heads, -1), linear.after
+
+    def _multiply(self, x: Tensor, linear: _Linear, activation: Any = None) -> Tensor:
+        x = x if linear.before is None else x - linear.before
+        if (
+            x.dtype == self.dtype == torch.float16
+            and x.stride(0) < x.shape[1]
+            and not linear.weight.is_mkldnn
+        ):
+            x = half.overlapping_linear(x, linear.weight, linear.bias)
+            return x if activation is None else activation(x)
+        return kernels.linear(x.to(self.dtype).contiguous(), linear.weight, linear.bias, activation)
+
+    def _convert(self, layers: list[Any], x: Tensor, widen: bool, centre: bool) -> _Linear:
+        exact = [layer.weight.movedim(1, -1).flatten(1) for layer in layers]
+        weight = _joined([part.to(self.dtype) for part in exact])
+        bias = None if layers[0].bias is None else _joined([layer.bias for layer in layers])
+        if not centre:
+            return _Linear(kernels.pack(weight), None if bias is None else bias.to(self.wide))
+        mean = x.float().mean(0)
+        typical = _joined([part @ mean for part in exact]) + (0 if bias is None else bias)
+        before = mean if x.dtype == torch.float32 else None  # otherwise it has been rounded already
+        inner = -(weight.float() @ mean) if before is None else torch.zeros_like(typical)
+        if widen:
+            return _Linear(kernels.pack(weight), inner, before, typical)
+        return _Linear(kernels.pack(weight), inner + typical, before)
+
+    def filter(self, patches: Tensor, layer: Any, weight: Tensor, bias: Tensor | None) -> Tensor:
+        """The first convolution, with any layer norm. Its input is never rounded: that would add noise."""
+        normed = isinstance(layer.layer_norm, nn.LayerNorm)
+        if normed and self.dtype == torch.float16 and not torch.is_grad_enabled():
+            return self._once(layer, lambda: half.NormedFilter(layer))(patches)
+        x = F.linear(patches.contiguous(), weight, bias)
+        return (layer.layer_norm(x) if normed else x).to(self.wide)
+
+    def convolve(self, x: Tensor, conv: Any) -> Tensor:
+        """A grouped convolution of (frames, channels) that keeps its length, in the type `wide`."""
+        if self.dtype == torch.float16:
+            weights = self._once(conv, lambda: half.block_weights(conv.weight.half(), conv.groups))
+            padded = F.pad(x.half(), (0, 0, conv.padding[0], conv.padding[0]))
+            return half.convolve_blocks(padded, weights)[: len(x)] + conv.bias.half()
+
+        def convert() -> tuple[Tensor, Tensor]:
+            exact, bias = conv.weight, conv.bias
+            weight = exact.to(self.dtype)
+            if self.centred:
+                lost = (exact - weight).sum(-1, keepdim=True)
+                bias = F.conv1d(x.mean(0)[:, None], lost, bias, groups=conv.groups)[:, 0]
+            return kernels.pack_convolution(weight, conv.groups), bias
+
+        weight, bias = self._once(conv, convert)
+        # Rounding the length up leaves few shapes, and oneDNN and cuDNN compile a kernel for each.
+        spare = -len(x) % (64 if x.is_cpu else 2048)
+        padded = F.pad(x.to(self.dtype), (0, 0, conv.padding[0], conv.padding[0] + spare))
+        return kernels.convolve(padded, weight, conv.groups)[: len(x)] + bias
+
+    def _once(self, layer: nn.Module, convert: Callable[[], Any]) -> Any:
+        if torch.is_grad_enabled():
+            return convert()
+        if layer not in self._kept:
+            self._kept[layer] = convert()
+        return self._kept[layer]
+
+
+class KeptProducts:
+    """A model's converted weights, for as long as its own weights stay the same."""
+
+    def __init__(self) -> None:
+        self._trains = False
+        self.clear()
+
+    def expect_training(self) -> None:
+        self._trains = True
+        self.clear()
+
+    def clear(self) -> None:
+        self._products: list[Products] = []
+        self._state: object = None
+
+    def products(
+        self, model: nn.Module, dtypes: list[torch.dtype], prime: Callable[[list[Products]], object]
+    ) -> list[Products]:
+        """One for each of `dtypes`. `prime` shows new ones a fixed input, so no clip sets what is typical."""
+        weights = list(model.parameters())
+        versions = [(w.data_ptr(), w.is_inference() or w._version) for w in weights]
+        # Fused optimisers write to a weight without counting a new version, so look at values too.
+        # That waits for a GPU's queue to empty, which a model that has never had gradients is spared.
+        look = self._trains or weights[0].is_cpu
+        state = dtypes, versions, look and torch.cat([weight.flatten()[:16] for weight in weights]).tolist()
+        if state != self._state:
+            self.clear()
+            products = [Products(dtype, centred=dtype == torch.bfloat16) for dtype in dtypes]
+            if torch.bfloat16 in dtypes:
+                prime(products)
+            self._products, self._state = products, state
+        return self._products
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return KeptProducts, ()  # a copy of the model starts with none: oneDNN's can't be copied
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return torch.cat(parts) if len(parts) > 1 else parts[0].contiguous()
