@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from benchmark.contracts import ATTRIBUTES, SAMPLE_RATE
 from benchmark.contracts.channel import Channel
+from benchmark.contracts.labels import LabelSpace
 from benchmark.support.errors import UserError, suggest
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ __all__ = [
     "Channel",
     "Downstream",
     "Features",
+    "LabelSpace",
     "Labelled",
     "Packed",
     "Reader",

@@ -1,4 +1,5 @@
 """What plugins implement and receive. `benchmark` re-exports all of it."""
 
-ATTRIBUTES = ("arousal", "valence", "dominance")
+ATTRIBUTES = ("arousal", "valence", "dominance")  # the paper's, and a study's unless it names others
+EMOTION = "emotion"  # the column that holds a clip's class
 SAMPLE_RATE = 16_000

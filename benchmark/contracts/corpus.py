@@ -6,10 +6,29 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pydantic import BaseModel
+
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 SOURCE = "source"  # the source's name beside the targets, and that of its own test split
+OTHERS = "others"  # the source of a corpus that is left out
+
+
+class CorpusSummary(BaseModel):
+    """What a study found in one corpus."""
+
+    corpus: str  # its reader
+    path: str = ""
+    synthetic: bool = False
+    channel: str | None = None
+    channel_seed: int | None = None
+    clips: dict[str, int] = {}  # by split
+    hours: dict[str, float] = {}
+    folds: int | None = None  # of its test clips
+    classes: dict[str, int] = {}  # the clips of each class, those outside the study too
+    notes: list[str] = []
+    warnings: list[str] = []  # the notes that must stand beside its scores
 
 
 class Reader(ABC):

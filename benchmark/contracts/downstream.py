@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from benchmark.contracts.channel import Channel
+from benchmark.contracts.labels import LabelSpace
 from benchmark.support.seeding import seed_all
 
 Weights = dict[str, Tensor]
@@ -46,8 +47,14 @@ class Labelled:
     """Source clips."""
 
     features: Features
-    labels: Tensor  # (clips, 3): arousal, valence, dominance on 0..1, NaN where unrated
+    labels: Tensor  # (clips, columns), as `LabelSpace` describes
     speakers: Tensor  # (clips,) integers; a clip of an unknown speaker has its own
+    # (clips,) integers from 0, one for each pooled corpus. Left out, all clips are of one.
+    domains: Tensor = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.domains is None:
+            object.__setattr__(self, "domains", torch.zeros_like(self.speakers))
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,7 @@ class Task:
     bf16: bool = False  # the user allows it, and the device is fast at it
     progress: Callable[[float], None] = lambda fraction_done: None
     history: list[dict[str, Any]] = field(default_factory=list)
+    space: LabelSpace = field(default_factory=LabelSpace)
 
     def record(
         self,
@@ -80,6 +88,7 @@ class Downstream:
     """Subclass this and write `fit` and `predict`. The arguments of `__init__` are the recipe's options."""
 
     adapts = False  # wants `task.target`, so is trained once per target
+    needs_target = True  # False: it also runs within a corpus, where `task.target` is None
     deterministic = False  # the seed changes nothing, so one seed is enough for a significance test
     trains_on_dev = False  # fits its weights on `task.dev` too, and so has more labels than other methods
     augmentations: tuple[Channel, ...] = ()

@@ -1,0 +1,31 @@
+"""What a study predicts."""
+
+from dataclasses import dataclass
+
+from benchmark.contracts import ATTRIBUTES, EMOTION
+
+
+@dataclass(frozen=True)
+class LabelSpace:
+    """Named attributes, a list of classes, or both.
+
+    Labels and predictions are tables with a column for each attribute, on 0..1, and then one for each class.
+    A clip's class is a 1 among zeros, and a prediction gives the classes' probabilities. What is not known of
+    a clip is NaN, so a clip without a class has NaN in every class's column.
+    """
+
+    attributes: tuple[str, ...] = ATTRIBUTES
+    classes: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return len(self.attributes) + len(self.classes)
+
+    @property
+    def scored(self) -> tuple[str, ...]:
+        """What gets a score of its own: each attribute, and the classes together as 'emotion'."""
+        return (*self.attributes, EMOTION) if self.classes else self.attributes
+
+    @property
+    def class_columns(self) -> slice:
+        return slice(len(self.attributes), self.width)

@@ -1,0 +1,130 @@
+"""run.json: all that is needed to trace a number back, or to export the model behind it.
+
+None stands for what a run doesn't record: its plugin was broken, or an earlier release wrote it.
+"""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts.corpus import SOURCE, CorpusSummary
+from benchmark.contracts.labels import LabelSpace
+from benchmark.runs.names import RUN_FORMAT
+
+
+class PluginRecord(BaseModel):
+    options: dict[str, Any] | None = None
+    contents: dict[str, Any] | None = None  # the options, with a hash in place of each path
+    code: str | None = None  # 'version N' of a built-in plugin, and a hash of any other's source
+    variant: str = ""  # where the store keeps what a user's plugin read
+
+
+class UpstreamRecord(PluginRecord):
+    upstream: str
+    checkpoint: str | None = None
+    revision: str | None = None
+    # A ridge probe's score on dev for each frozen layer, as the mean over what is scored, by `source`.
+    dev_scores_by_layer: dict[str, list[float]] = {}
+
+
+class StrategyRecord(PluginRecord):
+    downstream: str
+    finetune: bool = False
+    adapts: bool | None = None
+    last_layer_only: bool | None = None
+    augments: bool | None = None
+    deterministic: bool | None = None
+    trains_on_dev: bool | None = None
+
+
+class CorpusRecord(CorpusSummary):
+    rating_ranges: dict[str, tuple[float, float]] = Field(default={})  # of the clips that are learnt from
+
+
+class Pairing(BaseModel):
+    """A source and a tested corpus: one column of the leaderboard, or one square of a matrix."""
+
+    source: str = SOURCE
+    corpus: str
+    trained_on: list[str] = [SOURCE]  # keys of `corpora`
+    training_data: str | None = None  # a hash of the audio and labels of train and dev, over all folds
+    test_audio: str | None = None  # a hash of the test clips as they were heard
+    adaptation_audio: str | None = None
+    unlearnt: list[str] = []  # the study's attributes and classes that some fold had no training clip of
+
+    @property
+    def unseen(self) -> bool:
+        return self.corpus not in self.trained_on
+
+
+class Entrant(BaseModel):
+    """One system in one pairing."""
+
+    upstream: str
+    strategy: str
+    source: str = SOURCE
+    corpus: str
+
+
+class Trained(Entrant):
+    fold: int
+    system: str  # a hash of all that decides the heads but their seeds
+    adapted: bool | None = None  # whether it was given the target's clips
+    rated: list[bool]  # for each column of the label space, whether it was learnt
+    model: str
+    finetuned: bool
+    layers: int | None = None  # of the model: its blocks and their input
+    layers_read: list[int] | None = None
+    precision: str  # this and the heads are entries of the store
+    heads: dict[int, str]  # by seed
+    # A head that is lost and trained again has the same entry, but on a GPU not the same weights.
+    checksums: dict[str, str] = {}
+
+
+class Results(BaseModel):
+    """What was compared, and on what."""
+
+    format: int = RUN_FORMAT
+    name: str
+    recipe: dict[str, Any]  # as resolved, for the reader's eyes and to run it again
+    attributes: tuple[str, ...] = ATTRIBUTES
+    classes: tuple[str, ...] = ()
+    upstreams: dict[str, UpstreamRecord]
+    strategies: dict[str, StrategyRecord]
+    corpora: dict[str, CorpusRecord]
+    pairings: list[Pairing]
+    missing: list[Entrant] = []  # those that failed
+    notes: list[str] = []
+    trained: list[Trained] = []
+
+    @property
+    def space(self) -> LabelSpace:
+        return LabelSpace(self.attributes, self.classes)
+
+
+class TimedStep(BaseModel):
+    step: str
+    seconds: float = 0.0  # a cached step's are those that it took at the time
+    cached: bool = True
+
+
+class Failure(BaseModel):
+    step: str
+    error: str
+
+
+class Execution(BaseModel):
+    """How it was computed."""
+
+    finished: str = ""
+    packages: dict[str, str] = {}
+    device: str = ""
+    precision: dict[str, str] = {}  # by model
+    training_precision: str = ""
+    steps: list[TimedStep] = []
+    failures: list[Failure] = []
+
+
+class Record(Execution, Results):
+    checksums: dict[str, str] = {}  # of the run's tables, by file name
