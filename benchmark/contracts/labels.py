@@ -18,6 +18,10 @@ class LabelSpace:
     classes: tuple[str, ...] = ()
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.attributes, *self.classes)
+
+    @property
     def width(self) -> int:
         return len(self.attributes) + len(self.classes)
 

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from benchmark.audio.clip import Clip
 from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts.labels import LabelSpace
 from benchmark.contracts.loss import concordance
 from benchmark.contracts.upstream import Upstream
 from benchmark.features.extract import mean_of_last_layer, pool_clips
@@ -40,6 +41,7 @@ def finetune(
     bf16: bool,
     workdir: Path,
     progress: Callable[[float], None],
+    space: LabelSpace = LabelSpace(),
 ) -> list[dict[str, Any]]:
     """Leaves the best epoch's weights in `model`, and returns the history. Resumes from `workdir`."""
     interval = _checkpoint_seconds()
