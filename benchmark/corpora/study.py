@@ -1,10 +1,8 @@
 """A source and its targets, read, checked and split."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import fsum
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pandas import DataFrame
@@ -12,7 +10,9 @@ from pandas import DataFrame
 from benchmark.audio.clip import Clip
 from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.channel import Channel
-from benchmark.contracts.corpus import SOURCE
+from benchmark.contracts.corpus import SOURCE, CorpusSummary
+from benchmark.corpora.design import Design
+from benchmark.corpora.experiments import Domain, Experiment, Split, Study
 from benchmark.corpora.leaks import unite_copies
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.locate import locate_all, recipe_key
@@ -31,29 +31,9 @@ from benchmark.support.problems import Problems
 from benchmark.support.wording import counted
 
 
-@dataclass(frozen=True)
-class Split:
-    clips: list[Clip]
-    table: DataFrame  # a row per clip: id, speaker, and the attributes on 0..1, NaN where unrated
-
-
-@dataclass(frozen=True)
-class Fold:
-    adapt: list[Clip]  # may be empty
-    test: Split
-
-
-@dataclass(frozen=True)
-class Study:
-    train: Split
-    dev: Split
-    test: Split | None
-    targets: dict[str, list[Fold]]
-    summaries: dict[str, dict[str, Any]]  # by 'source' or a target's key
-
-
-def load_study(source: CorpusSpec, targets: Mapping[str, CorpusSpec], data: Path) -> Study:
+def load_study(design: Design, data: Path) -> Study:
     """Raises one `UserError` with every problem found."""
+    source, targets = design.sources[SOURCE], design.targets
     locate_all({SOURCE: source, **targets}, data)
     problems = Problems()
     origin = load_corpus(source, SOURCE, data, problems)
@@ -66,7 +46,10 @@ def load_study(source: CorpusSpec, targets: Mapping[str, CorpusSpec], data: Path
     if targets:  # only now, so that no corpus's splits depend on the others
         unite_copies(everything)
     learnt = parts["train"] + parts["dev"]
-    summaries, folds_of = {SOURCE: _summary(source, origin, parts)}, {}
+    summaries, experiments = {SOURCE: _summary(source, origin, parts)}, []
+    domains = (Domain(SOURCE, _split(source, parts["train"]), _split(source, parts["dev"])),)
+    if parts["test"]:
+        experiments.append(Experiment(SOURCE, SOURCE, 0, domains, None, _split(source, parts["test"])))
     for key, spec in targets.items():
         corpus, folds = corpora[key], row_folds[key]
         adapt = list(dict.fromkeys(row for rows, _ in folds for row in rows))
@@ -74,11 +57,13 @@ def load_study(source: CorpusSpec, targets: Mapping[str, CorpusSpec], data: Path
         check_across(origin, learnt, corpus, test)
         check_adaptation(learnt, corpus, adapt)
         check_attributes(origin, parts["train"], corpus, test)
-        summaries[key] = _summary(spec, corpus, {"adapt": adapt, "test": test}) | {"folds": len(folds)}
-        folds_of[key] = [Fold(_clips(spec, seen), _split(spec, held_out)) for seen, held_out in folds]
+        summaries[key] = _summary(spec, corpus, {"adapt": adapt, "test": test})
+        summaries[key].folds = len(folds)
+        for fold, (seen, held_out) in enumerate(folds):
+            unlabelled = Split(_clips(spec, seen), _split(spec, seen).table[["id", "speaker"]])
+            experiments.append(Experiment(SOURCE, key, fold, domains, unlabelled, _split(spec, held_out)))
     problems.refuse()
-    within = _split(source, parts["test"]) if parts["test"] else None
-    return Study(_split(source, parts["train"]), _split(source, parts["dev"]), within, folds_of, summaries)
+    return Study(design.space, experiments, summaries)
 
 
 def target_folds(spec: CorpusSpec, corpus: Corpus, data: Path) -> Folds:
@@ -108,16 +93,18 @@ def _split(spec: CorpusSpec, rows: list[Row]) -> Split:
     return Split(_clips(spec, rows), DataFrame(columns | dict(zip(ATTRIBUTES, labels.T, strict=True))))
 
 
-def _summary(spec: CorpusSpec, corpus: Corpus, parts: dict[str, list[Row]]) -> dict[str, Any]:
-    return {
-        "corpus": spec.corpus,
-        "path": str(corpus.path),
-        "synthetic": corpus.reader.synthetic,
-        "channel": spec.channel,
-        "clips": {name: len(rows) for name, rows in parts.items()},
-        "hours": {
-            name: round(fsum(row.clip.seconds for row in rows) / 3600, 4) for name, rows in parts.items()
-        },
-        "notes": [plain_text(note) for note in dict.fromkeys(corpus.notes)],
-        "warnings": [plain_text(warning) for warning in corpus.warnings],
-    }
+def _summary(spec: CorpusSpec, corpus: Corpus, parts: dict[str, list[Row]]) -> CorpusSummary:
+    return CorpusSummary.model_validate(
+        {
+            "corpus": spec.corpus,
+            "path": str(corpus.path),
+            "synthetic": corpus.reader.synthetic,
+            "channel": spec.channel,
+            "clips": {name: len(rows) for name, rows in parts.items()},
+            "hours": {
+                name: round(fsum(row.clip.seconds for row in rows) / 3600, 4) for name, rows in parts.items()
+            },
+            "notes": [plain_text(note) for note in dict.fromkeys(corpus.notes)],
+            "warnings": [plain_text(warning) for warning in corpus.warnings],
+        }
+    )

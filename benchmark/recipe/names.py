@@ -9,7 +9,7 @@ from benchmark.support.errors import UserError, suggest
 
 def check_names(recipe: Recipe, origin: str) -> None:
     problems = [
-        *(_problem(key, "corpus", corpus.corpus) for key, corpus in recipe.corpora.items()),
+        *(_problem(key, "corpus", corpus.corpus) for key, corpus in recipe.corpus_specs.items()),
         *(_problem(f"upstreams.{u.name}", "upstream", u.upstream, u) for u in recipe.upstreams),
         *(_problem(f"strategies.{s.name}", "downstream", s.downstream, s) for s in recipe.strategies),
     ]

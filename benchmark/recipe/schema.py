@@ -15,6 +15,8 @@ from pydantic import (
 )
 
 from benchmark.contracts.corpus import SOURCE
+from benchmark.contracts.labels import LabelSpace
+from benchmark.corpora.design import Design
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.plugins.options import checkpoint_text
 from benchmark.recipe.finetune_settings import FinetuneSettings
@@ -87,8 +89,16 @@ class Recipe(BaseModel):
         return self
 
     @property
-    def corpora(self) -> dict[str, CorpusSpec]:
-        return {SOURCE: self.source, **self.targets}
+    def space(self) -> LabelSpace:
+        return LabelSpace()
+
+    @property
+    def design(self) -> Design:
+        return Design(self.space, {SOURCE: self.source}, self.targets)
+
+    @property
+    def corpus_specs(self) -> dict[str, CorpusSpec]:
+        return self.design.specs
 
     def finetuning_of(self, name: str) -> FinetuneSettings:
         upstream = next(upstream for upstream in self.upstreams if upstream.name == name)

@@ -13,7 +13,7 @@ from benchmark.support.errors import UserError
 
 def require_corpora(recipe: Recipe, data: Path) -> None:
     try:
-        locate_all(recipe.corpora, data)
+        locate_all(recipe.corpus_specs, data)
     except MissingCorpora as error:
         options = [f"benchmark run {name}" for name in runnable_recipes(data)]
         if SOURCE not in error.keys and len(error.keys) < len(recipe.targets):
@@ -27,6 +27,6 @@ def runnable_recipes(data: Path) -> list[str]:
     names = []
     for name, path in shipped().items():
         with suppress(UserError):
-            locate_all(load_recipe(path).corpora, data)
+            locate_all(load_recipe(path).corpus_specs, data)
             names.append(name)
     return names
