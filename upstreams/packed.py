@@ -24,7 +24,6 @@ from upstreams.spec_augment import spec_augment
 class PackedEncoder(Pretrained):
     def __init__(self, checkpoint: str, keep_layers: int | None = None) -> None:
         super().__init__(checkpoint, keep_layers)
-        self.model.use_kernels = False  # or a GPU would fetch code from the hub to train with
         config = self.model.config
         if getattr(config, "add_adapter", False):
             raise UserError(

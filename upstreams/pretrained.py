@@ -32,6 +32,7 @@ class Pretrained(Upstream):
                     commit,
                     config=config,
                     dtype=torch.float32,
+                    use_kernels=False,  # or a GPU would fetch code from the hub to train with
                     output_loading_info=True,
                     ignore_mismatched_sizes=True,  # so that they are reported, and refused below
                 )

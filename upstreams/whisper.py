@@ -24,7 +24,6 @@ class Whisper(Pretrained):
         self, checkpoint: str = "openai/whisper-small", keep_layers: int | None = None, pad: bool = True
     ) -> None:
         super().__init__(checkpoint, keep_layers)
-        self.model.use_kernels = False  # or a GPU would fetch code from the hub to train with
         del self.model.decoder
         self.pad = pad
         self.max_seconds = self.preprocessor.chunk_length
