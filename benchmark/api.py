@@ -113,6 +113,7 @@ def export_model(
     *,
     upstream: str,
     strategy: str,
+    source: str | None = None,
     target: str | None = None,
     seed: int | None = None,
     fold: int = 0,
@@ -120,7 +121,7 @@ def export_model(
     """Write one of a run's trained systems as a self-contained folder."""
     from benchmark.export.choice import choose
 
-    choice = choose(as_path(run), upstream, strategy, target, seed, fold)
+    choice = choose(as_path(run), upstream, strategy, source=source, target=target, seed=seed, fold=fold)
     from benchmark.export.write import write_model
 
     return write_model(choice, as_path(out))

@@ -17,6 +17,7 @@ from benchmark.cli.shared import (
     Precision,
     assignments,
 )
+from benchmark.contracts import EMOTION
 from benchmark.support.escape import spreadsheet_text
 from benchmark.support.files import output_file
 
@@ -48,13 +49,14 @@ def export(
     upstream: Annotated[str, Option(help="As named on the leaderboard.")],
     strategy: Annotated[str, Option(help="As named on the leaderboard.")],
     out: Annotated[Path, Option(help="A new folder.")],
-    target: Annotated[str | None, Option(help="Which target's model, if the strategy adapts.")] = None,
+    source: Annotated[str | None, Option(help="In a matrix: a corpus, or `others`.")] = None,
+    target: Annotated[str | None, Option(help="Which target's model, if each has its own.")] = None,
     seed: Annotated[int | None, Option(help="Which seed's model.", show_default="the first")] = None,
     fold: Annotated[int, Option(help="Which fold's model, if the target has two.")] = 0,
 ) -> None:
     """Write a trained model as a self-contained folder."""
     benchmark.export_model(
-        run, out, upstream=upstream, strategy=strategy, target=target, seed=seed, fold=fold
+        run, out, upstream=upstream, strategy=strategy, source=source, target=target, seed=seed, fold=fold
     )
     print(f"Wrote the model and its card to {out}", file=sys.stderr)
 
@@ -69,8 +71,9 @@ def predict(
     device: Device = "auto",
     trust_code: Annotated[bool, Option("--trust-code", help="Run the plugin code in the folder.")] = False,
 ) -> None:
-    """Score audio with an exported model, on 0..1."""
+    """Score audio with an exported model: attributes on 0..1, and classes."""
     with output_file(out, ".csv") if out else nullcontext(sys.stdout) as destination:
         loaded = benchmark.load_model(model, device=device, precision=precision, trust_code=trust_code)
         table = loaded.predict_files(audio, window=window, hop=hop)
-        table.assign(path=table["path"].map(spreadsheet_text)).to_csv(destination, index=False)
+        texts = {name: table[name].map(spreadsheet_text, na_action="ignore") for name in ("path", EMOTION) if name in table}
+        table.assign(**texts).rename(columns=spreadsheet_text).to_csv(destination, index=False)

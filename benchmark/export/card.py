@@ -3,44 +3,49 @@
 from importlib.resources import files
 from pathlib import Path
 
+import pandas as pd
 from jinja2 import Environment, StrictUndefined
 from tabulate import tabulate
 
-from benchmark.contracts import ATTRIBUTES
-from benchmark.contracts.corpus import SOURCE
+from benchmark.contracts import EMOTION
 from benchmark.export.choice import Choice
 from benchmark.report.build import build_report
 from benchmark.support.escape import markdown_text
 
 
 def model_card(choice: Choice) -> str:
-    trained, corpora = choice.trained, choice.run["corpora"]
-    rated = [attribute for attribute, is_rated in zip(ATTRIBUTES, trained["rated"], strict=True) if is_rated]
-    results = build_report([choice.folder]).results
-    results = results[
-        (results["upstream"] == trained["upstream"]) & (results["strategy"] == trained["strategy"])
-    ]
-    if choice.strategy["adapts"]:
-        results = results[results["corpus"] == trained["corpus"]]
-    rows = []
-    for key, scores in results.groupby("corpus", sort=False, observed=True):
-        ccc = scores.set_index("attribute")["ccc"].reindex(rated)
-        synthetic = " (synthetic)" if corpora[key]["synthetic"] or corpora[SOURCE]["synthetic"] else ""
-        cells = [
-            "undefined" if missing else f"{value:.3f}" for value, missing in zip(ccc, ccc.isna(), strict=True)
-        ]
-        rows.append([markdown_text(f"{key}{synthetic}"), *cells])
-
+    run, trained = choice.run, choice.trained
+    attributes = [name for name, rated in zip(run.attributes, trained.rated, strict=False) if rated]
+    rated_classes = trained.rated[run.space.class_columns]
+    classes = [name for name, rated in zip(run.classes, rated_classes, strict=True) if rated]
+    same_cell = [row for row in run.trained if (row.source, row.corpus) == (trained.source, trained.corpus)]
     environment = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     environment.filters["text"] = lambda value: markdown_text(_without_folder(str(value)))
     return environment.from_string(files(__package__).joinpath("card.md.jinja").read_text("utf-8")).render(
         choice=choice,
         trained=trained,
-        source=corpora[SOURCE],
-        rated=rated,
-        folds=len({row["fold"] for row in choice.run["trained"] if row["corpus"] == trained["corpus"]}),
-        scores=tabulate(rows, ["test set", *rated], tablefmt="github", disable_numparse=True),
+        sources=[run.corpora[key] for key in choice.pairing.trained_on],
+        attributes=attributes,
+        classes=classes,
+        folds=len({row.fold for row in same_cell}),
+        scores=_scores(choice, [*attributes, EMOTION] if classes else attributes),
     )
+
+
+def _scores(choice: Choice, scored: list[str]) -> str:
+    """On each corpus that this very model was tested on."""
+    run, trained = choice.run, choice.trained
+    results = build_report([choice.folder]).results
+    for column in "upstream", "strategy", "source":
+        results = results[results[column] == getattr(trained, column)]
+    tested = {row.corpus for row in run.trained if row.system == trained.system}
+    rows = []
+    for key, own in results[results["corpus"].isin(tested)].groupby("corpus", sort=False, observed=True):
+        values = {row.attribute: row.uar if row.attribute == EMOTION else row.ccc for row in own.itertuples()}
+        synthetic = any(run.corpora[each].synthetic for each in (key, *choice.pairing.trained_on))
+        cells = ["undefined" if pd.isna(values.get(name)) else f"{values[name]:.3f}" for name in scored]
+        rows.append([markdown_text(f"{key} (synthetic)" if synthetic else key), *cells])
+    return tabulate(rows, ["test set", *map(markdown_text, scored)], tablefmt="github", disable_numparse=True)
 
 
 def _without_folder(name: str) -> str:

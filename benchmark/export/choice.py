@@ -3,51 +3,63 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from benchmark.contracts.corpus import SOURCE
-from benchmark.runs.names import RUN, RUN_FORMAT
+from benchmark.runs.migration import read_record
+from benchmark.runs.record import Pairing, Record, StrategyRecord, Trained, UpstreamRecord
 from benchmark.support.errors import UserError, suggest
-from benchmark.support.files import read_versioned
 
 
 @dataclass(frozen=True)
 class Choice:
     folder: Path
-    run: dict[str, Any]  # run.json
-    trained: dict[str, Any]  # one of its `trained`
+    run: Record
+    trained: Trained
     seed: int
 
     @property
-    def upstream(self) -> dict[str, Any]:
-        return dict(self.run["upstreams"][self.trained["upstream"]])
+    def upstream(self) -> UpstreamRecord:
+        return self.run.upstreams[self.trained.upstream]
 
     @property
-    def strategy(self) -> dict[str, Any]:
-        return dict(self.run["strategies"][self.trained["strategy"]])
+    def strategy(self) -> StrategyRecord:
+        return self.run.strategies[self.trained.strategy]
+
+    @property
+    def pairing(self) -> Pairing:
+        names = self.trained.source, self.trained.corpus
+        return next(pairing for pairing in self.run.pairings if (pairing.source, pairing.corpus) == names)
 
 
 def choose(
-    folder: Path, upstream: str, strategy: str, target: str | None, seed: int | None, fold: int
+    folder: Path, upstream: str, strategy: str, *, source: str | None, target: str | None, seed: int | None, fold: int
 ) -> Choice:
     if not folder.is_dir():
         raise UserError(f"{folder} is not a run's folder.")
-    run = read_versioned(folder / RUN, RUN_FORMAT)
-    _require("upstream", upstream, run["upstreams"])
-    _require("strategy", strategy, run["strategies"])
-    found = [row for row in run["trained"] if (row["upstream"], row["strategy"]) == (upstream, strategy)]
-    if target is not None:
-        _require("target", target, [key for key in run["corpora"] if key != SOURCE])
-    if run["strategies"][strategy].get("adapts"):
-        if target is None and len(targets := run["recipe"]["targets"]) > 1:
-            raise UserError(f"{strategy} has a model per target. Give --target. {suggest('', targets)}")
-        if found := [row for row in found if target in (None, row["corpus"])]:
-            _require("fold", str(fold), [str(row["fold"]) for row in found])
-            found = [found[fold]]
+    run = read_record(folder)
+    _require("upstream", upstream, run.upstreams)
+    _require("strategy", strategy, run.strategies)
+    sources = list(dict.fromkeys(pairing.source for pairing in run.pairings))
+    if source is None and len(sources) > 1:
+        raise UserError(f"The run has a model for each source. Give --source. {suggest('', sources)}")
+    _require("source", source := source or sources[0], sources)
+    pairings = [pairing for pairing in run.pairings if pairing.source == source]
+    if target is None:
+        corpora = [pairing.corpus for pairing in pairings if pairing.unseen] or [pairings[0].corpus]
+    else:
+        _require("target", target, [pairing.corpus for pairing in pairings])
+        corpora = [target]
+    wanted = upstream, strategy, source
+    found = [row for row in run.trained if (row.upstream, row.strategy, row.source) == wanted]
+    found = [row for row in found if row.corpus in corpora]
     if not found:
-        raise UserError(f"{upstream} with {strategy} failed in this run, so there is no model to export.")
-    seed = run["recipe"]["seeds"][0] if seed is None else seed
-    _require("seed", str(seed), found[0]["heads"])
+        raise UserError(f"{upstream} with {strategy} failed or has no cell there, so there is no model to export.")
+    if len(corpora) > 1 and (found[0].adapted or len({row.system for row in found}) > 1):
+        raise UserError(f"{strategy} has a model per target. Give --target. {suggest('', corpora)}")
+    if found[0].adapted or len({row.system for row in found}) > 1:
+        _require("fold", str(fold), [str(row.fold) for row in found])
+        found = [row for row in found if row.fold == fold]
+    seed = next(iter(found[0].heads)) if seed is None else seed
+    _require("seed", str(seed), list(map(str, found[0].heads)))
     return Choice(folder, run, found[0], seed)
 
 

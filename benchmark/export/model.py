@@ -14,12 +14,13 @@ from safetensors.torch import load_file
 from benchmark.audio.arguments import clips_of
 from benchmark.audio.clip import Clip
 from benchmark.audio.decode import to_mono_16k
-from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts.labels import LabelSpace
 from benchmark.contracts.downstream import Features
 from benchmark.contracts.upstream import Upstream
 from benchmark.features.extract import pool_clips, pool_waves
 from benchmark.features.precision import Precision, policy
 from benchmark.features.predict import HEAD_WEIGHTS, predict
+from benchmark.features.columns import predicted_columns
 from benchmark.features.probes import HEAD_PROBE, alike, head_is_unchanged, probe_upstream
 from benchmark.plan.models import restore
 from benchmark.plugins.plugin import Plugin
@@ -32,9 +33,10 @@ from benchmark.support.files import Paths, as_paths, read_versioned
 from benchmark.support.hashing import content_digest
 from benchmark.support.progress import bar
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION = "model.json"
 ENCODER = "encoder"
+_SPACE = ("attributes", "classes")
 _CLIPS_AT_ONCE = 256
 _SHORTEST_STEP_SECONDS = 0.02
 
@@ -50,6 +52,8 @@ class EmotionModel:
         self._downstream = downstream.build()
         self._device = choose_device(device)
         self._rated = description["rated"]
+        # Format 1 had no label space but the default.
+        self.space = LabelSpace(**{key: tuple(description[key]) for key in _SPACE if key in description})
         self._precision = Precision(
             **description["precision"] if policy(precision, self._device) != "fp32" else {}
         )
@@ -65,8 +69,8 @@ class EmotionModel:
             raise _changed(downstream, folder)
         self._encoder = encoder.to(self._device)
 
-    def predict(self, samples: Any, sample_rate: int) -> dict[str, float]:
-        """Scores on 0..1 for one recording: an array of samples, with channels along its shorter axis."""
+    def predict(self, samples: Any, sample_rate: int) -> dict[str, Any]:
+        """The scores of one recording: an array of samples, with channels along its shorter axis."""
         samples = np.asarray(samples)
         if samples.dtype.kind == "i" and samples.itemsize in (2, 4):
             samples = samples / -np.iinfo(samples.dtype).min
@@ -79,7 +83,7 @@ class EmotionModel:
             raise UserError("The audio has NaN or infinite samples.")
         wave = to_mono_16k(samples.T if samples.shape[0] < samples.shape[-1] else samples, sample_rate)
         scores = self._score(pool_waves(self._encoder, [wave], self._precision, self._device))
-        return dict(zip(ATTRIBUTES, scores[0].tolist(), strict=True))
+        return {name: column.tolist()[0] for name, column in predicted_columns(scores, self.space).items()}
 
     def predict_files(
         self, audio: Paths, *, window: float | None = None, hop: float | None = None
@@ -100,8 +104,7 @@ class EmotionModel:
         table = pd.DataFrame({"path": [clip.path for clip in clips]})
         if window:
             table = table.assign(start=[clip.start for clip in clips], end=[clip.end for clip in clips])
-        table[list(ATTRIBUTES)] = self._score_clips(clips)
-        return table
+        return table.assign(**predicted_columns(self._score_clips(clips), self.space))
 
     def _score_clips(self, clips: Sequence[Clip]) -> np.ndarray:
         scores = []
@@ -115,7 +118,8 @@ class EmotionModel:
         return np.concatenate(scores)
 
     def _score(self, pooled: np.ndarray) -> np.ndarray:
-        return predict(self._downstream, self._weights, Features.of(pooled, self._device), self._rated)
+        features = Features.of(pooled, self._device)
+        return predict(self._downstream, self._weights, features, self._rated, self.space)
 
 
 def _slide(clip: Clip, window: float, hop: float) -> list[Clip]:

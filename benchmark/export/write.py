@@ -18,6 +18,7 @@ from benchmark.plan.models import Model
 from benchmark.plugins.options import with_paths
 from benchmark.plugins.plugin import Plugin
 from benchmark.plugins.registry import Kind, is_file
+from benchmark.runs.record import PluginRecord
 from benchmark.store.entries import Store
 from benchmark.support.errors import Damaged, UserError, describe
 from benchmark.support.files import files_under, write_json
@@ -48,15 +49,14 @@ def write_model(choice: Choice, out: Path) -> Path:
 
 def _fill(folder: Path, choice: Choice, store: Store) -> None:
     trained = choice.trained
-    head = trained["heads"][str(choice.seed)]
-    weights = [f"{trained['model']}/weights"] if trained["finetuned"] else []
-    whole = all(map(store.has, [head, trained["precision"], *weights]))
-    recorded = trained.get("checksums", {}).get(head)
-    if not whole or recorded not in (None, store.checksum(head, HEAD_WEIGHTS)):
+    head = trained.heads[choice.seed]
+    weights = [f"{trained.model}/weights"] if trained.finetuned else []
+    whole = all(map(store.has, [head, trained.precision, *weights]))
+    if not whole or trained.checksums.get(head) not in (None, store.checksum(head, HEAD_WEIGHTS)):
         raise UserError(f"The store at {store.root} no longer has this model. {_REMEDY}")
-    upstream = _as_in_the_run("upstream", choice.upstream, store)
-    downstream = _as_in_the_run("downstream", choice.strategy, store)
-    model = Model(trained["upstream"], upstream, choice.upstream["revision"], trained["model"], bool(weights))
+    upstream = _as_in_the_run("upstream", choice.upstream.upstream, choice.upstream, store)
+    downstream = _as_in_the_run("downstream", choice.strategy.downstream, choice.strategy, store)
+    model = Model(trained.upstream, upstream, str(choice.upstream.revision), trained.model, trained.finetuned)
 
     (folder / ENCODER).mkdir(parents=True)
     shutil.copy(store.file(head, HEAD_WEIGHTS), folder)
@@ -68,8 +68,10 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
         "format": FORMAT,
         "upstream": _bundle(upstream, folder, store),
         "downstream": _bundle(downstream, folder, store),
-        "precision": store.read(trained["precision"]),
-        "rated": trained["rated"],
+        "precision": store.read(trained.precision),
+        "attributes": choice.run.attributes,
+        "classes": choice.run.classes,
+        "rated": trained.rated,
         "probe": None if upstream.built_in else repeatable(probe_upstream(encoder), probe_upstream(encoder)),
     }
     # A local plugin may write beside itself, and the probes watch over it.
@@ -82,13 +84,13 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
         _try_loading(folder)
 
 
-def _as_in_the_run(kind: Kind, recorded: dict[str, Any], store: Store) -> Plugin:
+def _as_in_the_run(kind: Kind, name: str, recorded: PluginRecord, store: Store) -> Plugin:
     """Refuses a plugin that has changed. Ours may: each release predicts the same from earlier weights."""
-    plugin = Plugin.resolve(kind, recorded[kind], recorded["options"], recorded[kind])
-    plugin = replace(plugin, variant=recorded.get("variant", ""))
+    plugin = Plugin.resolve(kind, name, recorded.options or {}, name)
+    plugin = replace(plugin, variant=recorded.variant)
     if plugin.built_in:
         return plugin
-    if recorded["code"] not in (plugin.code, first_release.code_digest(plugin)):
+    if recorded.code not in (plugin.code, first_release.code_digest(plugin)):
         raise UserError(
             f"The {kind} {plugin.name}, or code that it imports, was edited after the run. {_REMEDY}"
         )

@@ -1,22 +1,23 @@
-"""From a recipe and its corpora to the graph of steps."""
+"""From a recipe and its experiments to the graph of steps."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Self
 
-from benchmark.contracts.corpus import SOURCE
 from benchmark.contracts.downstream import Downstream
-from benchmark.corpora.study import Split, Study
+from benchmark.corpora.experiments import Study
 from benchmark.plan import versions
 from benchmark.plan.extraction import Extraction, ExtractionPlanner
 from benchmark.plan.finetuning import plan_finetuning
 from benchmark.plan.models import Model
-from benchmark.plan.rows import Rows, SourceRows, in_content_order
+from benchmark.plan.rows import Rows
+from benchmark.plan.sources import Source, SourceRows
 from benchmark.plan.steps.heads import Distance, Predict, Train
 from benchmark.plan.steps.layer_scores import LayerScores, plan_layer_scores
 from benchmark.plan.steps.step import Machine, Step
 from benchmark.plan.steps.upstream import Finetune
 from benchmark.plan.systems import Strategy, Systems
+from benchmark.plan.trials import Trial, trials_of
 from benchmark.recipe.schema import Recipe
 from benchmark.support.errors import UserError
 from benchmark.support.hashing import digest
@@ -28,165 +29,157 @@ _DISTANCE_CLIPS = 2_000
 
 @dataclass(frozen=True)
 class Part:
-    """One system on one fold of one corpus: a cell of the leaderboard, or half of one."""
+    """One system in one experiment: a cell of the leaderboard, or one fold of it."""
 
     upstream: str
     strategy: str
-    corpus: str
-    fold: int
+    trial: Trial
     train: Train
     predict: Predict
-    scored_on: Split  # for the scorer; no step refers to it
 
     @property
-    def cell(self) -> tuple[str, str, str]:
-        return self.upstream, self.strategy, self.corpus
+    def cell(self) -> dict[str, str]:
+        source, corpus = self.trial.pairing
+        return {"upstream": self.upstream, "strategy": self.strategy, "source": source, "corpus": corpus}
 
 
 @dataclass
 class Plan:
+    trials: list[Trial]
     steps: dict[str, Step] = field(default_factory=dict)  # by id, each after those that it needs
     parts: list[Part] = field(default_factory=list)
     extractions: list[Extraction] = field(default_factory=list)
-    distances: list[tuple[Model, str, Distance]] = field(default_factory=list)
-    layer_scores: list[LayerScores] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class _Test:
-    corpus: str
-    fold: int
-    adapt: Rows | None
-    rows: Rows
-    split: Split
-
-    @classmethod
-    def of(cls, corpus: str, fold: int, adapt: Rows | None, split: Split) -> Self:
-        split = in_content_order(split)
-        return cls(corpus, fold, adapt, Rows(split.clips), split)
+    distances: list[tuple[Trial, Distance]] = field(default_factory=list)
+    layer_scores: list[tuple[Trial, LayerScores]] = field(default_factory=list)
 
 
 def build_plan(recipe: Recipe, study: Study, systems: Systems, machine: Machine) -> Plan:
-    planner = _Planner(recipe, study, machine)
+    planner = _Planner(Plan(trials_of(study)), tuple(recipe.seeds), machine)
+    trials = planner.plan.trials
     for model in systems.models:
         tuned = [s for s in systems.strategies if s.finetune and model.name not in systems.untrainable]
         if frozen := [strategy for strategy in systems.strategies if strategy not in tuned]:
-            planner.add(model, None, frozen)
-        if tuned:
-            settings = recipe.finetuning_of(model.name)
-            step = plan_finetuning(model, study, planner.train, planner.dev, settings, machine)
-            planner.add(step.result, step, tuned)
+            planner.add(model, None, frozen, trials)
+        for own in _by_source(trials).values():
+            if any(trial.suits(strategy.downstream) for trial in own for strategy in tuned):
+                step = plan_finetuning(model, own[0], recipe.finetuning_of(model.name), machine)
+                planner.add(step.result, step, tuned, own)
+    if not planner.plan.parts:
+        raise UserError(
+            "Every strategy here adapts to a target, and under `within` there is none. Add a protocol, or L."
+        )
     return planner.plan
 
 
 class _Planner:
-    def __init__(self, recipe: Recipe, study: Study, machine: Machine) -> None:
-        self.recipe, self.machine, self.plan = recipe, machine, Plan()
-        self.train, self.dev = SourceRows.of(study.train), SourceRows.of(study.dev)
-        self.augmented = cache(self.train.augmented)
-        self.tests = [_Test.of(SOURCE, 0, None, study.test)] if study.test else []
-        self.tests += [
-            _Test.of(corpus, number, Rows.in_content_order(fold.adapt), fold.test)
-            for corpus, folds in study.targets.items()
-            for number, fold in enumerate(folds)
-        ]
-        self.samples = {
-            corpus: _sample(Rows.in_content_order(clip for fold in folds for clip in fold.test.clips))
-            for corpus, folds in study.targets.items()
-        }
+    def __init__(self, plan: Plan, seeds: tuple[int, ...], machine: Machine) -> None:
+        self.plan, self.seeds, self.machine = plan, seeds, machine
+        self._sample = cache(_sample)
 
-    def add(self, model: Model, finetune: Finetune | None, strategies: list[Strategy]) -> None:
+    def add(
+        self, model: Model, finetune: Finetune | None, strategies: list[Strategy], trials: list[Trial]
+    ) -> None:
         downstreams = [strategy.downstream for strategy in strategies]
-        last_only = all(downstream.last_layer_only for downstream in downstreams) and self._is_large(
-            downstreams
-        )
+        last_only = all(each.last_layer_only for each in downstreams) and _is_large(downstreams, trials)
         features = ExtractionPlanner(model, finetune, self.machine, last_only)
-        heads: list[Step] = []
+        # First, so that the batches in which a corpus is extracted don't depend on its labels.
+        features.require(*(trial.test for trial in trials))
+        by_source, heads = _by_source(trials), list[Step]()
         for strategy in strategies:
-            for test in self.tests:
-                if test.adapt or not strategy.downstream.adapts:
-                    train = self._train(features, strategy, test)
-                    predict = self._predict(features, train, test)
-                    self.plan.parts.append(
-                        Part(model.name, strategy.name, test.corpus, test.fold, train, predict, test.split)
-                    )
+            for trial in (trial for own in by_source.values() for trial in own):
+                if trial.suits(strategy.downstream):
+                    train = self._train(features, strategy, trial)
+                    predict = _predict(features, train, trial)
+                    self.plan.parts.append(Part(model.name, strategy.name, trial, train, predict))
                     heads += train, predict
-        source = _sample(self.dev)
-        for corpus, target in self.samples.items():
-            pair = digest(source.key, target.key, versions.DISTANCE)
-            entry = f"{features.extraction.folder}/distances/{pair}"
-            needs = features.require(source, target)
-            heads.append(
-                step := Distance(
-                    f"distances of {model.label}", (entry,), needs, features.extraction, source, target
-                )
-            )
-            self.plan.distances.append((model, corpus, step))
-        if not finetune and (scores := plan_layer_scores(features, self.train, self.dev, self.machine)):
-            heads.append(scores)
-            self.plan.layer_scores.append(scores)
+        unseen = [trial for trial in trials if trial.adapt]
+        heads += self._distances(features, unseen)
+        for first, *_ in _by_source(unseen or trials).values() if not finetune else ():
+            if scores := plan_layer_scores(features, first.source, self.machine):
+                self.plan.layer_scores.append((first, scores))
+                heads.append(scores)
         self.plan.extractions.append(features.extraction)
-        for each in [*features.steps, *heads]:
-            self.plan.steps.setdefault(each.id, each)
+        for step in [*features.steps, *heads]:
+            self.plan.steps.setdefault(step.id, step)
 
-    def _is_large(self, downstreams: list[Downstream]) -> bool:
-        """By all the clips that these need features of."""
-        needed: list[Rows] = [self.train, self.dev, *(test.rows for test in self.tests)]
-        for downstream in downstreams:
-            needed += [test.adapt for test in self.tests if test.adapt and downstream.adapts]
-            needed += self._augmented_for(downstream)
-        return len({key for rows in needed for key in rows.keys.tolist()}) > KEEP_ALL_LAYERS_UP_TO_CLIPS
-
-    def _augmented_for(self, downstream: Downstream) -> tuple[SourceRows, ...]:
-        return tuple(
-            self.augmented(channel, downstream.augmented_clips) for channel in downstream.augmentations
-        )
-
-    def _train(self, features: ExtractionPlanner, strategy: Strategy, test: _Test) -> Train:
-        downstream, extraction = strategy.downstream, features.extraction
-        target = test.adapt if downstream.adapts else None
+    def _train(self, features: ExtractionPlanner, strategy: Strategy, trial: Trial) -> Train:
+        downstream, extraction, source = strategy.downstream, features.extraction, trial.source
+        target, corpus = trial.adapt if downstream.adapts else None, trial.experiment.corpus
         if target and not target.clips:
             raise UserError(
-                f"targets.{test.corpus} has no clips to adapt on, which {strategy.name} needs. "
-                "Mark some rows `adapt` in its `split` column, or name a folder of audio under `adapt`."
+                f"The corpus '{corpus}' has no clips to adapt on, which {strategy.name} needs. Give it a second "
+                "speaker, mark some rows `adapt` in its `split` column, or name a folder of audio under `adapt`."
             )
-        augmented = self._augmented_for(downstream)
-        data: list[Rows] = [self.train, self.dev, *augmented, *([target] if target else [])]
-        speakers = self.train.speakers.tobytes(), self.dev.speakers.tobytes()
+        augmented = _augmented(source, downstream)
+        data: list[Rows] = [source.train, source.dev, *augmented, *([target] if target else [])]
+        speakers = source.train.speakers.tobytes(), source.dev.speakers.tobytes()
         method = strategy.plugin.key(), versions.TRAINING
         key = digest(extraction.folder, method, [rows.key for rows in data], *speakers)
-        seeds = tuple(self.recipe.seeds)
-        entries = tuple(f"{extraction.folder}/heads/{digest(key, seed)}" for seed in seeds)
-        label = f"train {extraction.model.name} {strategy.name}" + (f" for {test.corpus}" if target else "")
-        needs = features.require(*data)
+        purpose = f" for {corpus}" if target else ""
         return Train(
-            label,
-            entries,
-            needs,
-            extraction,
-            strategy.plugin,
-            seeds,
-            self.train,
-            self.dev,
-            target,
-            augmented,
-            key,
+            label=f"train {extraction.model.name} {strategy.name}{source.suffix}{purpose}",
+            entries=tuple(f"{extraction.folder}/heads/{digest(key, seed)}" for seed in self.seeds),
+            needs=features.require(*data),
+            extraction=extraction,
+            downstream=strategy.plugin,
+            seeds=self.seeds,
+            train=source.train,
+            dev=source.dev,
+            target=target,
+            augmented=augmented,
+            system=key,
         )
 
-    def _predict(self, features: ExtractionPlanner, train: Train, test: _Test) -> Predict:
-        entries = tuple(f"{head}/{digest(test.rows.key, versions.PREDICTION)}" for head in train.entries)
-        needs = train.id, *features.require(test.rows)
-        return Predict(
-            train.label,
-            entries,
-            needs,
-            train.extraction,
-            train.downstream,
-            train.entries,
-            self.train.rated,
-            test.rows,
-        )
+    def _distances(self, features: ExtractionPlanner, trials: list[Trial]) -> list[Distance]:
+        folds, steps = defaultdict(list), []
+        for trial in trials:
+            folds[trial.pairing].append(trial)
+        for own in folds.values():
+            source, target = self._sample(own[0].source.dev), self._sample(*(trial.test for trial in own))
+            extraction, pair = features.extraction, digest(source.key, target.key, versions.DISTANCE)
+            label, entry = f"distances of {extraction.model.label}", f"{extraction.folder}/distances/{pair}"
+            steps.append(Distance(label, (entry,), features.require(source, target), extraction, source, target))
+            self.plan.distances.append((own[0], steps[-1]))
+        return steps
 
 
-def _sample(rows: Rows) -> Rows:
+def _predict(features: ExtractionPlanner, train: Train, trial: Trial) -> Predict:
+    return Predict(
+        label=train.label,
+        entries=tuple(f"{head}/{digest(trial.test.key, versions.PREDICTION)}" for head in train.entries),
+        needs=(train.id, *features.require(trial.test)),
+        extraction=train.extraction,
+        downstream=train.downstream,
+        heads=train.entries,
+        space=train.train.space,
+        rated=train.train.rated,
+        test=trial.test,
+    )
+
+
+def _by_source(trials: list[Trial]) -> dict[Source, list[Trial]]:
+    groups = defaultdict(list)
+    for trial in trials:
+        groups[trial.source].append(trial)
+    return groups
+
+
+def _augmented(source: Source, downstream: Downstream) -> tuple[SourceRows, ...]:
+    return tuple(source.augmented(each, downstream.augmented_clips) for each in downstream.augmentations)
+
+
+def _is_large(downstreams: list[Downstream], trials: list[Trial]) -> bool:
+    """By all the clips that these need features of."""
+    needed: set[Rows] = set()
+    for trial in trials:
+        needed |= {trial.source.train, trial.source.dev, trial.test}
+        for downstream in downstreams:
+            needed.update(_augmented(trial.source, downstream))
+            if trial.adapt and downstream.adapts:
+                needed.add(trial.adapt)
+    return len({key for rows in needed for key in rows.keys.tolist()}) > KEEP_ALL_LAYERS_UP_TO_CLIPS
+
+
+def _sample(*parts: Rows) -> Rows:
+    rows = Rows.in_content_order(clip for part in parts for clip in part.clips)
     return Rows([rows.clips[row] for row in rows.sample(_DISTANCE_CLIPS)])

@@ -1,7 +1,7 @@
 """Plans the shards that one model must still extract, and reads their features back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 
@@ -25,26 +25,25 @@ class Extraction:
     model: Model
     folder: str
     last_only: bool
+    # Kept from step to step: listing every corpus's shards for each cell would make a matrix slow.
+    _index: list[Shards] = field(default_factory=list, compare=False)
 
     @property
     def precision_entry(self) -> str:
         return f"{self.folder}/precision"
 
-    def reader(self, machine: Machine) -> Callable[[Rows], Features]:
+    def features(self, rows: Rows, machine: Machine) -> Features:
         layers, width, _ = self.model.shape(machine.store)
-        shards = Shards(machine.store, self.folder, self.last_only)
+        keys = rows.keys.tolist()
+        if not self._index or not all(key in self._index[0].places for key in keys):
+            self._index[:] = [Shards(machine.store, self.folder, self.last_only)]
+        shards = self._index[0]
+        places = shards.locate(keys)
 
-        def features(rows: Rows) -> Features:
-            places = shards.locate(rows.keys.tolist())
+        def read(statistic: int, layer: int) -> torch.Tensor:
+            return torch.from_numpy(shards.read(places, statistic, layer - layers, width)).to(machine.device)
 
-            def read(statistic: int, layer: int) -> torch.Tensor:
-                return torch.from_numpy(shards.read(places, statistic, layer - layers, width)).to(
-                    machine.device
-                )
-
-            return Features(len(places), layers, width, read)
-
-        return features
+        return Features(len(places), layers, width, read)
 
 
 class ExtractionPlanner:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from benchmark.corpora.study import Study
+from benchmark.plan.trials import Trial
 from benchmark.plan import first_release, variants, versions
 from benchmark.plan.models import Model
-from benchmark.plan.rows import SourceRows
+from benchmark.plan.sources import SourceRows
 from benchmark.plan.steps.step import Machine, Step
 from benchmark.plan.steps.upstream import Finetune
 from benchmark.plugins.plugin import VARIANT
@@ -18,14 +18,9 @@ from benchmark.store.models import StoredModel, differing, shown, stored_models
 from benchmark.support.hashing import digest
 
 
-def plan_finetuning(
-    model: Model,
-    study: Study,
-    train: SourceRows,
-    dev: SourceRows,
-    settings: FinetuneSettings,
-    machine: Machine,
-) -> Finetune:
+def plan_finetuning(model: Model, trial: Trial, settings: FinetuneSettings, machine: Machine) -> Finetune:
+    source = trial.source
+    train, dev = source.train, source.dev
     inputs = {
         **model.inputs,
         **_data_inputs("train", train),
@@ -35,17 +30,17 @@ def plan_finetuning(
         "fine-tuning's version": versions.FINETUNING,
     }
     inputs = json.loads(json.dumps(inputs, default=str))  # as the store gives them back
-    result = replace(model, key=digest(inputs), finetuned=True, inputs=inputs)
+    result = replace(model, key=digest(inputs), finetuned=True, inputs=inputs, tuned_on=source.suffix)
     if not machine.store.has(result.weights_entry):
         # Weights from release 0.1.0 stay under their old key, by which its runs know them.
-        old_keys = first_release.finetuning_keys(model, study, settings, machine)
+        old_keys = first_release.finetuning_keys(model, trial, settings, machine)
         for stored in stored_models(machine.store):
             same = stored.inputs == inputs if stored.inputs else stored.key in old_keys
             if same and machine.store.has(replace(result, key=stored.key).weights_entry):
                 result = replace(result, key=stored.key)
                 break
     return Finetune(
-        f"fine-tune {model.name}", (result.weights_entry,), (), model, result, train, dev, settings
+        f"fine-tune {model.name}{source.suffix}", (result.weights_entry,), (), model, result, train, dev, settings
     )
 
 
@@ -57,14 +52,14 @@ def why_again(pending: Iterable[Step], store: Store) -> list[str]:
 
 def _why_again(model: Model, store: Store) -> str | None:
     if (store.root / model.weights_entry).exists():
-        return f"{model.name} must be fine-tuned again: its stored weights are damaged."
+        return f"{model.name} must be fine-tuned{model.tuned_on} again: its stored weights are damaged."
     if (store.root / model.key / "partial").exists():  # it only goes on
         return None
     others = [stored for stored in stored_models(store) if stored.finetuned and _is_kin(stored, model)]
     if not others:
         return None
     likest = min(others, key=lambda stored: len(differing(stored.inputs, model.inputs)))
-    again = f"{model.name} must be fine-tuned again. The stored one ({likest.id} in `benchmark cache`)"
+    again = f"{model.name} must be fine-tuned{model.tuned_on} again. The stored one ({likest.id} in `benchmark cache`)"
     if not likest.inputs:
         return f"{again} is from release 0.1.0, and differs in its code, settings or data, or their order."
     names = differing(likest.inputs, model.inputs)
@@ -80,12 +75,12 @@ def _why_again(model: Model, store: Store) -> str | None:
 
 
 def _is_kin(stored: StoredModel, model: Model) -> bool:
-    same_weights = stored.inputs.get("weights") == model.revision
-    return stored.key != model.key and (stored.name == model.label or same_weights)
+    renamed = stored.inputs.get("weights") == model.revision and stored.name.endswith(model.label[len(model.name) :])
+    return stored.key != model.key and (stored.name == model.label or renamed)
 
 
 def _data_inputs(split: str, rows: SourceRows) -> dict[str, Any]:
     return {
         f"the {split} clips": f"{len(rows.clips):,} with hash {digest(rows.keys.tobytes())}",
-        f"the {split} labels": digest(rows.labels.tobytes()),
+        f"the {split} labels": digest(rows.labels.tobytes(), *rows.context),
     }

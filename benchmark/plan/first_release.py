@@ -5,8 +5,10 @@ import ast
 import numpy as np
 
 from benchmark.contracts import ATTRIBUTES
-from benchmark.corpora.study import Split, Study
+from benchmark.corpora.experiments import Split
 from benchmark.plan import variants, versions
+from benchmark.contracts.labels import LabelSpace
+from benchmark.plan.trials import Trial
 from benchmark.plan.models import Model, local_checkpoint
 from benchmark.plan.steps.step import Machine
 from benchmark.plugins import registry
@@ -36,17 +38,17 @@ def code_digest(plugin: Plugin) -> str:
     return digest(reference.rpartition(":")[2], hashes)
 
 
-def finetuning_keys(model: Model, study: Study, settings: FinetuneSettings, machine: Machine) -> list[str]:
+def finetuning_keys(model: Model, trial: Trial, settings: FinetuneSettings, machine: Machine) -> list[str]:
     """Where it would have put this fine-tuning. None, if weights found there might be of another model."""
-    plugin = model.plugin
-    if (versions.FINETUNING, versions.CHANNELS) != (1, 1):
+    plugin, (domain, *pooled) = model.plugin, trial.experiment.domains
+    if pooled or trial.source.train.space != LabelSpace() or (versions.FINETUNING, versions.CHANNELS) != (1, 1):
         return []
     if plugin.built_in:
         codes = _UPSTREAM_CODE.get(plugin.name, []) if plugin.code == "version 1" else []
     else:  # its keys knew nothing of a plugin's data
         codes = [] if variants.data_files(machine.store, plugin) else [code_digest(plugin)]
     options = {**plugin.contents, **({"checkpoint": None} if local_checkpoint(plugin) else {})}
-    data = _split_key(study.train), _split_key(study.dev)
+    data = _split_key(domain.train), _split_key(domain.dev)
     return [
         digest(
             digest(digest(code, options), model.revision), data, settings.model_dump(), machine.bf16, harness

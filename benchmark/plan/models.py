@@ -37,6 +37,7 @@ class Model:
     key: str
     finetuned: bool = False
     inputs: dict[str, Any] = field(default_factory=dict)  # all that decides it
+    tuned_on: str = ""  # as ' on emodb', in a study with several sources
 
     @classmethod
     def pretrained(cls, name: str, plugin: Plugin, store: Store, download: bool = True) -> Self:
@@ -50,7 +51,7 @@ class Model:
 
     @property
     def label(self) -> str:
-        return f"{self.name} (fine-tuned)" if self.finetuned else self.name
+        return f"{self.name} (fine-tuned{self.tuned_on})" if self.finetuned else self.name
 
     @property
     def weights_entry(self) -> str:

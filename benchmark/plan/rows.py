@@ -12,12 +12,14 @@ from benchmark.audio.clip import Clip
 from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.channel import Channel
 from benchmark.contracts.downstream import Features, Labelled
-from benchmark.corpora.study import Split
+from benchmark.corpora.experiments import Split
 from benchmark.features.probes import probe_clip
 from benchmark.plan import versions
 from benchmark.support.hashing import digest
 from benchmark.support.importing import import_reference
 from benchmark.support.source import code_digest, is_ours, source_file
+
+_CONTENT = " content"  # no attribute's name starts with a space
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,42 +48,11 @@ class Rows:
         return np.sort(np.argsort(self.keys, kind="stable")[:count])
 
 
-@dataclass(frozen=True, eq=False)
-class SourceRows(Rows):
-    labels: np.ndarray
-    speakers: np.ndarray
-
-    @classmethod
-    def of(cls, split: Split) -> Self:
-        split = in_content_order(split)
-        speakers, known = split.table["speaker"].factorize()
-        speakers[speakers < 0] = len(known) + np.arange((speakers < 0).sum())
-        return cls(split.clips, np.ascontiguousarray(split.table[list(ATTRIBUTES)], np.float32), speakers)
-
-    @cached_property
-    def key(self) -> str:
-        return digest(self.keys.tobytes(), self.labels.tobytes())
-
-    @property
-    def rated(self) -> list[bool]:
-        return list((~np.isnan(self.labels)).any(axis=0).tolist())
-
-    def sampled(self, count: int) -> Self:
-        rows = self.sample(count)
-        return type(self)([self.clips[row] for row in rows], self.labels[rows], self.speakers[rows])
-
-    def augmented(self, channel: Channel, count: int) -> Self:
-        sample = self.sampled(count)
-        return replace(sample, clips=[replace(c, channels=(*c.channels, channel)) for c in sample.clips])
-
-    def labelled(self, features: Features, device: torch.device) -> Labelled:
-        return Labelled(features, *(torch.tensor(a, device=device) for a in (self.labels, self.speakers)))
-
-
 def in_content_order(split: Split) -> Split:
     """Batches, and so results, follow the order of the clips. Neither rows nor names may decide it."""
-    table = split.table.reset_index(drop=True).assign(content=[clip.digest for clip in split.clips])
-    order = table.sort_values(["content", *ATTRIBUTES, "speaker", "id"]).index
+    table = split.table.reset_index(drop=True).assign(**{_CONTENT: [clip.digest for clip in split.clips]})
+    labels = [column for column in split.table if column not in ("id", "speaker")]
+    order = table.sort_values([_CONTENT, *labels, "speaker", "id"]).index
     return Split([split.clips[row] for row in order], split.table.iloc[order].reset_index(drop=True))
 
 

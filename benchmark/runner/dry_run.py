@@ -1,10 +1,11 @@
 """What a run would do."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from tabulate import tabulate
 
-from benchmark.corpora.study import Study
+from benchmark.corpora.experiments import Split
 from benchmark.plan.build import Plan
 from benchmark.plan.finetuning import why_again
 from benchmark.plan.steps.step import Machine, Step
@@ -12,15 +13,16 @@ from benchmark.plan.systems import Systems
 from benchmark.support.escape import plain_text
 
 
-def describe_plan(
-    study: Study, systems: Systems, plan: Plan, pending: Sequence[Step], machine: Machine
-) -> str:
-    splits = {"source train": study.train.clips, "source dev": study.dev.clips}
-    if study.test:
-        splits["source test"] = study.test.clips
-    for key, folds in study.targets.items():
-        splits[f"{key} adapt"] = list({clip: None for fold in folds for clip in fold.adapt})
-        splits[f"{key} test"] = [clip for fold in folds for clip in fold.test.clips]
+def describe_plan(systems: Systems, plan: Plan, pending: Sequence[Step], machine: Machine) -> str:
+    parts: dict[str, set[Split]] = defaultdict(set)
+    for experiment in (trial.experiment for trial in plan.trials):
+        for domain in experiment.domains:
+            parts[f"{domain.corpus} train"].add(domain.train)
+            parts[f"{domain.corpus} dev"].add(domain.dev)
+        if experiment.adapt:
+            parts[f"{experiment.corpus} adapt"].add(experiment.adapt)
+        parts[f"{experiment.corpus} test"].add(experiment.test)
+    splits = {name: {clip for split in own for clip in split.clips} for name, own in parts.items()}
     corpora = [
         (name, f"{len(clips):,}", _hours(sum(c.seconds for c in clips))) for name, clips in splits.items()
     ]

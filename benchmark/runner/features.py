@@ -35,7 +35,7 @@ def extract_features(
         outcomes = InProcess().execute(pending(planner.steps, store), machine)
         if errors := [outcome.error for outcome in outcomes.values() if outcome.error]:
             raise UserError(errors[0])
-        return planner.extraction.reader(machine)(rows).mean().cpu().numpy()
+        return planner.extraction.features(rows, machine).mean().cpu().numpy()
 
     with store.in_use():
         try:

@@ -10,7 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmark.corpora.study import Study, load_study
+from benchmark.corpora.experiments import Study
+from benchmark.corpora.study import load_study
+from benchmark.runs.record import Execution, Record, Results
 from benchmark.plan.build import build_plan
 from benchmark.plan.finetuning import why_again
 from benchmark.plan.models import release_model
@@ -18,7 +20,7 @@ from benchmark.plan.steps.step import Machine
 from benchmark.plan.systems import resolve_systems
 from benchmark.recipe.schema import Recipe
 from benchmark.report.build import Report, build_report
-from benchmark.runner import record, tables
+from benchmark.runner import recording, tables
 from benchmark.runner.cluster.settings import Cluster
 from benchmark.runner.dry_run import describe_plan
 from benchmark.runner.execute import InProcess, pending
@@ -59,8 +61,8 @@ class Run:
 class _Computed:
     predictions: pd.DataFrame
     extras: dict[str, pd.DataFrame]  # by file name
-    results: dict[str, Any]  # this and the next make run.json
-    execution: dict[str, Any]
+    results: Results
+    execution: Execution
     steps: list[str]
 
 
@@ -72,7 +74,7 @@ def plan_study(recipe: Recipe, data: Path, device: str) -> str:
     def attempt() -> str:
         systems = resolve_systems(recipe, store, load_weights=False)
         plan = build_plan(recipe, study, systems, machine)
-        return describe_plan(study, systems, plan, pending(list(plan.steps.values()), store), machine)
+        return describe_plan(systems, plan, pending(list(plan.steps.values()), store), machine)
 
     return again_if_damaged(attempt)
 
@@ -85,11 +87,11 @@ def run_study(recipe: Recipe, data: Path, out: OutFolder, device: str, cluster: 
             computed = again_if_damaged(lambda: _compute(recipe, study, store, out, device, cluster))
         finally:
             release_model()
-    failures = {failure["step"]: failure["error"] for failure in computed.execution["failures"]}
+    failures = {failure.step: failure.error for failure in computed.execution.failures}
     content = pd.util.hash_pandas_object(computed.predictions, index=False).to_numpy().tobytes()
     identity = digest(
         content,
-        computed.results,
+        computed.results.model_dump(),
         failures,
         source_digest("benchmark.runs", "benchmark.scoring", "benchmark.report"),
     )
@@ -121,18 +123,18 @@ def _compute(
         outcomes = executor.execute(steps, machine)
     parts = tables.finished_parts(plan, store)
     return _Computed(
-        tables.predictions_table(parts, store),
-        {TRAINING: tables.training_table(plan, parts, store), DISTANCES: tables.distances_table(plan, store)},
-        record.describe_results(recipe, study, systems, plan, parts, store),
-        record.describe_execution(plan, systems, outcomes, machine),
+        tables.predictions_table(parts, study.space, store),
+        {TRAINING: tables.training_table(parts, store), DISTANCES: tables.distances_table(plan, store)},
+        recording.describe_results(recipe, study, systems, plan, parts, store),
+        recording.describe_execution(plan, systems, outcomes, machine),
         list(dict.fromkeys(step.label for step in steps if outcomes[step.id].computed)),
     )
 
 
 def _load_corpora(recipe: Recipe, data: Path) -> Study:
-    study = load_study(recipe.source, recipe.targets, data)
+    study = load_study(recipe.design, data)
     for key, summary in study.summaries.items():
-        for text in summary["notes"]:
+        for text in summary.notes:
             note(f"{key}: {text}")
     return study
 
@@ -143,20 +145,23 @@ def _is_written(report: Report, folder: Path) -> bool:
 
 
 def _write_data(folder: Path, computed: _Computed) -> None:
-    synthetic = [key for key, corpus in computed.results["corpora"].items() if corpus["synthetic"]]
+    results = computed.results
+    synthetic = [key for key, corpus in results.corpora.items() if corpus.synthetic]
+    about = {**results.model_dump(include={"format", "attributes", "classes"}), "synthetic": synthetic}
     table = pa.Table.from_pandas(computed.predictions, preserve_index=False)
-    marks = {b"benchmark": json.dumps({"format": RUN_FORMAT, "synthetic": synthetic})}
+    marks = {b"benchmark": json.dumps(about)}
     table = table.replace_schema_metadata({**table.schema.metadata, **marks})
     pq.write_table(table, folder / PREDICTIONS, write_page_checksum=True)
     for name, extra in computed.extras.items():
         text = {
             c: extra[c].map(spreadsheet_text)
-            for c in ("upstream", "strategy", "corpus", "metric")
+            for c in ("upstream", "strategy", "source", "corpus", "attribute", "metric")
             if c in extra
         }
         extra.assign(**text).to_csv(folder / name, index=False, float_format="%.6g")
     checksums = {name: content_digest(folder / name) for name in (PREDICTIONS, *computed.extras)}
-    write_json(folder / RUN, {**computed.results, **computed.execution, "checksums": checksums})
+    record = Record(**dict(results), **dict(computed.execution), checksums=checksums)
+    write_json(folder / RUN, record.model_dump())
 
 
 def _executor(cluster: Cluster, store: Store, device: str) -> AbstractContextManager["InProcess | OnDask"]:

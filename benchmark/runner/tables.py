@@ -1,69 +1,80 @@
 """Gathers a finished plan's results from the store. Only here do predictions meet a target's labels."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from benchmark.contracts.corpus import SOURCE
+from benchmark.contracts import EMOTION
+from benchmark.contracts.corpus import OTHERS, SOURCE
+from benchmark.contracts.labels import LabelSpace
+from benchmark.features.columns import predicted_columns
 from benchmark.plan.build import Part, Plan
 from benchmark.plan.steps.heads import PREDICTIONS
-from benchmark.runs.names import COLUMNS, PREDICTED
+from benchmark.plan.trials import Trial
 from benchmark.store.entries import Store
 
-_TRAINING = [
-    "upstream",
-    "strategy",
-    "corpus",
-    "fold",
-    "seed",
-    "attribute",
-    "epoch",
-    "layer",
-    "metric",
-    "value",
-]
+_CELL = ["upstream", "strategy", "source", "corpus"]
+_FIGURES = ["seed", "attribute", "epoch", "layer", "metric", "value"]
 
 
 def finished_parts(plan: Plan, store: Store) -> list[Part]:
     """Those of whole cells: a score on one fold of two would pass for the cell's."""
-    unfinished = {part.cell for part in plan.parts if not part.predict.done(store)}
-    return [part for part in plan.parts if part.cell not in unfinished]
+    unfinished = {tuple(part.cell.values()) for part in plan.parts if not part.predict.done(store)}
+    return [part for part in plan.parts if tuple(part.cell.values()) not in unfinished]
 
 
-def predictions_table(parts: Sequence[Part], store: Store) -> pd.DataFrame:
-    tables = []
+def predictions_table(parts: Sequence[Part], space: LabelSpace, store: Store) -> pd.DataFrame:
+    """A row for each part, seed and test clip, with the clips in the order of their ids."""
+    by_id = cache(lambda split: split.table["id"].argsort().to_numpy())
+    in_order = cache(lambda split: split.table.take(by_id(split)))
+    names, clips, values = [], [], [np.empty((0, space.width), np.float32)]
     for part in parts:
-        by_id = part.scored_on.table["id"].argsort()
         for seed, entry in zip(part.train.seeds, part.predict.entries, strict=True):
-            predicted = dict(zip(PREDICTED, np.load(store.file(entry, PREDICTIONS)).T, strict=True))
-            system = {"upstream": part.upstream, "strategy": part.strategy, "corpus": part.corpus}
-            table = part.scored_on.table.assign(**system, seed=seed, **predicted)
-            tables.append(table[list(COLUMNS)].take(by_id))
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)
+            names.append({**part.cell, "seed": seed})
+            clips.append(in_order(part.trial.scored_on))
+            values.append(np.load(store.file(entry, PREDICTIONS))[by_id(part.trial.scored_on)])
+    labelled = pd.concat(clips or [pd.DataFrame(columns=["id", "speaker", *space.scored])], ignore_index=True)
+    table = pd.DataFrame(names, columns=[*_CELL, "seed"])
+    table = table.take(np.repeat(table.index, [len(each) for each in clips])).reset_index(drop=True)
+    predicted = predicted_columns(np.concatenate(values), space)
+    columns = {name: labelled[name] for name in ("id", "speaker", *space.attributes)}
+    columns |= {f"{name}_pred": predicted.pop(name) for name in space.attributes}
+    if space.classes:
+        columns |= {EMOTION: labelled[EMOTION], f"{EMOTION}_pred": predicted.pop(EMOTION), **predicted}
+    return pd.concat([table, pd.DataFrame(columns)], axis=1)
 
 
-def training_table(plan: Plan, parts: Sequence[Part], store: Store) -> pd.DataFrame:
-    models = [extraction.model for extraction in plan.extractions if extraction.model.finetuned]
-    histories = {
-        (m.name, "fine-tuning", SOURCE, 0): (m.weights_entry,) for m in models if store.has(m.weights_entry)
-    }
+def training_table(parts: Sequence[Part], store: Store) -> pd.DataFrame:
+    tunings, heads = {}, {}
     for part in parts:
-        corpus, fold = (part.corpus, part.fold) if part.train.target else (SOURCE, 0)
-        histories[part.upstream, part.strategy, corpus, fold] = part.train.entries  # type: ignore[assignment]
+        model = part.train.extraction.model
+        if model.finetuned and store.has(model.weights_entry):
+            tunings[part.upstream, "fine-tuning", *_trained_for(part.trial, False)] = [model.weights_entry]
+        where = _trained_for(part.trial, adapted=part.train.target is not None)
+        heads[part.upstream, part.strategy, *where] = list(part.train.entries)
     rows = [
-        (*system, *(row.get(column) for column in _TRAINING[4:]))
-        for system, entries in histories.items()
+        (*system, *(row.get(column) for column in _FIGURES))
+        for system, entries in (tunings | heads).items()
         for entry in entries
         for row in store.read(entry)
     ]
-    return pd.DataFrame(rows, columns=_TRAINING).astype({"epoch": "Int64", "layer": "Int64"})
+    return pd.DataFrame(rows, columns=[*_CELL, "fold", *_FIGURES]).astype({"epoch": "Int64", "layer": "Int64"})
 
 
 def distances_table(plan: Plan, store: Store) -> pd.DataFrame:
     rows = [
-        (m.name, m.finetuned, corpus, store.read(s.entries[0]))
-        for m, corpus, s in plan.distances
-        if s.done(store)
+        (step.extraction.model.name, step.extraction.model.finetuned, *trial.pairing, store.read(step.id))
+        for trial, step in plan.distances
+        if step.done(store)
     ]
-    return pd.DataFrame(rows, columns=["upstream", "finetuned", "corpus", "distance"])
+    return pd.DataFrame(rows, columns=["upstream", "finetuned", "source", "corpus", "distance"])
+
+
+def _trained_for(trial: Trial, adapted: bool) -> tuple[str, str, int]:
+    """Source, corpus and fold. What serves every corpus of a source stands under the corpus 'source'."""
+    source, corpus = trial.pairing
+    if adapted or source == corpus:
+        return source, corpus, trial.experiment.fold
+    return source, corpus if source == OTHERS else SOURCE, 0

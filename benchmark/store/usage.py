@@ -64,7 +64,7 @@ def prune(store: Store, unused_days: float | None, finetuned: Sequence[str]) -> 
 
 def _named(models: list[StoredModel], name: str) -> StoredModel:
     tuned = [model for model in models if _finetuned_bytes(model)]
-    found = [m for m in tuned if name in (m.id, m.name, m.name.removesuffix(" (fine-tuned)"))]
+    found = [m for m in tuned if name in (m.id, m.name, m.name.rpartition(" (fine-tuned")[0])]
     if not found:
         raise UserError(f"The store has no fine-tuned model '{name}'. See `benchmark cache` for the names.")
     if len(found) > 1:

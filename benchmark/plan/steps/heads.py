@@ -7,12 +7,14 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from benchmark.contracts.downstream import Labelled, Task
+from benchmark.contracts.labels import LabelSpace
 from benchmark.features.distance import domain_distance
 from benchmark.features.predict import HEAD_WEIGHTS, predict
 from benchmark.features.probes import save_head_probe
 from benchmark.plan import variants
 from benchmark.plan.extraction import Extraction
-from benchmark.plan.rows import Rows, SourceRows
+from benchmark.plan.rows import Rows
+from benchmark.plan.sources import SourceRows
 from benchmark.plan.steps.step import Machine, Progress, Step
 from benchmark.plugins.plugin import Plugin
 from benchmark.support.errors import UserError
@@ -43,18 +45,17 @@ class Train(Step):
         return 1.0
 
     def run(self, machine: Machine, progress: Progress) -> None:
-        features = self.extraction.reader(machine)
-
         def labelled(rows: SourceRows) -> Labelled:
-            return rows.labelled(features(rows), machine.device)
+            return rows.labelled(self.extraction.features(rows, machine), machine.device)
 
         task = Task(
             labelled(self.train),
             labelled(self.dev),
-            features(self.target) if self.target else None,
+            self.extraction.features(self.target, machine) if self.target else None,
             tuple(map(labelled, self.augmented)),
             machine.bf16,
             progress,
+            space=self.train.space,
         )
         downstream = self.downstream.build()
         downstream.validate(task.train.features.layers)
@@ -76,6 +77,7 @@ class Predict(Step):
     extraction: Extraction
     downstream: Plugin
     heads: tuple[str, ...]
+    space: LabelSpace
     rated: list[bool]
     test: Rows
 
@@ -84,7 +86,7 @@ class Predict(Step):
         return self.downstream
 
     def run(self, machine: Machine, progress: Progress) -> None:
-        features, downstream = self.extraction.reader(machine)(self.test), self.downstream.build()
+        features, downstream = self.extraction.features(self.test, machine), self.downstream.build()
         layers_read = set()
 
         def read(statistic: int, layer: int) -> torch.Tensor:
@@ -95,7 +97,7 @@ class Predict(Step):
             if not machine.store.has(entry):
                 layers_read.clear()
                 weights = load_file(machine.store.file(head, HEAD_WEIGHTS), machine.device_name)
-                values = predict(downstream, weights, replace(features, read=read), self.rated)
+                values = predict(downstream, weights, replace(features, read=read), self.rated, self.space)
                 with machine.store.writing(entry) as folder:
                     np.save(folder / PREDICTIONS, values)
                     write_json(folder / "value.json", sorted(layers_read))
@@ -108,7 +110,5 @@ class Distance(Step):
     target: Rows
 
     def run(self, machine: Machine, progress: Progress) -> None:
-        features = self.extraction.reader(machine)
-        machine.store.write(
-            self.entries[0], domain_distance(*(features(r).mean() for r in (self.source, self.target)))
-        )
+        source, target = (self.extraction.features(rows, machine) for rows in (self.source, self.target))
+        machine.store.write(self.id, domain_distance(source.mean(), target.mean()))

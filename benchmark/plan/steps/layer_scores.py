@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts import EMOTION
 from benchmark.contracts.downstream import Features, Labelled, Task
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips
 from benchmark.plan import versions
 from benchmark.plan.extraction import Extraction, ExtractionPlanner
-from benchmark.plan.rows import SourceRows
+from benchmark.plan.sources import Source, SourceRows
 from benchmark.plan.steps.step import Machine, Progress
 from benchmark.plan.steps.upstream import ModelStep
 from benchmark.plugins.plugin import Plugin
@@ -27,20 +27,22 @@ class LayerScores(ModelStep):
     dev: SourceRows
 
     def run(self, machine: Machine, progress: Progress) -> None:
-        task = Task(self._labelled(self.train, machine), self._labelled(self.dev, machine))
+        space = self.train.space
+        task = Task(self._labelled(self.train, machine), self._labelled(self.dev, machine), space=space)
         self.probe.build().fit(task, 0)
-        rated = [name for name, is_rated in zip(ATTRIBUTES, self.dev.rated, strict=True) if is_rated]
+        rated = {name for name, is_rated in zip(space.attributes, self.dev.rated, strict=False) if is_rated}
+        if any(self.dev.rated[space.class_columns]):
+            rated.add(EMOTION)
+        figures = [row for row in task.history if row["attribute"] in rated]
         scores = [
-            np.mean(
-                [row["value"] for row in task.history if row["layer"] == layer and row["attribute"] in rated]
-            )
+            np.mean([row["value"] for row in figures if row["layer"] == layer])
             for layer in range(task.dev.features.layers)
         ]
         machine.store.write(self.entries[0], [round(float(score), 4) for score in scores])
 
     def _labelled(self, rows: SourceRows, machine: Machine) -> Labelled:
         if not self.extraction.last_only:
-            return rows.labelled(self.extraction.reader(machine)(rows), machine.device)
+            return rows.labelled(self.extraction.features(rows, machine), machine.device)
         # The store keeps one layer of a large study, so these few clips go through the model again.
         precision = Precision(**machine.store.read(self.extraction.precision_entry))
         pooled = pool_clips(
@@ -50,14 +52,14 @@ class LayerScores(ModelStep):
 
 
 def plan_layer_scores(
-    features: ExtractionPlanner, train: SourceRows, dev: SourceRows, machine: Machine
+    features: ExtractionPlanner, source: Source, machine: Machine
 ) -> LayerScores | None:
     """None for a model that is known to have one layer."""
     extraction, model = features.extraction, features.extraction.model
     if machine.store.has(model.shape_entry) and model.shape(machine.store).layers == 1:
         return None
     probe = Plugin.resolve("downstream", "ridge", {"layer": "auto"}, "ridge")
-    needs = features.require(train, dev)
-    train, dev = train.sampled(_TRAIN_CLIPS), dev.sampled(_DEV_CLIPS)
+    needs = features.require(source.train, source.dev)
+    train, dev = source.train.sampled(_TRAIN_CLIPS), source.dev.sampled(_DEV_CLIPS)
     entry = f"{extraction.folder}/layers/{digest(train.key, dev.key, probe.key(), versions.LAYER_SCORES)}"
     return LayerScores(f"layers of {model.label}", (entry,), needs, model, extraction, probe, train, dev)

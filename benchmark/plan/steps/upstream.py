@@ -6,7 +6,8 @@ from benchmark.features.extract import pool_clips
 from benchmark.features.precision import Precision, calibrate
 from benchmark.finetune.loop import finetune
 from benchmark.plan.models import Model
-from benchmark.plan.rows import Rows, SourceRows
+from benchmark.plan.rows import Rows
+from benchmark.plan.sources import SourceRows
 from benchmark.plan.steps.step import Machine, Progress, Step
 from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.finetune_settings import FinetuneSettings
@@ -54,6 +55,7 @@ class Finetune(ModelStep):
             bf16=machine.bf16,
             workdir=store.root / partial,
             progress=progress,
+            space=self.train.space,
         )
         with store.writing(self.result.weights_entry) as folder:
             (folder / "model").mkdir()

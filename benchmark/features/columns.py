@@ -1,0 +1,19 @@
+"""Predictions as the named columns that users see."""
+
+import numpy as np
+
+from benchmark.contracts import EMOTION
+from benchmark.contracts.labels import LabelSpace
+
+
+def predicted_columns(values: np.ndarray, space: LabelSpace) -> dict[str, np.ndarray]:
+    """Each attribute, then `emotion` and each `p_<class>`. Where no class was learnt, these are missing."""
+    columns = dict(zip(space.attributes, values.T, strict=False))
+    if space.classes:
+        probabilities = values[:, space.class_columns]
+        learnt = probabilities.sum(axis=1, keepdims=True) > 0
+        likeliest = np.array(space.classes, object)[probabilities.argmax(axis=1)]
+        columns[EMOTION] = np.where(learnt[:, 0], likeliest, np.array(None))
+        names = (f"p_{name}" for name in space.classes)
+        columns.update(zip(names, np.where(learnt, probabilities, np.nan).T, strict=True))
+    return columns

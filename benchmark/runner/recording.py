@@ -1,0 +1,193 @@
+"""Fills in a run's record."""
+
+import platform
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from benchmark.corpora.experiments import Study
+from benchmark.features.precision import Precision
+from benchmark.features.predict import HEAD_WEIGHTS
+from benchmark.plan import variants
+from benchmark.plan.build import Part, Plan
+from benchmark.plan.rows import Rows
+from benchmark.plan.sources import label_columns
+from benchmark.plan.steps.step import Machine
+from benchmark.plan.systems import Systems
+from benchmark.plan.trials import Trial
+from benchmark.plugins.plugin import Plugin
+from benchmark.recipe.schema import Recipe
+from benchmark.runner.execute import Outcome
+from benchmark.runs import record
+from benchmark.scoring.scales import rating_ranges
+from benchmark.store.entries import Store
+from benchmark.support.hashing import digest
+
+_PACKAGES = ("ser-benchmark", "torch", "transformers", "numpy", "scipy", "pandas", "soundfile", "soxr")
+
+
+def describe_results(
+    recipe: Recipe, study: Study, systems: Systems, plan: Plan, parts: Sequence[Part], store: Store
+) -> record.Results:
+    folds: dict[tuple[str, str], list[Trial]] = defaultdict(list)
+    for trial in plan.trials:
+        folds[trial.pairing].append(trial)
+    return record.Results(
+        name=recipe.name,
+        recipe=recipe.model_dump(mode="json"),
+        attributes=study.space.attributes,
+        classes=study.space.classes,
+        upstreams=_upstreams(recipe, systems, plan, store),
+        strategies=_strategies(recipe, systems, store),
+        corpora=_corpora(study),
+        pairings=[_pairing(trials) for trials in folds.values()],
+        missing=_missing(recipe, systems, [trials[0] for trials in folds.values()], parts),
+        notes=_notes(systems),
+        trained=[_trained(part, store) for part in parts],
+    )
+
+
+def describe_execution(
+    plan: Plan, systems: Systems, outcomes: dict[str, Outcome], machine: Machine
+) -> record.Execution:
+    store, steps, failures = machine.store, dict[str, record.TimedStep](), dict(systems.broken)
+    for step in plan.steps.values():
+        outcome = outcomes.get(step.id, Outcome())
+        timed = steps.setdefault(step.label, record.TimedStep(step=step.label))
+        timed.seconds = round(timed.seconds + sum(map(store.seconds, step.entries)), 2)
+        timed.cached &= outcome.ok and not outcome.computed
+        if outcome.error:
+            failures.setdefault(step.label, outcome.error)
+    return record.Execution(
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        packages={"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}},
+        device=machine.description,
+        precision={
+            extraction.model.label: str(Precision(**store.read(extraction.precision_entry)))
+            for extraction in plan.extractions
+            if store.has(extraction.precision_entry)
+        },
+        training_precision="bf16 where it is faster" if machine.bf16 else "fp32",
+        steps=list(steps.values()),
+        failures=[record.Failure(step=step, error=error) for step, error in failures.items()],
+    )
+
+
+def _plugin(plugin: Plugin, store: Store) -> dict[str, Any]:
+    contents = {**plugin.contents, **dict.fromkeys(variants.output_options(store, plugin), "an output")}
+    return {"options": plugin.options, "contents": contents, "code": plugin.code, "variant": plugin.variant}
+
+
+def _upstreams(recipe: Recipe, systems: Systems, plan: Plan, store: Store) -> dict[str, record.UpstreamRecord]:
+    upstreams = {spec.name: record.UpstreamRecord(upstream=spec.upstream) for spec in recipe.upstreams}
+    probed = defaultdict(lambda: defaultdict(list))  # type: ignore[var-annotated]
+    for trial, step in plan.layer_scores:
+        if step.done(store):
+            probed[step.model.name][trial.experiment.source].append(store.read(step.id))
+    for model in systems.models:
+        checkpoint = model.plugin.options.get("checkpoint")
+        upstreams[model.name] = record.UpstreamRecord(
+            upstream=upstreams[model.name].upstream,
+            checkpoint=None if checkpoint is None else str(checkpoint),
+            revision=model.revision,
+            dev_scores_by_layer={
+                source: np.mean(scores, axis=0).round(4).tolist() for source, scores in probed[model.name].items()
+            },
+            **_plugin(model.plugin, store),
+        )
+    return upstreams
+
+
+def _strategies(recipe: Recipe, systems: Systems, store: Store) -> dict[str, record.StrategyRecord]:
+    strategies = {
+        spec.name: record.StrategyRecord(downstream=spec.downstream, finetune=spec.finetune)
+        for spec in recipe.strategies
+    }
+    for strategy in systems.strategies:
+        strategies[strategy.name] = record.StrategyRecord(
+            downstream=strategies[strategy.name].downstream,
+            finetune=strategy.finetune,
+            adapts=strategy.downstream.adapts,
+            last_layer_only=strategy.downstream.last_layer_only,
+            augments=bool(strategy.downstream.augmentations),
+            deterministic=strategy.downstream.deterministic,
+            trains_on_dev=strategy.downstream.trains_on_dev,
+            **_plugin(strategy.plugin, store),
+        )
+    return strategies
+
+
+def _corpora(study: Study) -> dict[str, record.CorpusRecord]:
+    corpora = {key: record.CorpusRecord(**summary.model_dump()) for key, summary in study.summaries.items()}
+    domains = {domain.corpus: domain for each in study.experiments for domain in each.domains}
+    for key, domain in domains.items():
+        labels = np.concatenate([label_columns(split, study.space) for split in (domain.train, domain.dev)])
+        corpora[key].rating_ranges = rating_ranges(labels[:, : len(study.space.attributes)], study.space.attributes)
+    return corpora
+
+
+def _pairing(folds: list[Trial]) -> record.Pairing:
+    """With hashes by which a report knows whether two runs had the same data."""
+    experiment, space = folds[0].experiment, folds[0].source.train.space
+    learnt = np.all([trial.source.train.rated for trial in folds], axis=0)
+    return record.Pairing(
+        source=experiment.source,
+        corpus=experiment.corpus,
+        trained_on=[domain.corpus for domain in experiment.domains],
+        training_data=_hash(rows for trial in folds for rows in (trial.source.train, trial.source.dev)),
+        test_audio=digest(np.sort(np.concatenate([trial.test.keys for trial in folds])).tobytes()),
+        adaptation_audio=_hash(trial.adapt for trial in folds if trial.adapt) if folds[0].adapt else None,
+        unlearnt=np.array([*space.attributes, *space.classes])[~learnt].tolist(),
+    )
+
+
+def _hash(all_rows: Iterable[Rows]) -> str:
+    return digest(sorted({rows.key for rows in all_rows}))
+
+
+def _missing(recipe: Recipe, systems: Systems, trials: list[Trial], parts: Sequence[Part]) -> list[record.Entrant]:
+    finished = {tuple(part.cell.values()) for part in parts}
+    downstreams = {strategy.name: strategy.downstream for strategy in systems.strategies}
+    missing = []
+    for upstream, strategy, trial in product(recipe.upstreams, recipe.strategies, trials):
+        downstream, (source, corpus) = downstreams.get(strategy.name), trial.pairing
+        wanted = trial.suits(downstream) if downstream else trial.adapt is not None
+        if wanted and (upstream.name, strategy.name, source, corpus) not in finished:
+            missing.append(
+                record.Entrant(upstream=upstream.name, strategy=strategy.name, source=source, corpus=corpus)
+            )
+    return missing
+
+
+def _notes(systems: Systems) -> list[str]:
+    names_by_remark: dict[str, list[str]] = {}
+    for strategy in systems.strategies:
+        names_by_remark.setdefault(strategy.downstream.remark, []).append(strategy.name)
+    notes = [f"{', '.join(names)}: {remark}" for remark, names in names_by_remark.items() if remark]
+    if any(strategy.finetune for strategy in systems.strategies):
+        frozen = sorted(systems.untrainable)
+        notes += [f"{name} has no parameters to fine-tune, so it is frozen throughout." for name in frozen]
+    return notes
+
+
+def _trained(part: Part, store: Store) -> record.Trained:
+    extraction = part.train.extraction
+    return record.Trained(
+        **part.cell,
+        fold=part.trial.experiment.fold,
+        system=part.train.system,
+        adapted=part.train.target is not None,
+        rated=part.predict.rated,
+        model=extraction.model.key,
+        finetuned=extraction.model.finetuned,
+        layers=extraction.model.shape(store).layers,
+        layers_read=sorted({layer for entry in part.predict.entries for layer in store.read(entry)}),
+        precision=extraction.precision_entry,
+        heads=dict(zip(part.train.seeds, part.train.entries, strict=True)),
+        checksums={entry: store.checksum(entry, HEAD_WEIGHTS) for entry in part.train.entries},
+    )
