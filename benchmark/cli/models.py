@@ -75,5 +75,9 @@ def predict(
     with output_file(out, ".csv") if out else nullcontext(sys.stdout) as destination:
         loaded = benchmark.load_model(model, device=device, precision=precision, trust_code=trust_code)
         table = loaded.predict_files(audio, window=window, hop=hop)
-        texts = {name: table[name].map(spreadsheet_text, na_action="ignore") for name in ("path", EMOTION) if name in table}
+        texts = {
+            name: table[name].map(spreadsheet_text, na_action="ignore")
+            for name in ("path", EMOTION)
+            if name in table
+        }
         table.assign(**texts).rename(columns=spreadsheet_text).to_csv(destination, index=False)

@@ -31,7 +31,14 @@ class Choice:
 
 
 def choose(
-    folder: Path, upstream: str, strategy: str, *, source: str | None, target: str | None, seed: int | None, fold: int
+    folder: Path,
+    upstream: str,
+    strategy: str,
+    *,
+    source: str | None,
+    target: str | None,
+    seed: int | None,
+    fold: int,
 ) -> Choice:
     if not folder.is_dir():
         raise UserError(f"{folder} is not a run's folder.")
@@ -52,7 +59,9 @@ def choose(
     found = [row for row in run.trained if (row.upstream, row.strategy, row.source) == wanted]
     found = [row for row in found if row.corpus in corpora]
     if not found:
-        raise UserError(f"{upstream} with {strategy} failed or has no cell there, so there is no model to export.")
+        raise UserError(
+            f"{upstream} with {strategy} failed or has no cell there, so there is no model to export."
+        )
     if len(corpora) > 1 and (found[0].adapted or len({row.system for row in found}) > 1):
         raise UserError(f"{strategy} has a model per target. Give --target. {suggest('', corpora)}")
     if found[0].adapted or len({row.system for row in found}) > 1:

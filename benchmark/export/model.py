@@ -14,13 +14,13 @@ from safetensors.torch import load_file
 from benchmark.audio.arguments import clips_of
 from benchmark.audio.clip import Clip
 from benchmark.audio.decode import to_mono_16k
-from benchmark.contracts.labels import LabelSpace
 from benchmark.contracts.downstream import Features
+from benchmark.contracts.labels import LabelSpace
 from benchmark.contracts.upstream import Upstream
+from benchmark.features.columns import predicted_columns
 from benchmark.features.extract import pool_clips, pool_waves
 from benchmark.features.precision import Precision, policy
 from benchmark.features.predict import HEAD_WEIGHTS, predict
-from benchmark.features.columns import predicted_columns
 from benchmark.features.probes import HEAD_PROBE, alike, head_is_unchanged, probe_upstream
 from benchmark.plan.models import restore
 from benchmark.plugins.plugin import Plugin

@@ -107,8 +107,9 @@ class _Planner:
         target, corpus = trial.adapt if downstream.adapts else None, trial.experiment.corpus
         if target and not target.clips:
             raise UserError(
-                f"The corpus '{corpus}' has no clips to adapt on, which {strategy.name} needs. Give it a second "
-                "speaker, mark some rows `adapt` in its `split` column, or name a folder of audio under `adapt`."
+                f"The corpus '{corpus}' has no clips to adapt on, which {strategy.name} needs. Give it a "
+                "second speaker, mark some rows `adapt` in its `split` column, or name a folder of audio "
+                "under `adapt`."
             )
         augmented = _augmented(source, downstream)
         data: list[Rows] = [source.train, source.dev, *augmented, *([target] if target else [])]
@@ -138,7 +139,9 @@ class _Planner:
             source, target = self._sample(own[0].source.dev), self._sample(*(trial.test for trial in own))
             extraction, pair = features.extraction, digest(source.key, target.key, versions.DISTANCE)
             label, entry = f"distances of {extraction.model.label}", f"{extraction.folder}/distances/{pair}"
-            steps.append(Distance(label, (entry,), features.require(source, target), extraction, source, target))
+            steps.append(
+                Distance(label, (entry,), features.require(source, target), extraction, source, target)
+            )
             self.plan.distances.append((own[0], steps[-1]))
         return steps
 

@@ -1,6 +1,5 @@
 """Plans the shards that one model must still extract, and reads their features back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import torch

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from benchmark.plan.trials import Trial
 from benchmark.plan import first_release, variants, versions
 from benchmark.plan.models import Model
 from benchmark.plan.sources import SourceRows
 from benchmark.plan.steps.step import Machine, Step
 from benchmark.plan.steps.upstream import Finetune
+from benchmark.plan.trials import Trial
 from benchmark.plugins.plugin import VARIANT
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.store.entries import Store
@@ -40,7 +40,14 @@ def plan_finetuning(model: Model, trial: Trial, settings: FinetuneSettings, mach
                 result = replace(result, key=stored.key)
                 break
     return Finetune(
-        f"fine-tune {model.name}{source.suffix}", (result.weights_entry,), (), model, result, train, dev, settings
+        f"fine-tune {model.name}{source.suffix}",
+        (result.weights_entry,),
+        (),
+        model,
+        result,
+        train,
+        dev,
+        settings,
     )
 
 
@@ -51,15 +58,16 @@ def why_again(pending: Iterable[Step], store: Store) -> list[str]:
 
 
 def _why_again(model: Model, store: Store) -> str | None:
+    again = f"{model.name} must be fine-tuned{model.tuned_on} again"
     if (store.root / model.weights_entry).exists():
-        return f"{model.name} must be fine-tuned{model.tuned_on} again: its stored weights are damaged."
+        return f"{again}: its stored weights are damaged."
     if (store.root / model.key / "partial").exists():  # it only goes on
         return None
     others = [stored for stored in stored_models(store) if stored.finetuned and _is_kin(stored, model)]
     if not others:
         return None
     likest = min(others, key=lambda stored: len(differing(stored.inputs, model.inputs)))
-    again = f"{model.name} must be fine-tuned{model.tuned_on} again. The stored one ({likest.id} in `benchmark cache`)"
+    again += f". The stored one ({likest.id} in `benchmark cache`)"
     if not likest.inputs:
         return f"{again} is from release 0.1.0, and differs in its code, settings or data, or their order."
     names = differing(likest.inputs, model.inputs)
@@ -75,7 +83,9 @@ def _why_again(model: Model, store: Store) -> str | None:
 
 
 def _is_kin(stored: StoredModel, model: Model) -> bool:
-    renamed = stored.inputs.get("weights") == model.revision and stored.name.endswith(model.label[len(model.name) :])
+    renamed = stored.inputs.get("weights") == model.revision and stored.name.endswith(
+        model.label[len(model.name) :]
+    )
     return stored.key != model.key and (stored.name == model.label or renamed)
 
 

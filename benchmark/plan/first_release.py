@@ -5,12 +5,12 @@ import ast
 import numpy as np
 
 from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.experiments import Split
 from benchmark.plan import variants, versions
-from benchmark.contracts.labels import LabelSpace
-from benchmark.plan.trials import Trial
 from benchmark.plan.models import Model, local_checkpoint
 from benchmark.plan.steps.step import Machine
+from benchmark.plan.trials import Trial
 from benchmark.plugins import registry
 from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.finetune_settings import FinetuneSettings
@@ -41,7 +41,11 @@ def code_digest(plugin: Plugin) -> str:
 def finetuning_keys(model: Model, trial: Trial, settings: FinetuneSettings, machine: Machine) -> list[str]:
     """Where it would have put this fine-tuning. None, if weights found there might be of another model."""
     plugin, (domain, *pooled) = model.plugin, trial.experiment.domains
-    if pooled or trial.source.train.space != LabelSpace() or (versions.FINETUNING, versions.CHANNELS) != (1, 1):
+    if (
+        pooled
+        or trial.source.train.space != LabelSpace()
+        or (versions.FINETUNING, versions.CHANNELS) != (1, 1)
+    ):
         return []
     if plugin.built_in:
         codes = _UPSTREAM_CODE.get(plugin.name, []) if plugin.code == "version 1" else []

@@ -1,17 +1,13 @@
 """Sets of clips as the steps know them: by content, wherever the files lie."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
-import torch
 
 from benchmark.audio.clip import Clip
-from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.channel import Channel
-from benchmark.contracts.downstream import Features, Labelled
 from benchmark.corpora.experiments import Split
 from benchmark.features.probes import probe_clip
 from benchmark.plan import versions

@@ -83,7 +83,9 @@ def _plugin(plugin: Plugin, store: Store) -> dict[str, Any]:
     return {"options": plugin.options, "contents": contents, "code": plugin.code, "variant": plugin.variant}
 
 
-def _upstreams(recipe: Recipe, systems: Systems, plan: Plan, store: Store) -> dict[str, record.UpstreamRecord]:
+def _upstreams(
+    recipe: Recipe, systems: Systems, plan: Plan, store: Store
+) -> dict[str, record.UpstreamRecord]:
     upstreams = {spec.name: record.UpstreamRecord(upstream=spec.upstream) for spec in recipe.upstreams}
     probed = defaultdict(lambda: defaultdict(list))  # type: ignore[var-annotated]
     for trial, step in plan.layer_scores:
@@ -96,7 +98,8 @@ def _upstreams(recipe: Recipe, systems: Systems, plan: Plan, store: Store) -> di
             checkpoint=None if checkpoint is None else str(checkpoint),
             revision=model.revision,
             dev_scores_by_layer={
-                source: np.mean(scores, axis=0).round(4).tolist() for source, scores in probed[model.name].items()
+                source: np.mean(scores, axis=0).round(4).tolist()
+                for source, scores in probed[model.name].items()
             },
             **_plugin(model.plugin, store),
         )
@@ -127,7 +130,9 @@ def _corpora(study: Study) -> dict[str, record.CorpusRecord]:
     domains = {domain.corpus: domain for each in study.experiments for domain in each.domains}
     for key, domain in domains.items():
         labels = np.concatenate([label_columns(split, study.space) for split in (domain.train, domain.dev)])
-        corpora[key].rating_ranges = rating_ranges(labels[:, : len(study.space.attributes)], study.space.attributes)
+        corpora[key].rating_ranges = rating_ranges(
+            labels[:, : len(study.space.attributes)], study.space.attributes
+        )
     return corpora
 
 
@@ -150,7 +155,9 @@ def _hash(all_rows: Iterable[Rows]) -> str:
     return digest(sorted({rows.key for rows in all_rows}))
 
 
-def _missing(recipe: Recipe, systems: Systems, trials: list[Trial], parts: Sequence[Part]) -> list[record.Entrant]:
+def _missing(
+    recipe: Recipe, systems: Systems, trials: list[Trial], parts: Sequence[Part]
+) -> list[record.Entrant]:
     finished = {tuple(part.cell.values()) for part in parts}
     downstreams = {strategy.name: strategy.downstream for strategy in systems.strategies}
     missing = []

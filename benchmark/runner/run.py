@@ -4,7 +4,7 @@ import json
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +12,6 @@ import pyarrow.parquet as pq
 
 from benchmark.corpora.experiments import Study
 from benchmark.corpora.study import load_study
-from benchmark.runs.record import Execution, Record, Results
 from benchmark.plan.build import build_plan
 from benchmark.plan.finetuning import why_again
 from benchmark.plan.models import release_model
@@ -25,7 +24,8 @@ from benchmark.runner.cluster.settings import Cluster
 from benchmark.runner.dry_run import describe_plan
 from benchmark.runner.execute import InProcess, pending
 from benchmark.runs.folder import OutFolder
-from benchmark.runs.names import DISTANCES, PREDICTIONS, RUN, RUN_FORMAT, TRAINING
+from benchmark.runs.names import DISTANCES, PREDICTIONS, RUN, TRAINING
+from benchmark.runs.record import Execution, Record, Results
 from benchmark.store.entries import Store, again_if_damaged
 from benchmark.support.errors import UserError
 from benchmark.support.escape import spreadsheet_text

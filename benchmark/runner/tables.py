@@ -60,7 +60,9 @@ def training_table(parts: Sequence[Part], store: Store) -> pd.DataFrame:
         for entry in entries
         for row in store.read(entry)
     ]
-    return pd.DataFrame(rows, columns=[*_CELL, "fold", *_FIGURES]).astype({"epoch": "Int64", "layer": "Int64"})
+    return pd.DataFrame(rows, columns=[*_CELL, "fold", *_FIGURES]).astype(
+        {"epoch": "Int64", "layer": "Int64"}
+    )
 
 
 def distances_table(plan: Plan, store: Store) -> pd.DataFrame:

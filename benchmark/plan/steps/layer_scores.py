@@ -51,9 +51,7 @@ class LayerScores(ModelStep):
         return rows.labelled(Features.of(pooled, machine.device), machine.device)
 
 
-def plan_layer_scores(
-    features: ExtractionPlanner, source: Source, machine: Machine
-) -> LayerScores | None:
+def plan_layer_scores(features: ExtractionPlanner, source: Source, machine: Machine) -> LayerScores | None:
     """None for a model that is known to have one layer."""
     extraction, model = features.extraction, features.extraction.model
     if machine.store.has(model.shape_entry) and model.shape(machine.store).layers == 1:
