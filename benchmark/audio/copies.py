@@ -16,11 +16,13 @@ from benchmark.support.files import read_json, replacing
 from benchmark.support.home import cache_folder
 
 SAME_COHERENCE = 0.5
+SAME_PART = 0.9
 _MISSES = 3  # a file that proved unlike its closest few is compared no further, which bounds the work
 _RATE = 4000
 _BAND = 100, 1500
 _BLOCK_SECONDS = 16
-_FADE = 200  # samples
+_FADE, _WINDOW, _SLACK = 200, 1000, 20  # samples
+_ALIKE_WINDOWS = 0.6  # correlation
 
 
 def originals(files: Mapping[str, Facts]) -> dict[str, str]:
@@ -28,7 +30,7 @@ def originals(files: Mapping[str, Facts]) -> dict[str, str]:
     paths = {facts.digest: path for path, facts in files.items() if facts.fingerprint}
     if len(paths) < 2:
         return {}
-    memo = cache_folder() / "audio" / f"copies-{xxh3_128_hexdigest(''.join(paths).encode())}-1.json"
+    memo = cache_folder() / "audio" / f"copies-{xxh3_128_hexdigest(''.join(paths).encode())}-2.json"
     with suppress(OSError, ValueError):
         return dict(read_json(memo))
     found = match([(paths[digest], files[paths[digest]]) for digest in sorted(paths)])
@@ -45,7 +47,8 @@ def match(files: list[tuple[str, Facts]]) -> dict[str, str]:
         (path, facts), (other_path, other) = files[first], files[second]
         if other.digest in groups.get(facts.digest, ()) or min(misses[first], misses[second]) >= _MISSES:
             continue
-        if coherence(path, other_path) >= SAME_COHERENCE:
+        alike, delay = coherence(path, other_path)
+        if alike >= SAME_COHERENCE and shared_part(path, other_path, delay) >= SAME_PART:
             group = groups.get(facts.digest, {facts.digest}) | groups.get(other.digest, {other.digest})
             groups.update(dict.fromkeys(group, group))
         else:
@@ -53,8 +56,8 @@ def match(files: list[tuple[str, Facts]]) -> dict[str, str]:
     return {digest: min(group) for digest, group in groups.items()}
 
 
-def coherence(path: str, other_path: str) -> float:
-    """How well two waves agree in phase at the best delay, from 0 to 1.
+def coherence(path: str, other_path: str) -> tuple[float, int]:
+    """How well two waves agree in phase at the best delay, from 0 to 1, and how late the first then is.
 
     Every frequency counts the same, so that a shared hum or pitch does not make two recordings one.
     """
@@ -70,7 +73,27 @@ def coherence(path: str, other_path: str) -> float:
     agreement = cross / np.maximum(np.sqrt(power.real * other_power.real), np.finfo(float).tiny)
     by_delay = abs(ifft(agreement, 2 * size, norm="forward")) / len(agreement)
     reach = round(2 * LONGER_SECONDS * _RATE)
-    return float(max(by_delay[:reach].max(), by_delay[-reach:].max()))
+    halves = np.arange(-reach, reach)  # of a sample
+    return float(by_delay[halves].max()), int(halves[by_delay[halves].argmax()]) // 2
+
+
+def shared_part(path: str, other_path: str, delay: int) -> float:
+    """The share of the sound that lies in windows where the waves agree. A common prompt is only a part."""
+    from scipy.fft import ifft, rfft
+
+    shared = total = 0.0
+    for one, other in zip(_blocks(path), _blocks(other_path), strict=False):
+        waves = one[max(delay, 0) :], other[max(-delay, 0) :]
+        length = min(map(len, waves))
+        windows = np.pad([wave[:length] for wave in waves], [(0, 0), (0, -length % _WINDOW)])
+        spectra = rfft(windows.reshape(2, -1, _WINDOW), 2 * _WINDOW)
+        ours, theirs = spectra[..., _BAND[0] * 2 * _WINDOW // _RATE : _BAND[1] * 2 * _WINDOW // _RATE]
+        by_lag = abs(ifft(ours * theirs.conj(), 2 * _WINDOW, norm="forward"))[:, np.arange(-_SLACK, _SLACK)]
+        sizes = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
+        loudness = np.sqrt(sizes)
+        shared += loudness[by_lag.max(axis=1) >= _ALIKE_WINDOWS * sizes].sum()
+        total += loudness.sum()
+    return shared / total if total else 0.0
 
 
 def _blocks(path: str) -> Iterator[np.ndarray]:

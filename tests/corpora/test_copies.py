@@ -62,6 +62,17 @@ def test_a_converted_training_clip_is_no_test_clip(tmp_path, kind):
     )
 
 
+def test_a_shared_prompt_makes_no_copy_and_a_silent_channel_hides_none(tmp_path):
+    prompt = soundfile.read(speak(tmp_path / "prompt.wav", 0, seconds=4))[0]
+    for seed in 1, 2:
+        answer = soundfile.read(speak(tmp_path / "answer.wav", seed))[0]
+        soundfile.write(tmp_path / f"{seed}.wav", np.r_[prompt, answer], 16_000)
+    calls = [str(tmp_path / f"{seed}.wav") for seed in (1, 2)]
+    assert copies.coherence(*calls)[0] > copies.SAME_COHERENCE and originals(calls) == {}
+    soundfile.write(tmp_path / "right.wav", np.stack([0 * prompt, prompt], 1), 16_000)
+    assert len(originals([tmp_path / "prompt.wav", tmp_path / "right.wav"])) == 2
+
+
 def test_a_copy_in_a_separate_adaptation_set(tmp_path):
     convert(speak(tmp_path / "e.wav", 0), tmp_path / "tapes/x.mp3")
     spec = manifest(tmp_path, "path", "e.wav", adapt=tmp_path / "tapes")
@@ -81,7 +92,7 @@ def test_recordings_that_only_open_alike_are_not_copies(tmp_path):
             soundfile.read(speak(tmp_path / "part.wav", part, seconds=16))[0] for part in (0, seed, -seed % 9)
         ]
         soundfile.write(tmp_path / f"{seed}.wav", np.concatenate(waves), 16_000)
-    assert copies.coherence(str(tmp_path / "1.wav"), str(tmp_path / "2.wav")) < copies.SAME_COHERENCE
+    assert copies.coherence(str(tmp_path / "1.wav"), str(tmp_path / "2.wav"))[0] < copies.SAME_COHERENCE
 
 
 def test_copies_stay_in_one_fold(tmp_path):
