@@ -39,14 +39,16 @@ def off_scale(scored: ScoredSet, system: System) -> str:
     return ""
 
 
-def rating_ranges(labels: np.ndarray) -> dict[str, tuple[float, float]]:
+def rating_ranges(
+    labels: np.ndarray, attributes: tuple[str, ...] = ATTRIBUTES
+) -> dict[str, tuple[float, float]]:
     """The lowest and highest label of each attribute that has enough of them to tell."""
     if np.count_nonzero(~np.isnan(labels)) < _FEWEST_RATINGS:
         return {}
     ranges = {}
-    for attribute, column in zip(ATTRIBUTES, labels.T, strict=True):
+    for attribute, column in zip(attributes, labels.T, strict=True):
         rated = column[~np.isnan(column)]
-        if len(rated) >= _FEWEST_RATINGS / len(ATTRIBUTES) and 0 <= rated.min() < rated.max() <= 1:
+        if len(rated) >= _FEWEST_RATINGS / len(attributes) and 0 <= rated.min() < rated.max() <= 1:
             ranges[attribute] = float(rated.min()), float(rated.max())
     return ranges
 

@@ -114,7 +114,7 @@ def test_export_mistakes_are_explained(exported, store_folder):
     with pytest.raises(UserError, match="no longer has"):
         export()
     description = Path("model/model.json")
-    description.write_text(json.dumps({**json.loads(description.read_text()), "format": 2}))
+    description.write_text(json.dumps({**json.loads(description.read_text()), "format": 99}))
     with pytest.raises(UserError, match="Upgrade"):
         benchmark.load_model("model")
 
