@@ -2,7 +2,7 @@
 
 from benchmark.contracts import ATTRIBUTES
 
-RUN_FORMAT = 1  # of run.json and predictions.parquet
+RUN_FORMAT = 2  # of run.json and predictions.parquet
 
 PREDICTIONS = "predictions.parquet"
 RUN = "run.json"
