@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from benchmark.plugins import registry
 from benchmark.recipe.load import RecipeSource, load_recipe
 from benchmark.recipe.schema import PrecisionChoice
+from benchmark.recipe.spelling import check_options
 from benchmark.runner.available import require_corpora
 from benchmark.runner.cluster.settings import Cluster
 from benchmark.runs.folder import OutFolder
@@ -46,6 +47,7 @@ def run(
     loaded, cluster = load_recipe(recipe, overrides), Cluster(workers, scheduler, slurm)
     folder = _run_folder(out, loaded.name)
     require_corpora(loaded, data_folder(data))
+    check_options(loaded)
     from benchmark.runner.run import run_study
 
     return run_study(loaded, data_folder(data), folder, device, cluster)
@@ -63,6 +65,7 @@ def dry_run(
     loaded = load_recipe(recipe, overrides)
     _run_folder(out, loaded.name)
     require_corpora(loaded, data_folder(data))
+    check_options(loaded)
     from benchmark.runner.run import plan_study
 
     return plan_study(loaded, data_folder(data), device)

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 _COMMANDS = {
     "--help": 0,
     "list": 0,
+    "run demo --set upstreams=wavml": 2,
     "run demo --set upstreams.0.keep_layer=2": 2,
     "run paper --data nowhere": 2,
     "cache": 0,

@@ -1,9 +1,9 @@
+"""data2vec (Baevski et al., 2022): any hub id or folder of that family."""
+
 from ._packed.encoder import PackedEncoder
 
 
 class Data2Vec(PackedEncoder):
-    """data2vec (Baevski et al., 2022): any hub id or folder of that family."""
-
     version = 1
     model_types = ("data2vec-audio",)
 

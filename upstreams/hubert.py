@@ -1,9 +1,9 @@
+"""HuBERT (Hsu et al., 2021): any hub id or folder of that family."""
+
 from ._packed.encoder import PackedEncoder
 
 
 class Hubert(PackedEncoder):
-    """HuBERT (Hsu et al., 2021): any hub id or folder of that family."""
-
     version = 1
     model_types = ("hubert",)
 

@@ -1,9 +1,9 @@
+"""wav2vec 2.0 (Baevski et al., 2020): any hub id or folder of that family."""
+
 from ._packed.encoder import PackedEncoder
 
 
 class Wav2Vec2(PackedEncoder):
-    """wav2vec 2.0 (Baevski et al., 2020): any hub id or folder of that family."""
-
     version = 1
     model_types = ("wav2vec2",)
 

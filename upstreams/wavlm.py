@@ -1,9 +1,9 @@
+"""WavLM (Chen et al., 2022): any hub id or folder of that family."""
+
 from ._packed.encoder import PackedEncoder
 
 
 class WavLM(PackedEncoder):
-    """WavLM (Chen et al., 2022): any hub id or folder of that family."""
-
     version = 1
     model_types = ("wavlm",)
 

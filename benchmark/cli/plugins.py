@@ -13,18 +13,13 @@ from benchmark.support.escape import plain_text
 
 def list_all() -> None:
     """List the plugins and recipes, and why any is unavailable."""
-    from concurrent.futures import ThreadPoolExecutor
-    from functools import partial
-
     from benchmark.plugins import registry
     from benchmark.plugins.status import status
     from benchmark.recipe.strategies import STRATEGIES
     from benchmark.recipe.yaml_files import read_mapping, shipped
 
     for kind, title in zip(registry.GROUPS, ("Upstreams", "Downstreams", "Corpus readers"), strict=True):
-        with ThreadPoolExecutor() as pool:
-            found = pool.map(partial(status, kind), sorted(registry.installed(kind)))
-        _section(title, ((s.name, f"UNAVAILABLE: {s.problem}" if s.problem else s.summary) for s in found))
+        _section(title, ((name, status(kind, name)) for name in sorted(registry.installed(kind))))
     features = {True: "fine-tuned", False: "frozen"}
     _section(
         "Strategies",

@@ -10,7 +10,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from benchmark.plugins import registry
 from benchmark.support.errors import UserError, suggest
+from benchmark.support.source import code_digest
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 _SEQUENCES = (list, tuple, set, frozenset)
@@ -25,6 +27,18 @@ class RecipeText(str):
 def parameters(plugin: type) -> dict[str, inspect.Parameter]:
     found = inspect.signature(inspect.getattr_static(plugin, "__init__"), eval_str=True).parameters
     return {name: p for name, p in list(found.items())[1:] if p.kind not in _VARIADIC}
+
+
+def option_names(kind: registry.Kind, name: str) -> list[str] | None:
+    """Imports the plugin. None if it is unknown or broken, which is reported when it is resolved."""
+    try:
+        if not registry.is_built_in(kind, name):
+            code_digest(
+                registry.locate(kind, name)
+            )  # notes what is imported, so that a later edit is noticed
+        return list(parameters(registry.load(kind, name)))
+    except Exception:
+        return None
 
 
 def defaults(plugin: type) -> dict[str, Any]:

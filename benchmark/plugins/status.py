@@ -1,75 +1,40 @@
-"""Whether each installed plugin works, found quickly enough for `benchmark list`."""
+"""What `benchmark list` says of a plugin. Only what may be broken is imported, since torch takes seconds."""
 
-import json
-import subprocess
+import ast
 import sys
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
-from typing import NamedTuple
 
-from benchmark.plugins import outline, registry
-from benchmark.support.errors import UserError, describe
-from benchmark.support.files import read_json, write_json
-from benchmark.support.hashing import digest
-from benchmark.support.home import cache_folder
-from benchmark.support.source import code_digest
+from benchmark.plugins import registry
+from benchmark.support.errors import BrokenPlugin, describe
+from benchmark.support.source import parsed, source_file
 
-_IMPORT_SECONDS = 120
+# The built-in plugins' `requires`, to be known without importing them.
+BUILT_IN_REQUIRES = {"s3prl": ("torchaudio", "s3prl"), "torchaudio": ("torchaudio",)}
 
 
-class Status(NamedTuple):
-    name: str
-    summary: str
-    problem: str | None
-
-
-def status(kind: registry.Kind, name: str) -> Status:
+def status(kind: registry.Kind, name: str) -> str:
+    """The first line of its file's docstring, or why it can't be used."""
     try:
-        reference = registry.locate(kind, name)
-    except UserError as error:
-        return Status(name, "", str(error))
-    summary, requires = outline.summary(reference), outline.requirements(reference)
-    if absent := [module for module in requires if not find_spec(module.partition(".")[0])]:
-        return Status(name, summary, f"needs {' and '.join(absent)}")
-    built_in = registry.is_built_in(kind, name)
-    return Status(name, summary, None if built_in and not requires else _import_problem(kind, name, requires))
+        with redirect_stdout(sys.stderr):  # what a module prints is no part of the list
+            if registry.is_built_in(kind, name):
+                _import_all(BUILT_IN_REQUIRES.get(name, ()))
+            else:
+                _import_all(getattr(registry.load(kind, name), "requires", ()))
+    except (Exception, SystemExit) as error:
+        return f"UNAVAILABLE: {describe(error)}"
+    file = source_file(registry.locate(kind, name))
+    docstring = ast.get_docstring(parsed(file)) if file else None
+    return (docstring or "").partition("\n")[0]
 
 
-def _import_problem(kind: registry.Kind, name: str, requires: tuple[str, ...]) -> str | None:
-    """Importing takes seconds, so the answer is kept until the code or the installed packages change."""
-    packages = [(path, Path(path).stat().st_mtime_ns) for path in sys.path[1:] if Path(path).is_dir()]
-    memo = (
-        cache_folder()
-        / "plugins"
-        / f"{digest(kind, name, code_digest(registry.locate(kind, name)), packages)}.json"
-    )
-    with suppress(OSError, ValueError):
-        return read_json(memo)
-    command = [sys.executable, "-P", "-m", __name__, kind, name, *requires]  # apart, in case it crashes
-    try:
-        child = subprocess.run(command, capture_output=True, text=True, timeout=_IMPORT_SECONDS)
-        problem = json.loads(child.stdout.splitlines()[-1])
-    except (subprocess.TimeoutExpired, IndexError, ValueError):
-        return "importing it crashes or hangs Python"
-    with suppress(OSError):
-        write_json(memo, problem)
-    return problem
-
-
-def _try_importing(kind: registry.Kind, name: str, *requires: str) -> str | None:
-    for module in requires:
+def _import_all(modules: Sequence[str]) -> None:
+    if absent := [module for module in modules if not find_spec(module.partition(".")[0])]:
+        raise BrokenPlugin(f"needs {' and '.join(absent)}")
+    for module in modules:
         try:
             import_module(module)
         except Exception as error:
-            return f"{module} can't be imported: {describe(error)}"
-    try:
-        registry.load(kind, name)
-    except UserError as error:
-        return str(error)
-    return None
-
-
-if __name__ == "__main__":
-    print("\n" + json.dumps(_try_importing(*sys.argv[1:])))  # type: ignore[arg-type]
+            raise BrokenPlugin(f"{module} can't be imported: {describe(error)}") from error

@@ -9,10 +9,10 @@ from benchmark.plugins import registry
 from benchmark.plugins.options import RecipeText, absolute
 from benchmark.recipe import yaml_files as files
 from benchmark.recipe.limits import Tally
-from benchmark.recipe.names import check_names
 from benchmark.recipe.nulls import clear_nulls
 from benchmark.recipe.overrides import REPLACE, assign, is_null, merge
 from benchmark.recipe.schema import Recipe, validate
+from benchmark.recipe.spelling import check_names
 from benchmark.recipe.strategies import STRATEGIES
 from benchmark.support.errors import UserError
 

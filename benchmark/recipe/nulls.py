@@ -5,8 +5,7 @@ from typing import Any
 
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.plugins import registry
-from benchmark.plugins.options import parameters
-from benchmark.plugins.outline import option_names
+from benchmark.plugins.options import option_names
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.recipe.overrides import REPLACE, UNSET, is_null
 from benchmark.recipe.schema import Recipe, StrategySpec, UpstreamSpec
@@ -82,9 +81,7 @@ def _options_of(kind: registry.Kind, entries: Iterable[Any]) -> list[str] | None
     """None if a plugin is unknown or broken, which later checks report."""
     found: list[str] = []
     for plugin in sorted({str(entry.get(kind)) for entry in entries if isinstance(entry, dict)}):
-        try:
-            names = option_names(registry.locate(kind, plugin))
-            found += parameters(registry.load(kind, plugin)) if names is None else names
-        except UserError:
+        if (names := option_names(kind, plugin)) is None:
             return None
+        found += names
     return found

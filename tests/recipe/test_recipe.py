@@ -71,9 +71,7 @@ def test_a_paper_strategy_in_lower_case_is_still_fine_tuned():
         ("seeds:", "seed:", "unknown key 'seed'. Did you mean 'seeds'"),
         ("source:", "Source:", "unknown key 'Source'. Did you mean 'source'"),
         ("epochs", "epoch", "unknown key 'finetune.epoch'. Did you mean 'epochs'"),
-        ("keep_layers", "keep_layer", "Did you mean 'keep_layers'"),
         ("upstream: wav2vec2", "upstrem: wav2vec2", "Did you mean 'upstream'"),
-        ("finetune: false", "fine_tune: true", "Did you mean 'finetune'"),
         ("- wavlm", "- wavml", "Did you mean 'wavlm'"),
         ("- L\n", "- ADAA\n", "Unknown strategy 'ADAA'"),
         ("corpus: iemocap", "corpus: iemocp", "Did you mean 'iemocap'"),
@@ -149,8 +147,9 @@ def test_shipped_recipes_load_by_name(name):
     "arguments",
     [
         ["--help"],
-        ["list"],
-        ["run", "demo", "--set", "upstreams.0.keep_layer=1"],
+        ["run", "demo", "--set", "upstreams=wavml"],
+        ["run", "demo", "--set", "seed=[1]"],
+        ["run", "paper", "--data", "nowhere"],
     ],
 )
 def test_quick_answers_import_nothing_heavy(arguments):
@@ -261,7 +260,7 @@ def test_a_misspelt_key_set_to_null_is_an_error_however_it_is_written(key, meant
     ],
 )
 def test_a_misspelt_option_set_to_null_is_an_error(changes, meant):
-    Path("mine.py").write_text("from tests.study import toy_plugins\nMine = toy_plugins.Linear")
+    Path("mine.py").write_text("from tests import toy_plugins\nMine = toy_plugins.Linear")
     with pytest.raises(UserError, match=f"Did you mean '{meant}'"):
         load(RECIPE, *changes)
 

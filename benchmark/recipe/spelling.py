@@ -1,0 +1,52 @@
+"""Finds a recipe's misspelt plugins and options, before its corpora are read."""
+
+from benchmark.plugins import registry
+from benchmark.plugins.options import option_names
+from benchmark.recipe.schema import Entry, Recipe
+from benchmark.recipe.strategies import STRATEGIES
+from benchmark.support.errors import UserError, suggest
+
+
+def check_names(recipe: Recipe, origin: str) -> None:
+    """Imports no plugin, so it answers at once."""
+    problems = [
+        *(_unknown_plugin(key, "corpus", corpus.corpus) for key, corpus in recipe.corpus_specs.items()),
+        *(_unknown_plugin(f"upstreams.{u.name}", "upstream", u.upstream, u) for u in recipe.upstreams),
+        *(_unknown_plugin(f"strategies.{s.name}", "downstream", s.downstream, s) for s in recipe.strategies),
+    ]
+    if any(problems):
+        raise UserError(f"{origin}: " + "\n  ".join(filter(None, problems)))
+
+
+def check_options(recipe: Recipe) -> None:
+    """Imports the plugins that are given options, which may take seconds."""
+    problems = [
+        *(_unknown_option(f"upstreams.{u.name}", "upstream", u.upstream, u) for u in recipe.upstreams),
+        *(_unknown_option(f"strategies.{s.name}", "downstream", s.downstream, s) for s in recipe.strategies),
+    ]
+    if any(problems):
+        raise UserError("\n".join(filter(None, problems)))
+
+
+def _unknown_plugin(key: str, kind: registry.Kind, name: str, entry: Entry | None = None) -> str | None:
+    # A misspelt `upstream:` makes the entry's name pass for the plugin, so look for that first.
+    if entry and entry.name == name and name not in registry.installed(kind):
+        for option in entry.options:
+            if (hint := suggest(option, [kind])).startswith("Did"):
+                return f"{key}: unknown key '{option}'. {hint}"
+        if kind == "downstream" and not name.endswith(".py"):
+            return f"Unknown strategy '{name}'. {suggest(name, [*registry.installed(kind), *STRATEGIES])}"
+    try:
+        registry.locate(kind, name)
+    except UserError as error:
+        return f"{key}: {error}"
+    return None
+
+
+def _unknown_option(key: str, kind: registry.Kind, name: str, entry: Entry) -> str | None:
+    if entry.options and (known := option_names(kind, name)) is not None:
+        for option in entry.options:
+            if option not in known:
+                hint = suggest(option, [*type(entry).model_fields, *known])
+                return f"{key}: unknown key '{option}'. {hint}"
+    return None
