@@ -46,15 +46,13 @@ class TransformersEncoder(Pretrained):
         freeze_convolutions(self.model)
         if keep_layers is None:
             return
-        self.check_depth(keep_layers, self.model.config.num_hidden_layers)
         blocks = getattr(getattr(self.model, "encoder", self.model), "layers", None)
         if blocks is None:
             raise UserError(
                 f"'{self.checkpoint}' can only be pruned as it loads: move keep_layers from finetune to the "
                 "upstream."
             )
-        del blocks[keep_layers:]
-        self.model.config.num_hidden_layers = keep_layers
+        self.prune_blocks(blocks, keep_layers)
 
 
 def shaped_like_last(states: Sequence[Tensor]) -> list[Tensor]:

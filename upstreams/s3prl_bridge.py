@@ -16,8 +16,9 @@ from torch import Tensor
 
 from benchmark import SAMPLE_RATE, Upstream, UserError, suggest
 
-from ._shared.optional import check_depth, import_extra
+from ._shared.optional import import_extra
 from ._shared.pretrained import Pretrained, quiet
+from ._shared.pruning import check_depth
 from ._shared.s3prl_files import pack, unpack
 from .hf import freeze_convolutions, shaped_like_last
 
@@ -108,7 +109,7 @@ class S3prl(Upstream):
 
     def _prune(self, keep_layers: int | None) -> None:
         if keep_layers is not None:
-            check_depth(keep_layers, self.depth)
+            check_depth(keep_layers, self.depth, self.checkpoint)
             self.depth = keep_layers
 
 

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from benchmark import Upstream, UserError, suggest
 
-from ._shared.optional import check_depth, import_extra
+from ._shared.optional import import_extra
+from ._shared.pruning import prune
 from .hf import freeze_convolutions
 
 ARCHITECTURE, WEIGHTS = "architecture.json", "weights.safetensors"
@@ -26,6 +27,7 @@ class TorchaudioPipeline(Upstream):
     def __init__(self, checkpoint: str = "WAV2VEC2_BASE", keep_layers: int | None = None) -> None:
         super().__init__()
         torchaudio = import_extra("torchaudio", extra="torchaudio")
+        self.checkpoint = checkpoint
         folder = Path(checkpoint)
         if (folder / ARCHITECTURE).is_file():
             self.architecture = json.loads((folder / ARCHITECTURE).read_text())
@@ -70,11 +72,8 @@ class TorchaudioPipeline(Upstream):
         return cls(str(folder))
 
     def _prune(self, keep_layers: int | None) -> None:
-        if keep_layers is not None:
-            blocks = self.model.encoder.transformer.layers
-            check_depth(keep_layers, len(blocks))
-            del blocks[keep_layers:]
-            self.architecture["arguments"]["encoder_num_layers"] = keep_layers
+        depth = prune(self.model.encoder.transformer.layers, keep_layers, self.checkpoint)
+        self.architecture["arguments"]["encoder_num_layers"] = depth
 
 
 def _download(pipelines: Any, name: str) -> tuple[Any, dict[str, Any]]:

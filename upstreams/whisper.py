@@ -54,10 +54,7 @@ class Whisper(Pretrained):
         encoder = self.model.encoder
         for part in encoder.conv1, encoder.conv2, encoder.embed_positions:
             part.requires_grad_(False)
-        if keep_layers is not None:
-            self.check_depth(keep_layers, len(encoder.layers))
-            del encoder.layers[keep_layers:]
-            self.model.config.encoder_layers = keep_layers
+        self.prune_blocks(encoder.layers, keep_layers)
 
     def _padded(self, wave: Tensor, frames: int) -> list[Tensor]:
         window = F.pad(wave, (0, self.preprocessor.n_samples - len(wave)))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import soxr
@@ -24,19 +25,23 @@ def to_mono_16k(samples: np.ndarray, rate: int) -> np.ndarray:
     return wave if len(wave) else mono[:1]
 
 
+def window_bounds(frames: int, max_seconds: float, rate: int) -> list[tuple[int, int]]:
+    """The start and end of the fewest equal windows of at most `max_seconds`: one at least."""
+    count = max(1, math.ceil(frames / _at_most(frames, max_seconds, rate)))
+    return list(pairwise(frames * index // count for index in range(count + 1)))
+
+
 def windows(clip: Clip, max_seconds: float) -> Iterator[np.ndarray]:
-    """The whole clip as the fewest equal windows of at most `max_seconds`, one in memory at a time."""
+    """The whole clip, with one window in memory at a time."""
     with opened(clip.path) as stream:
-        frames = _enter(stream, clip)
-        count = math.ceil(frames / _at_most(frames, max_seconds, stream))
-        for index in range(count):
-            yield _next_wave(stream, clip, frames * (index + 1) // count - frames * index // count)
+        for start, end in window_bounds(_enter(stream, clip), max_seconds, stream.samplerate):
+            yield _next_wave(stream, clip, end - start)
 
 
 def read_start(clip: Clip, max_seconds: float) -> np.ndarray:
     """The clip, cropped at `max_seconds`."""
     with opened(clip.path) as stream:
-        return _next_wave(stream, clip, _at_most(_enter(stream, clip), max_seconds, stream))
+        return _next_wave(stream, clip, _at_most(_enter(stream, clip), max_seconds, stream.samplerate))
 
 
 def _enter(stream: Stream, clip: Clip) -> int:
@@ -51,8 +56,8 @@ def _enter(stream: Stream, clip: Clip) -> int:
     return last - first
 
 
-def _at_most(frames: int, seconds: float, stream: Stream) -> int:
-    return max(1, int(min(frames, seconds * stream.samplerate)))
+def _at_most(frames: int, seconds: float, rate: int) -> int:
+    return max(1, int(min(frames, seconds * rate)))
 
 
 def _next_wave(stream: Stream, clip: Clip, frames: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from benchmark.audio.clip import Clip
-from benchmark.audio.decode import windows
+from benchmark.audio.decode import window_bounds, windows
 from benchmark.contracts import SAMPLE_RATE
 from benchmark.contracts.upstream import Upstream
 from benchmark.features.arithmetic import Precision
@@ -60,9 +60,8 @@ def pool_waves(
     def stream() -> Iterator[Window]:
         for index in sorted(range(len(waves)), key=lambda index: -len(waves[index])):
             wave = np.asarray(waves[index], np.float32)
-            count = max(1, -(-len(wave) // int(model.max_seconds * SAMPLE_RATE)))
-            for window in np.split(wave, np.linspace(0, len(wave), count + 1).astype(int)[1:-1]):
-                yield index, window
+            for start, end in window_bounds(len(wave), model.max_seconds, SAMPLE_RATE):
+                yield index, wave[start:end]
 
     names = [f"waveform {index}" for index in range(len(waves))]
     return _pool(model, stream(), names, precision, device, rescue=rescue)
@@ -86,7 +85,7 @@ def _decode_ahead(
 
     def start(clip: Clip) -> Iterator[np.ndarray]:
         rest = windows(clip, max_seconds)
-        return chain(list(islice(rest, 2)) or [np.zeros(0, np.float32)], rest)
+        return chain(list(islice(rest, 2)), rest)
 
     waiting = deque(sorted(range(len(clips)), key=lambda index: -clips[index].seconds))
     started: deque[tuple[int, Future[Iterator[np.ndarray]]]] = deque()

@@ -84,8 +84,8 @@ def test_another_process_gets_the_same_bits(tmp_path):
     np.save(tmp_path / "waves.npy", waves := np.stack(noise(9_000, 9_000)))
     script = """
 import sys, numpy, torch
-from benchmark.compute.extract import Precision, pool_waves
-from upstreams.wavlm import WavLM
+from benchmark.features.extract import Precision, pool_waves
+from benchmark_upstreams.wavlm import WavLM
 assert WavLM.revision(".") is None and "transformers" not in sys.modules
 numpy.save("out.npy", pool_waves(WavLM("."), numpy.load("waves.npy"), Precision("bf16"), torch.device("cpu")))
 """

@@ -42,10 +42,7 @@ class PackedEncoder(Pretrained):
 
     def prepare_finetuning(self, keep_layers: int | None) -> None:
         self.model.feature_extractor.requires_grad_(False)
-        if keep_layers is not None:
-            self.check_depth(keep_layers, len(self.model.encoder.layers))
-            del self.model.encoder.layers[keep_layers:]
-            self.model.config.num_hidden_layers = keep_layers
+        self.prune_blocks(self.model.encoder.layers, keep_layers)
 
     def stages(self) -> int:
         return len(self.model.encoder.layers) + 1

@@ -14,8 +14,3 @@ def import_extra(module: str, extra: str) -> Any:
             f"This upstream needs {module}, which can't be imported ({type(error).__name__}: {error}). Run: "
             f"pip install '.[{extra}]' in the clone, and make sure that torchaudio is built for your torch."
         ) from error
-
-
-def check_depth(keep_layers: int, depth: int) -> None:
-    if not 1 <= keep_layers <= depth:
-        raise UserError(f"keep_layers is {keep_layers}, but this model has {depth} layers to keep.")

@@ -11,6 +11,8 @@ import torch
 
 from benchmark import Upstream, UserError
 
+from .pruning import check_depth, prune
+
 
 class Pretrained(Upstream):
     """Holds transformers' `model`, in float32 and eval mode, and its `preprocessor`."""
@@ -61,12 +63,10 @@ class Pretrained(Upstream):
         """Whether the checkpoint must hold this weight."""
         return True
 
-    def check_depth(self, keep_layers: int, depth: int) -> None:
-        if not 1 <= keep_layers <= depth:
-            raise UserError(
-                f"keep_layers is {keep_layers}, but '{self.checkpoint}' has {depth} layers here. "
-                f"Choose from 1 to {depth}."
-            )
+    def prune_blocks(self, blocks: torch.nn.ModuleList, keep_layers: int | None) -> None:
+        """The config follows, so that the model loads as it was saved."""
+        if keep_layers is not None:
+            setattr(self.model.config, self.depth_key, prune(blocks, keep_layers, self.checkpoint))
 
     @classmethod
     def revision(cls, checkpoint: str | None) -> str | None:
@@ -92,7 +92,7 @@ class Pretrained(Upstream):
                 f"{' or '.join(self.model_types)}. Use the upstream of its family, or 'hf'."
             )
         if keep_layers is not None:
-            self.check_depth(keep_layers, getattr(config, self.depth_key))
+            check_depth(keep_layers, getattr(config, self.depth_key), self.checkpoint)
             setattr(config, self.depth_key, keep_layers)
 
     def _load_preprocessor(self, commit: str | None) -> Any:
