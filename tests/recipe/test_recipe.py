@@ -347,7 +347,7 @@ def test_what_yaml_would_take_for_octal_or_a_time_is_read_as_typed():
         "cores: 4\nmemory: 8GB\nwalltime: 12:00:00\naccount: 0123\njobs:\n"
         "job_script_prologue: module load cuda"
     )
-    assert Cluster(slurm="slurm.yaml").slurm_settings() == {
+    assert Cluster(slurm="slurm.yaml").slurm_settings().model_dump(exclude_unset=True) == {
         "cores": 4,
         "memory": "8GB",
         "walltime": "12:00:00",

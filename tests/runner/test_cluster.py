@@ -13,7 +13,7 @@ import yaml
 
 import benchmark
 from benchmark import UserError
-from benchmark.runner.cluster.settings import Cluster
+from benchmark.runner.cluster.settings import Cluster, SlurmSettings
 from benchmark.store.entries import Store
 
 distributed = pytest.importorskip("distributed")
@@ -84,7 +84,7 @@ def test_the_slurm_job_uses_tls_on_loopback():
     from benchmark.runner.cluster.slurm import slurm_cluster
 
     assert signal.getsignal(signal.SIGINT) is on_interrupt
-    with slurm_cluster({**SLURM, "gpus": 1, "queue": "long"}, Store.open()) as cluster:
+    with slurm_cluster(SlurmSettings(**SLURM, gpus=1, queue="long"), Store.open()) as cluster:
         script = cluster.job_script()
         assert listening_addresses() == {"127.0.0.1"}
     for expected in (
@@ -99,6 +99,14 @@ def test_the_slurm_job_uses_tls_on_loopback():
         assert expected in script
 
 
+@pytest.mark.parametrize(("key", "value"), [("memory", "8 heaps"), ("interface", "absent0")])
+def test_what_dask_refuses_is_explained(key, value):
+    from benchmark.runner.cluster.slurm import slurm_cluster
+
+    with pytest.raises(UserError, match=f"--slurm: .*{value.split()[-1]}"):
+        slurm_cluster(SlurmSettings(**{**SLURM, key: value}), Store.open())
+
+
 @pytest.mark.parametrize(
     ("choice", "message"),
     [
@@ -106,6 +114,10 @@ def test_the_slurm_job_uses_tls_on_loopback():
         ({"workers": 2, "scheduler": "tcp://127.0.0.1:1"}, "only one"),
         ({"slurm": {**SLURM, "quue": "long"}}, "Did you mean 'queue'"),
         ({"slurm": {**SLURM, "walltime": yaml.safe_load("12:00:00")}}, "in quotes"),
+        ({"slurm": {**SLURM, "memory": None}}, "'memory' is required"),
+        ({"slurm": {**SLURM, "cores": 0}}, "cores: 0 is not allowed"),
+        ({"slurm": {**SLURM, "gpus": 2}}, "raise jobs"),
+        ({"slurm": {**SLURM, "job_script_prologue": [{"echo a": "b"}]}}, "colon in quotes"),
     ],
 )
 def test_cluster_mistakes_are_explained(choice, message):

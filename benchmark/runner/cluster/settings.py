@@ -3,15 +3,67 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from benchmark.recipe.limits import Tally
+from benchmark.recipe.schema import validate
 from benchmark.recipe.yaml_files import plain, read_mapping
 from benchmark.support.errors import UserError, suggest
 
-_REQUIRED = ("cores", "memory", "walltime")
-_LINES = ("job_extra_directives", "job_directives_skip", "job_script_prologue")
-_OPTIONAL = ("jobs", "gpus", "queue", "account", "interface", "python", "log_directory", *_LINES)
+
+def _as_lines(value: Any) -> list[str]:
+    lines = value if isinstance(value, list) else [value]
+    if not all(isinstance(line, str) for line in lines):
+        raise ValueError("write a list of lines. Put a line with a colon in quotes.")
+    return lines
+
+
+Lines = Annotated[list[str], BeforeValidator(_as_lines)]
+
+
+class SlurmSettings(BaseModel):
+    """All but `jobs` and `gpus` have dask-jobqueue's names."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    cores: int = Field(ge=1, strict=True)
+    memory: str
+    walltime: str
+    jobs: int = Field(default=1, ge=1, strict=True)
+    gpus: int = Field(default=0, ge=0, strict=True)
+    queue: str | None = None
+    account: str | None = None
+    interface: str | None = None
+    python: str | Path | None = None
+    log_directory: Path | None = None
+    job_extra_directives: Lines = []
+    job_directives_skip: Lines | None = None
+    job_script_prologue: Lines = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_without_nulls(cls, given: dict[str, Any]) -> dict[str, Any]:
+        for key in given:
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {suggest(key, cls.model_fields)}")
+        return {key: value for key, value in given.items() if value is not None}
+
+    @field_validator("walltime", mode="before")
+    @classmethod
+    def _is_text(cls, walltime: Any) -> str:
+        # Other YAML readers make 12:00:00 a number of seconds, which Slurm would take for minutes.
+        if not isinstance(walltime, str):
+            raise ValueError('put it in quotes, such as "12:00:00".')
+        return walltime
+
+    @field_validator("gpus")
+    @classmethod
+    def _at_most_one(cls, gpus: int) -> int:
+        if gpus > 1:
+            raise ValueError("a job uses one GPU. Set gpus: 1, and raise jobs.")
+        return gpus
 
 
 @dataclass(frozen=True)
@@ -34,34 +86,9 @@ class Cluster:
     def wanted(self) -> bool:
         return self != Cluster()
 
-    def slurm_settings(self) -> dict[str, Any]:
+    def slurm_settings(self) -> SlurmSettings:
         if isinstance(self.slurm, Mapping):
-            origin, settings = "slurm", plain(self.slurm, Tally("slurm"))
-        elif (path := Path(self.slurm or "")).is_file():
-            origin, settings = str(path), read_mapping(path)
-        else:
+            return validate(SlurmSettings, plain(self.slurm, Tally("slurm")), "slurm")
+        if not (path := Path(self.slurm or "")).is_file():
             raise UserError(f"--slurm: there is no file {path}.")
-        for key in settings:
-            if key not in (*_REQUIRED, *_OPTIONAL):
-                raise UserError(f"{origin}: unknown key '{key}'. {suggest(key, (*_REQUIRED, *_OPTIONAL))}")
-        settings = {key: value for key, value in settings.items() if value is not None}
-        for key in _LINES:
-            if isinstance(settings.get(key), str):
-                settings[key] = [settings[key]]
-            lines = settings.get(key, [])
-            if not (isinstance(lines, list) and all(isinstance(line, str) for line in lines)):
-                raise UserError(
-                    f"{origin}: {key} must be a list of lines. Put a line with a colon in quotes."
-                )
-        for key in _REQUIRED:
-            if key not in settings:
-                raise UserError(f"{origin}: the key '{key}' is required.")
-        for key, least in ("jobs", 1), ("cores", 1), ("gpus", 0):
-            if type(settings.get(key, least)) is not int or settings.get(key, least) < least:
-                raise UserError(f"{origin}: {key} must be a whole number, at least {least}.")
-        if settings.get("gpus", 0) > 1:
-            raise UserError(f"{origin}: a job uses one GPU. Set gpus: 1, and raise jobs.")
-        # Other YAML readers make 12:00:00 a number of seconds, which Slurm would take for minutes.
-        if not isinstance(settings["walltime"], str):
-            raise UserError(f'{origin}: put walltime in quotes, such as "12:00:00".')
-        return settings
+        return validate(SlurmSettings, read_mapping(path), str(path))

@@ -5,14 +5,15 @@ import signal
 import socket
 import subprocess
 import time
-from typing import Any
 
 from benchmark.runner.cluster.local_workers import LOOPBACK, SCHEDULER_OPTIONS
+from benchmark.runner.cluster.settings import SlurmSettings
 from benchmark.store.entries import Store
-from benchmark.support.errors import UserError, suggest
+from benchmark.support.errors import UserError
 from benchmark.support.progress import note
 
 _POLL_SECONDS = 5
+_PASSED_ON = {"memory", "walltime", "queue", "account", "interface", "python", "job_directives_skip"}
 
 # Importing dask-jobqueue makes Ctrl-C exit with status 0.
 _on_interrupt = signal.getsignal(signal.SIGINT)
@@ -21,59 +22,51 @@ from dask_jobqueue import SLURMCluster  # noqa: E402
 signal.signal(signal.SIGINT, _on_interrupt)
 
 
-def slurm_cluster(settings: dict[str, Any], store: Store) -> SLURMCluster:
-    options = {**settings, "log_directory": _logs(settings, store)}
-    cores, gpus = options.pop("cores"), options.pop("gpus", 0)
-    options.pop("jobs", None)
-    directives = [*options.pop("job_extra_directives", []), *(["--gres=gpu:1"] if gpus else [])]
-    prologue = [
-        f"export OMP_NUM_THREADS={cores} MKL_NUM_THREADS={cores}",
-        *options.pop("job_script_prologue", []),
-    ]
-    on_loopback = "interface" not in options
+def slurm_cluster(settings: SlurmSettings, store: Store) -> SLURMCluster:
+    threads = f"export OMP_NUM_THREADS={settings.cores} MKL_NUM_THREADS={settings.cores}"
+    on_loopback = not settings.interface
     (keys := store.root.parent / "slurm-keys").mkdir(mode=0o700, exist_ok=True)
-    return SLURMCluster(
-        **options,
-        job_name="ser-benchmark",
-        cores=1,  # one step at a time, on all of the job's cores
-        processes=1,
-        job_cpu=cores,
-        nanny=False,
-        job_extra_directives=directives,
-        job_script_prologue=prologue,
-        worker_extra_args=[
-            *("--memory-limit=0", "--no-dashboard", f"--dashboard-address={LOOPBACK}:0"),
-            *([f"--host={LOOPBACK}"] if on_loopback else []),
-        ],
-        scheduler_options={**SCHEDULER_OPTIONS, **({"host": LOOPBACK} if on_loopback else {})},
-        security=True,
-        shared_temp_directory=str(keys),
-        silence_logs="error",
-    )
+    try:
+        return SLURMCluster(
+            **settings.model_dump(mode="json", include=_PASSED_ON, exclude_none=True),
+            log_directory=_logs(settings, store),
+            job_name="ser-benchmark",
+            cores=1,  # one step at a time, on all of the job's cores
+            processes=1,
+            job_cpu=settings.cores,
+            nanny=False,
+            job_extra_directives=[*settings.job_extra_directives, *["--gres=gpu:1"] * settings.gpus],
+            job_script_prologue=[threads, *settings.job_script_prologue],
+            worker_extra_args=[
+                *("--memory-limit=0", "--no-dashboard", f"--dashboard-address={LOOPBACK}:0"),
+                *([f"--host={LOOPBACK}"] if on_loopback else []),
+            ],
+            scheduler_options={**SCHEDULER_OPTIONS, **({"host": LOOPBACK} if on_loopback else {})},
+            security=True,
+            shared_temp_directory=str(keys),
+            silence_logs="error",
+        )
+    except (ValueError, RuntimeError) as error:  # such as an unknown interface, or unit of memory
+        raise UserError(f"--slurm: {error}") from None
 
 
-def check_slurm(settings: dict[str, Any]) -> None:
+def check_slurm(settings: SlurmSettings) -> None:
     """Refuse what would otherwise be an endless wait."""
     if not shutil.which("sbatch"):
         raise UserError("--slurm needs `sbatch`. Run the command on a node that can submit jobs.")
-    if "interface" not in settings:
+    if not settings.interface:
         nodes = _slurm("sinfo", "--noheader", "--Node", "--format=%n").split()
         if {node.partition(".")[0] for node in nodes} - {socket.gethostname().partition(".")[0]}:
             raise UserError(
                 "Jobs on other nodes must reach this one. Name a network `interface`, such as ib0."
             )
-    elif settings["interface"] not in (names := [name for _, name in socket.if_nameindex()]):
-        raise UserError(
-            f"This node has no interface '{settings['interface']}'. {suggest(settings['interface'], names)}"
-        )
 
 
-def submit_jobs(cluster: SLURMCluster, settings: dict[str, Any], store: Store) -> None:
+def submit_jobs(cluster: SLURMCluster, settings: SlurmSettings, store: Store) -> None:
     """Returns when the first worker has joined."""
     _slurm("sbatch", "--test-only", script=cluster.job_script())
-    jobs = settings.get("jobs", 1)
-    cluster.adapt(minimum=jobs, maximum=jobs)  # replaces jobs that end
-    note(f"Waiting for the first of {jobs} Slurm jobs. Their logs go to {_logs(settings, store)}.")
+    cluster.adapt(minimum=settings.jobs, maximum=settings.jobs)  # replaces jobs that end
+    note(f"Waiting for the first of {settings.jobs} Slurm jobs. Their logs go to {_logs(settings, store)}.")
     while not cluster.scheduler.workers:
         time.sleep(_POLL_SECONDS)
         submitted = {job.job_id for job in list(cluster.workers.values())}
@@ -89,5 +82,5 @@ def _slurm(*command: str, script: str = "") -> str:
     return answer.stdout
 
 
-def _logs(settings: dict[str, Any], store: Store) -> str:
-    return str(settings.get("log_directory", store.root.parent / "slurm-logs"))
+def _logs(settings: SlurmSettings, store: Store) -> str:
+    return str(settings.log_directory or store.root.parent / "slurm-logs")
