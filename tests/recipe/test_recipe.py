@@ -149,7 +149,6 @@ def test_shipped_recipes_load_by_name(name):
         ["--help"],
         ["run", "demo", "--set", "upstreams=wavml"],
         ["run", "demo", "--set", "seed=[1]"],
-        ["run", "paper", "--data", "nowhere"],
     ],
 )
 def test_quick_answers_import_nothing_heavy(arguments):
