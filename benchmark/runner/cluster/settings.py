@@ -36,7 +36,7 @@ class SlurmSettings(BaseModel):
     queue: str | None = None
     account: str | None = None
     interface: str | None = None
-    python: str | Path | None = None
+    python: Annotated[str, BeforeValidator(str)] | None = None  # a path, or a command
     log_directory: Path | None = None
     job_extra_directives: Lines = []
     job_directives_skip: Lines | None = None
