@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmark.report.build import build_report
 from benchmark.report.published import CHECKPOINTS
-from benchmark.report.roles import PAPER_ROLES
+from benchmark.runs.inputs import PAPER_STRATEGIES
 from tests.report.made_up import made_up_predictions, write_made_up_run
 
 # Clips and speakers.
@@ -23,7 +23,7 @@ PAPER_SIZES = {
 
 
 def main(folder: Path) -> None:
-    write_made_up_run(folder, made_up_predictions(PAPER_SIZES, list(CHECKPOINTS), list(PAPER_ROLES)))
+    write_made_up_run(folder, made_up_predictions(PAPER_SIZES, list(CHECKPOINTS), list(PAPER_STRATEGIES)))
     for label, out in (("leaderboard alone", None), ("every file", folder)):
         start = time.perf_counter()
         report = build_report([folder], out)

@@ -6,13 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from benchmark.report.answer import caveats
-from benchmark.report.comparison import load_study
 from benchmark.report.findings import Findings, analyse
 from benchmark.report.formats.data import csv_text, json_text
 from benchmark.report.formats.latex import latex
 from benchmark.report.formats.markdown import markdown
 from benchmark.report.formats.terminal import terminal
 from benchmark.report.legend import synthetic_warning
+from benchmark.report.lineup import load_lineup
 from benchmark.runs.names import FORMATS
 from benchmark.support.errors import UserError, suggest
 
@@ -24,10 +24,10 @@ class Report:
         self._findings = findings
         self.results: pd.DataFrame = findings.results
         self.comparisons: pd.DataFrame = findings.comparisons
-        self.ranking: pd.DataFrame = findings.ranking
-        self.predictions: pd.DataFrame = findings.study.predictions
+        self.ranking: pd.DataFrame = findings.named_ranking
+        self.predictions: pd.DataFrame = findings.lineup.predictions
         self.significance: str = findings.test
-        self.synthetic: str = synthetic_warning(findings.study)  # a sentence, or empty if all data is real
+        self.synthetic: str = synthetic_warning(findings.lineup)  # a sentence, or empty if all data is real
 
     @property
     def caveats(self) -> list[str]:
@@ -49,7 +49,7 @@ class Report:
 
 def build_report(inputs: Sequence[Path], out: Path | None = None, significance: str | None = None) -> Report:
     """Scores run folders or prediction tables together. With `out`, writes `files.OUTPUTS` there."""
-    findings = analyse(load_study(inputs), significance)
+    findings = analyse(load_lineup(inputs), significance)
     report = Report(findings)
     if out is not None:
         from benchmark.report.formats.page import page  # imports matplotlib

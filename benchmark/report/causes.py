@@ -1,14 +1,11 @@
 """What sets two systems apart besides the thing that is tested. None stands for what a run doesn't record."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from benchmark.runs.inputs import Input
-from benchmark.scoring.testset import System
-
-# What is known of the built-ins, for a run.json that doesn't say it.
-_LEARN_FROM_TRAIN_ALONE = ("regressor", "ridge", "ada", "dal", "standardise", "coral", "mmd")
-_WAV2VEC2_TUNED_BLOCKS = 12
+from benchmark.runs.inputs import PAPER_STRATEGIES, Input
+from benchmark.runs.keys import System, Transfer
+from benchmark.runs.record import StrategyRecord
 
 
 class Pruning(NamedTuple):
@@ -18,123 +15,89 @@ class Pruning(NamedTuple):
     of: int | None  # if unknown, there may have been none to drop
 
 
-def _is_finetuned(run: Input, system: System) -> bool:
-    return any(row["finetuned"] for row in run.rows_of(system))
-
-
-def _frozen_blocks(run: Input, upstream: str) -> int | None:
-    for row in run.trained:
-        if row["upstream"] == upstream and not row["finetuned"] and row.get("layers"):
-            return row["layers"] - 1
-    about = run.about("upstreams", upstream)
-    return 0 if about.get("upstream") == "fbank" else about.get("options", {}).get("keep_layers")
-
-
-def _tuned_limit(run: Input, upstream: str) -> int | None:
-    """The most blocks that the recipe lets fine-tuning keep."""
-    own = run.in_recipe("upstreams", upstream).get("finetune") or {}
-    shared = run.section("recipe").get("finetune") or {}
-    default = (
-        _WAV2VEC2_TUNED_BLOCKS if run.about("upstreams", upstream).get("upstream") == "wav2vec2" else None
-    )
-    return own.get("keep_layers") or shared.get("keep_layers") or default
-
-
-def _blocks(run: Input, system: System) -> int | None:
-    """Of the model behind a system, which is also the number of its last layer."""
-    for row in run.rows_of(system):
-        if row.get("layers"):
-            return row["layers"] - 1
-    frozen, limit = _frozen_blocks(run, system.upstream), _tuned_limit(run, system.upstream)
-    if frozen and limit and _is_finetuned(run, system):
-        return min(frozen, limit)
-    return frozen
+def _strategy(run: Input, system: System) -> StrategyRecord:
+    return run.strategy(system.strategy) or PAPER_STRATEGIES["L"]
 
 
 def pruning_of(system: System, origins: Mapping[System, Input]) -> Pruning | None:
     """None unless the system's model lost blocks before it was fine-tuned, or may have."""
-    run = origins[system]
-    if not _is_finetuned(run, system):
+    rows = origins[system].trained.get(system, ())
+    kept = next((row.layers or row.most_layers for row in rows if row.finetuned), None)
+    if kept is None:
         return None
-    kept = _blocks(run, system) or _tuned_limit(run, system.upstream)
-    depths = (
-        _frozen_blocks(each, other.upstream)
-        for other, each in origins.items()
-        if other.upstream == system.upstream
+    runs = dict.fromkeys(run for other, run in origins.items() if other.upstream == system.upstream)
+    frozen = next(
+        filter(None, (run.record.frozen_layers(system.upstream) for run in runs if run.record)), None
     )
-    frozen = next((depth for depth in depths if depth is not None), None)
-    if kept is None or (frozen is not None and kept >= frozen):
+    if frozen is None:
+        return Pruning(kept - 1, None)
+    return Pruning(kept - 1, frozen - 1) if kept < frozen else None
+
+
+def _layers_by_transfer(system: System, inputs: Sequence[Input]) -> dict[Transfer, set[int]]:
+    """A method may choose other layers for each source and target."""
+    read: dict[Transfer, set[int]] = {}
+    for row in (row for run in inputs for row in run.trained.get(system, ())):
+        if row.layers_read is not None:
+            read.setdefault(row.transfer, set()).update(row.layers_read)
+    return read
+
+
+def layers_read(run: Input, system: System) -> set[int]:
+    """Empty if unknown."""
+    return set().union(*_layers_by_transfer(system, [run]).values())
+
+
+def reads_last_layer(run: Input, system: System, source: str | None = None) -> bool:
+    """Whether it is known to read that one alone, from this source or from all."""
+    rows = [row for row in run.trained.get(system, ()) if source in (None, row.source)]
+    if rows and all(row.layers_read is not None for row in rows):
+        return all(row.layers and row.layers_read == [row.layers - 1] for row in rows)
+    return _strategy(run, system).layer_choice == "last"
+
+
+def _layers_differ(
+    a: System, b: System, origins: Mapping[System, Input], inputs: Sequence[Input]
+) -> bool | None:
+    ours, theirs = (_layers_by_transfer(system, inputs) for system in (a, b))
+    if shared := ours.keys() & theirs.keys():
+        return any(ours[transfer] != theirs[transfer] for transfer in shared)
+    choices = {_strategy(origins[system], system).layer_choice for system in (a, b)}
+    if None in choices:
         return None
-    return Pruning(kept, frozen)
-
-
-def _layer_option(run: Input, strategy: str) -> str | int | None:
-    about = run.about("strategies", strategy)
-    if "options" not in about or about.get("last_layer_only"):
-        return "last"
-    # Like `layer: weighted`, the method `auto` mixes all layers.
-    return "weighted" if about.get("downstream") == "auto" else about["options"].get("layer")
-
-
-def layers_read(run: Input, system: System) -> set[int] | None:
-    recorded = [row.get("layers_read") for row in run.rows_of(system)]
-    if recorded and None not in recorded:
-        return {layer for layers in recorded for layer in layers or ()}
-    option, last = _layer_option(run, system.strategy), _blocks(run, system)
-    if isinstance(option, int):
-        return {option}
-    if last == 0 or (last is not None and option == "weighted"):
-        return set(range(last + 1))
-    return {last} if last is not None and option == "last" else None
-
-
-def reads_last_layer(run: Input, system: System) -> bool:
-    """Whether it is known to read that one alone."""
-    read, last = layers_read(run, system), _blocks(run, system)
-    return _layer_option(run, system.strategy) == "last" if read is None else read == {last}
-
-
-def _layers_differ(a: System, b: System, origins: Mapping[System, Input]) -> bool | None:
-    ours, theirs = (layers_read(origins[system], system) for system in (a, b))
-    if ours is not None and theirs is not None:
-        return ours != theirs
-    options = {_layer_option(origins[system], system.strategy) for system in (a, b)}
-    if None in options:
-        return None
-    if len(options) == 1:
+    if len(choices) == 1:
         return False
-    return True if "weighted" in options else None
+    return True if "weighted" in choices else None
 
 
-def _trains_on_dev(about: dict[str, Any]) -> bool | None:
-    downstream = about.get("downstream", "regressor")
-    known = {"auto": True} | dict.fromkeys(_LEARN_FROM_TRAIN_ALONE, False)
-    return about.get("trains_on_dev", known.get(downstream))
-
-
-def _differences(a: System, b: System, origins: Mapping[System, Input]) -> dict[str, bool | None]:
-    ours, theirs = (origins[system].about("strategies", system.strategy) for system in (a, b))
-    on_dev = {_trains_on_dev(ours), _trains_on_dev(theirs)}
+def _differences(
+    a: System, b: System, origins: Mapping[System, Input], inputs: Sequence[Input]
+) -> dict[str, bool | None]:
+    ours, theirs = (_strategy(origins[system], system) for system in (a, b))
+    on_dev = {ours.trains_on_dev, theirs.trains_on_dev}
     found = {
-        "the choice of layers": _layers_differ(a, b, origins),
+        "the choice of layers": _layers_differ(a, b, origins, inputs),
         "training on the source's dev split": None if None in on_dev else len(on_dev) > 1,
-        "augmented audio": ours.get("augments", ours.get("downstream") == "auto"),
+        "augmented audio": bool(ours.augments),
     }
     # A method's defaults are part of it, so only what a recipe set for one of the two counts.
-    chosen = {key for system in (a, b) for key in origins[system].in_recipe("strategies", system.strategy)}
-    options, others = ours.get("options", {}), theirs.get("options", {})
+    chosen: set[str] = set()
+    for system in a, b:
+        if record := origins[system].record:
+            chosen.update(record.in_recipe("strategies", system.strategy))
+    options, others = ours.options or {}, theirs.options or {}
     for key in sorted((chosen & options.keys() & others.keys()) - {"layer"}):
         found[f"another setting of `{key}`"] = options[key] != others[key]
     return found
 
 
 def other_causes(
-    pairs: Sequence[tuple[System, System]], origins: Mapping[System, Input]
+    pairs: Sequence[tuple[System, System]], origins: Mapping[System, Input], inputs: Sequence[Input]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """What differs between an adapting system and its regressor in some pair, and what else may."""
     verdicts: dict[str, set[bool | None]] = {}
     for pair in pairs:
-        for cause, differs in _differences(*pair, origins).items():
+        for cause, differs in _differences(*pair, origins, inputs).items():
             verdicts.setdefault(cause, set()).add(differs)
     certain = tuple(cause for cause, seen in verdicts.items() if True in seen)
     return certain, tuple(cause for cause, seen in verdicts.items() if None in seen and True not in seen)

@@ -1,17 +1,18 @@
 """The part of the answer that says what a gain came from: adaptation, pruning or fine-tuning."""
 
 from collections.abc import Iterator
-from typing import Any
+from statistics import fmean
 
 import pandas as pd
 
-from benchmark.report.causes import layers_read, pruning_of, reads_last_layer
-from benchmark.report.comparison import Study
+from benchmark.report.causes import layers_read, reads_last_layer
 from benchmark.report.findings import Findings
 from benchmark.report.formats.board import decimal
+from benchmark.report.lineup import Lineup
 from benchmark.report.roles import regressors
-from benchmark.scoring.summary import rankable_cells
-from benchmark.scoring.testset import System
+from benchmark.runs.keys import System, Transfer
+from benchmark.runs.record import UpstreamRecord
+from benchmark.scoring.metrics import score_name
 from benchmark.support.wording import counted, listing, unique
 
 _MOST_CHANGES = 8  # spelt out in one clause of the answer
@@ -19,17 +20,17 @@ _MOST_CHANGES = 8  # spelt out in one clause of the answer
 
 def credit_for_adaptation(findings: Findings) -> list[str]:
     """Only a strategy that differs from its baseline in nothing else shows that adaptation helped or hurt."""
-    tests, study = findings.compared("adaptation"), findings.study
+    tests, lineup = findings.compared("adaptation"), findings.lineup
     if tests.empty:
-        if any(role.adapts for role in study.roles.values()):
+        if any(role.adapts for role in lineup.roles.values()):
             return ["Adaptation: not tested, for want of scores with and without it on the same model."]
         return ["Adaptation: not tested; no strategy here is known to adapt."]
-    isolated = tests["strategy"].map(lambda name: study.unadapted[name].isolates_adaptation)
+    isolated = tests["strategy"].map(lambda name: lineup.unadapted[name].isolates_adaptation)
     lines = []
     if isolated.any():
-        lines.append(f"Adaptation {_changes(tests[isolated], 'helped', 'hurt')}")
+        lines.append(f"Adaptation {_changes(findings, tests[isolated], 'helped', 'hurt')}")
     if not isolated.all():
-        changes = _changes(tests[~isolated], "better", "worse")
+        changes = _changes(findings, tests[~isolated], "better", "worse")
         lines.append(
             " ".join([f"Adaptation mixed with other causes {changes}", *besides_adaptation(findings)])
         )
@@ -39,7 +40,7 @@ def credit_for_adaptation(findings: Findings) -> list[str]:
 def besides_adaptation(findings: Findings) -> list[str]:
     names_by_causes: dict[str, list[str]] = {}
     for name in unique(findings.compared("adaptation")["strategy"]):
-        baseline, clauses = findings.study.unadapted[name], []
+        baseline, clauses = findings.lineup.unadapted[name], []
         if baseline.includes:
             clauses.append(f"includes {listing(baseline.includes)}")
         if baseline.may_include:
@@ -49,11 +50,17 @@ def besides_adaptation(findings: Findings) -> list[str]:
     return [f"For {listing(names)} the change {causes}." for causes, names in names_by_causes.items()]
 
 
-def _changes(tests: pd.DataFrame, better: str, worse: str) -> str:
+def _changes(findings: Findings, tests: pd.DataFrame, better: str, worse: str) -> str:
+    transfers = set(map(Transfer, tests["source"], tests["corpus"]))
+    name = score_name({cell.attribute for cell in findings.estimates if cell.transfer in transfers})
+    tests = tests.assign(corpus=list(map(str, map(Transfer, tests["source"], tests["corpus"]))))
+    target = "pairing" if findings.lineup.is_matrix else "target"
+
     def where(outcome: str) -> str:
         rows = tests[tests["outcome"] == outcome]
         if len(rows) > _MOST_CHANGES:
-            return f"{listing(rows['corpus'])} (for {len(rows)} of {len(tests)} pairs of strategy and target)"
+            share = f"{len(rows)} of {len(tests)} pairs of strategy and {target}"
+            return f"{listing(rows['corpus'])} (for {share})"
         return listing(
             f"{corpus} ({', '.join(f'{r.strategy} {decimal(r.difference, True)}' for r in own.itertuples())})"
             for corpus, own in rows.groupby("corpus", sort=False)
@@ -65,17 +72,17 @@ def _changes(tests: pd.DataFrame, better: str, worse: str) -> str:
     if untested := where("untested"):
         parts.append(f"untested on {untested}")
     against = tests.groupby("against_strategy", sort=False)["strategy"]
-    pairs = "; ".join(f"{listing(own)} against {name}" for name, own in against)
+    pairs = "; ".join(f"{listing(own)} against {base}" for base, own in against)
     basis = f", {pairs}" if against.ngroups > 1 else f" against {listing(tests['against_strategy'])}"
-    return f"(mean CCC{basis}): {'; '.join(parts)}."
+    return f"(mean {name}{basis}): {'; '.join(parts)}."
 
 
 def credit_for_pruning(findings: Findings) -> Iterator[str]:
     """For each upstream that has both frozen and fine-tuned scores, and lost blocks in between."""
-    study = findings.study
-    for upstream in study.upstreams:
-        systems = [s for name in study.strategies if (s := System(upstream, name)) in study.origins]
-        pruned = {system: pruning for system in systems if (pruning := pruning_of(system, study.origins))}
+    lineup = findings.lineup
+    for upstream in lineup.upstreams:
+        systems = [s for name in lineup.strategies if (s := System(upstream, name)) in lineup.origins]
+        pruned = {system: lineup.pruned[system] for system in systems if system in lineup.pruned}
         frozen = [system for system in systems if system not in pruned]
         for pruning in dict.fromkeys(pruned.values()) if frozen else ():
             tuned = [system for system in pruned if pruned[system] == pruning]
@@ -94,47 +101,48 @@ def credit_for_pruning(findings: Findings) -> Iterator[str]:
 
 def _split(findings: Findings, tuned: list[System], kept: int) -> str:
     """The change from L to LR, in two steps by way of a frozen regressor at LR's depth."""
-    study, upstream = findings.study, tuned[0].upstream
-    start, end = (System(upstream, study.baselines.get(finetune, "")) for finetune in (False, True))
-    middle = _frozen_at(study, upstream, kept)
+    lineup, upstream = findings.lineup, tuned[0].upstream
+    start, end = (System(upstream, lineup.baselines.get(finetune, "")) for finetune in (False, True))
+    middle = _frozen_at(lineup, upstream, kept)
     if middle is None:
         return f"To tell the two apart, also run L with `layer: {kept}`, or on `keep_layers: {kept}`."
+    cells = [cell for own in findings.entered.values() for cell in own]
     scores = [
-        {
-            cell[2:]: findings.estimates[cell].value
-            for cell in rankable_cells(findings.estimates)
-            if cell.system == s
-        }
-        for s in (start, middle, end)
+        {cell.question: findings.estimates[cell].value for cell in cells if cell.system == system}
+        for system in (start, middle, end)
     ]
-    table = pd.DataFrame(scores).dropna(axis="columns")
-    if table.empty or end not in tuned or start == middle or not reads_last_layer(study.origins[end], end):
-        return f"{' / '.join(middle)} is the frozen model at that depth."
-    whole, cut, finetuned = table.mean(axis="columns")
+    shared = [question for question in scores[0] if all(question in own for own in scores)]
+    if not shared or end not in tuned or start == middle or not reads_last_layer(lineup.origins[end], end):
+        return f"{middle} is the frozen model at that depth."
+    whole, cut, finetuned = (fmean(own[question] for question in shared) for own in scores)
+    name = score_name(question.attribute for question in shared)
     return (
-        f"Of the {decimal(finetuned - whole, True)} in mean CCC from {start.strategy} to {end.strategy}, "
-        f"{decimal(cut - whole, True)} comes with that depth alone ({' / '.join(middle)}) and "
+        f"Of the {decimal(finetuned - whole, True)} in mean {name} from {start.strategy} to {end.strategy}, "
+        f"{decimal(cut - whole, True)} comes with that depth alone ({middle}) and "
         f"{decimal(finetuned - cut, True)} with fine-tuning."
     )
 
 
-def _frozen_at(study: Study, upstream: str, layer: int) -> System | None:
+def _frozen_at(lineup: Lineup, upstream: str, layer: int) -> System | None:
     """A frozen regressor on that layer of the upstream, or of the same checkpoint under another name."""
-    names = regressors(study.roles, finetune=False)
+    names = regressors(lineup.roles, finetune=False)
     weights = {
-        system.upstream: _weights(run.about("upstreams", system.upstream))
-        for system, run in study.origins.items()
+        system.upstream: _weights(run.record.upstreams[system.upstream])
+        for system, run in lineup.origins.items()
+        if run.record
     }
-    twins = [name for name in study.upstreams if weights.get(name) and weights[name] == weights[upstream]]
+    twins = [
+        name for name in lineup.upstreams if weights.get(name) and weights[name] == weights.get(upstream)
+    ]
     for system in (System(twin, name) for twin in (upstream, *twins) for name in names):
-        if system in study.origins and layers_read(study.origins[system], system) == {layer}:
+        if system in lineup.origins and layers_read(lineup.origins[system], system) == {layer}:
             return system
     return None
 
 
-def _weights(about: dict[str, Any]) -> tuple | None:
+def _weights(upstream: UpstreamRecord) -> tuple | None:
     """What identifies an upstream, however deep."""
-    if not about.get("revision"):
+    if not upstream.revision:
         return None
-    options = {key: value for key, value in about.get("options", {}).items() if key != "keep_layers"}
-    return about["upstream"], about["revision"], options
+    options = {key: value for key, value in (upstream.options or {}).items() if key != "keep_layers"}
+    return upstream.upstream, upstream.revision, options

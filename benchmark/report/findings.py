@@ -1,56 +1,78 @@
-"""A study, scored and tested: all that the printed forms and the page draw on."""
+"""A lineup, scored and tested: all that the printed forms and the page draw on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
-from benchmark.contracts import ATTRIBUTES
-from benchmark.report.causes import pruning_of
-from benchmark.report.comparison import Study
+from benchmark.contracts import EMOTION
+from benchmark.contracts.corpus import SOURCE
+from benchmark.report.lineup import Lineup
+from benchmark.runs.keys import Cell, Question, System
 from benchmark.scoring import scores, summary
 from benchmark.scoring.estimate import Estimate
-from benchmark.scoring.scores import Cell
+from benchmark.scoring.metrics import score_name
 from benchmark.scoring.significance import TESTS
-from benchmark.scoring.testset import System
 from benchmark.support.errors import UserError, suggest
-from benchmark.support.wording import unique
 
 
 @dataclass(frozen=True)
 class Findings:
-    study: Study
+    lineup: Lineup
     test: str
     estimates: dict[Cell, Estimate]
-    results: pd.DataFrame
+    scores: pd.DataFrame  # results.csv, with one column for any metric's score
     comparisons: pd.DataFrame
     ranking: pd.DataFrame
-    ranked: dict[str, list[Cell]]  # the cells behind each upstream's mean
+    entered: summary.Ranked  # each contestant's cells that could be ranked
+    ranked: summary.Ranked  # those behind its mean
+
+    @cached_property
+    def attributes(self) -> list[str]:
+        """Those that were scored, with `emotion` for the classes."""
+        scored, known = {cell.attribute for cell in self.estimates}, self.lineup.space.scored
+        return [name for name in known if name in scored] or list(known)
 
     @property
-    def attributes(self) -> list[str]:
-        return unique(cell.attribute for cell in self.estimates) or list(ATTRIBUTES)
+    def score_name(self) -> str:
+        return score_name(self.attributes)
+
+    @cached_property
+    def ranked_by(self) -> str:
+        """The name of the scores that the ranking averages."""
+        attributes = {cell.attribute for cells in self.ranked.values() for cell in cells}
+        return score_name(attributes or self.attributes)
+
+    @property
+    def results(self) -> pd.DataFrame:
+        return scores.by_metric(self.scores)
+
+    @property
+    def named_ranking(self) -> pd.DataFrame:
+        """With its metric in its columns' names."""
+        return self.ranking.rename(columns=lambda name: name.replace("_score", f"_{self.ranked_by.lower()}"))
 
     def compared(self, kind: str) -> pd.DataFrame:
         return self.comparisons[self.comparisons["kind"] == kind]
 
 
-def choose_test(study: Study, significance: str | None) -> str:
+def choose_test(lineup: Lineup, significance: str | None) -> str:
     if significance is None:
-        own = {run.section("recipe").get("significance", "speakers") for run in study.runs}
+        own = {record.recipe.get("significance", "speakers") for record in lineup.runs.values()}
         significance = own.pop() if len(own) == 1 else "speakers"
     if significance not in TESTS:
         raise UserError(f"Unknown significance test '{significance}'. {suggest(significance, TESTS)}")
     return significance
 
 
-def _includes(study: Study, test: dict) -> str:
+def _includes(lineup: Lineup, test: dict) -> str:
     """What a difference comes from besides adaptation or fine-tuning."""
     if test["kind"] == "adaptation":
-        baseline = study.unadapted[test["strategy"]]
+        baseline = lineup.unadapted[test["strategy"]]
         return "; ".join([*baseline.includes, *(f"perhaps {cause}" for cause in baseline.may_include)])
     if test["kind"] == "strategies":
         ours, theirs = (
-            pruning_of(System(test["upstream"], test[side]), study.origins)
+            lineup.pruned.get(System(test["upstream"], test[side]))
             for side in ("strategy", "against_strategy")
         )
         if ours != theirs:
@@ -58,29 +80,61 @@ def _includes(study: Study, test: dict) -> str:
     return ""
 
 
-def analyse(study: Study, significance: str | None) -> Findings:
-    test = choose_test(study, significance)
+def unlearnt(lineup: Lineup) -> set[Question]:
+    """The attributes that a source doesn't rate, and `emotion` where it has none of the classes."""
+    found = set()
+    for record in lineup.runs.values():
+        for pairing in record.pairings:
+            names = [name for name in record.attributes if name in pairing.unlearnt]
+            if record.classes and set(record.classes) <= set(pairing.unlearnt):
+                names.append(EMOTION)
+            found |= {Question(pairing.transfer, name) for name in names}
+    return found
 
-    def place(cell: Cell) -> tuple[int, ...]:
-        orders = (study.upstreams, study.strategies, study.corpora, ATTRIBUTES)
-        return tuple(order.index(name) for order, name in zip(orders, cell, strict=True))
 
-    unordered = scores.estimate_cells(study.sets, study.fixed)
-    estimates = {cell: unordered[cell] for cell in sorted(unordered, key=place)}
+def _cells(lineup: Lineup) -> list[Cell]:
+    """In the leaderboard's order."""
+    orders = (lineup.upstreams, lineup.strategies, lineup.sources, lineup.corpora, lineup.space.scored)
+    places = [{name: place for place, name in enumerate(order)} for order in orders]
+    cells = scores.scored_cells(lineup.sets, unlearnt(lineup))
+    return sorted(cells, key=lambda cell: [place[name] for place, name in zip(places, cell, strict=True)])
+
+
+def _baseline_cells(lineup: Lineup, cells: list[Cell]) -> dict[Cell, Cell]:
+    """For each cell that was adapted. Within a corpus, an adapting method has nothing to adapt to."""
+    rows = (row for record in lineup.runs.values() for row in record.trained)
+    plain = {(row.entered, row.transfer) for row in rows if row.adapted is False}
+    return {
+        cell: cell._replace(strategy=lineup.unadapted[cell.strategy].name)
+        for cell in cells
+        if cell.strategy in lineup.unadapted
+        and (cell.system, cell.transfer) not in plain
+        and (cell.transfer not in lineup.seen or cell.corpus == SOURCE)
+    }
+
+
+def analyse(lineup: Lineup, significance: str | None) -> Findings:
+    test, cells = choose_test(lineup, significance), _cells(lineup)
+    estimates = scores.estimate_cells(lineup.sets, cells, lineup.fixed)
     symbols, comparisons = scores.compare_upstreams(estimates, test)
-    ranked = summary.ranked_cells(estimates, {upstream for run in study.runs for upstream, _ in run.systems})
-    comparisons += scores.compare_strategies(estimates, list(study.baselines.values()), test)
-    comparisons += summary.compare_ranked(estimates, ranked, test)
-    unadapted = {name: baseline.name for name, baseline in study.unadapted.items()}
-    comparisons += summary.compare_adaptation(estimates, unadapted, test)
+    comparisons += scores.compare_strategies(estimates, list(lineup.baselines.values()), test)
+
+    def contestant(system: System) -> summary.Contestant:
+        return system if lineup.is_matrix else system._replace(strategy=summary.ALL)
+
+    scored = scores.defined(estimates)
+    unseen = [cell for cell in scored if cell.transfer not in lineup.seen]
+    entered = scores.grouped(unseen or scored, lambda cell: contestant(cell.system))
+    ranked = summary.ranked_cells(entered, {contestant(each) for run in lineup.runs for each in run.systems})
+    if lineup.is_matrix:
+        means = {system: summary.overall(estimates, own, lineup.sets) for system, own in ranked.items()}
+        ranking = summary.rank_systems(means, ranked)
+        comparisons += summary.compare_systems(means, ranked, test)
+    else:
+        ranking = summary.rank_upstreams(estimates, ranked)
+        comparisons += summary.compare_ranked(estimates, ranked, test)
+    comparisons += summary.compare_adaptation(estimates, _baseline_cells(lineup, cells), test)
     tests = pd.DataFrame(comparisons, columns=list(scores.COMPARISON_COLUMNS))
-    tests["includes"] = [_includes(study, row) for row in comparisons]
-    return Findings(
-        study,
-        test,
-        estimates,
-        scores.results_table(estimates, symbols),
-        tests,
-        summary.ranking(estimates, ranked),
-        ranked,
-    )
+    tests["includes"] = [_includes(lineup, row) for row in comparisons]
+    table = scores.scores_table(estimates, symbols)
+    return Findings(lineup, test, estimates, table, tests, ranking, entered, ranked)

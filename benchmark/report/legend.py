@@ -4,27 +4,40 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmark.contracts import ATTRIBUTES
-from benchmark.contracts.corpus import SOURCE
-from benchmark.report.comparison import Study
-from benchmark.report.findings import Findings
+from benchmark.contracts import EMOTION
+from benchmark.contracts.corpus import OTHERS
+from benchmark.report.classes import absent_classes
+from benchmark.report.findings import Findings, unlearnt
 from benchmark.report.formats.board import ABSENT, FAILED, UNDEFINED, Board
+from benchmark.report.lineup import Lineup
+from benchmark.runs.joining import hashes_compare
+from benchmark.runs.keys import Cell
 from benchmark.scoring.estimate import subset_count
-from benchmark.scoring.scores import Cell, grouped
+from benchmark.scoring.metrics import metric_of
+from benchmark.scoring.scores import grouped
 from benchmark.scoring.testset import RECORDING, ScoredSet
 from benchmark.support.wording import counted, listing, unique
 
-BOLD = "Bold is the highest score for a corpus and attribute, picked on these test scores."
+
+def bold(lineup: Lineup) -> str:
+    among = ", among those trained on other corpora" if lineup.is_matrix else ""
+    return f"Bold is the highest score for a corpus and attribute{among}, picked on these test scores."
 
 
-def synthetic_warning(study: Study) -> str:
+def synthetic_warning(lineup: Lineup) -> str:
     """Empty if all data is real. Whatever learnt from a synthetic source is a synthetic result."""
-    trained = [each for each in study.inputs if SOURCE in each.synthetic]
-    targets = unique(name for each in study.inputs if each not in trained for name in sorted(each.synthetic))
-    if len(trained) == len(study.inputs):
+    wholly, sources, targets = [], [], []
+    for each in lineup.inputs:
+        learnt = [each.synthetic.intersection(pairing.trained_on) for pairing in each.pairings.values()]
+        if each.synthetic and all(learnt):
+            wholly.append(str(each.path))
+        else:
+            sources += sorted(set().union(*learnt))
+            targets += sorted(each.synthetic)
+    if len(wholly) == len(lineup.inputs):
         return "Synthetic data: every score comes from models trained on generated speech."
-    parts = [f"the scores from {listing(str(each.path) for each in trained)}"] if trained else []
-    parts += [f"the scores on {listing(targets, len(targets))}"] if targets else []
+    kinds = {"the scores from": wholly, "the scores on": targets, "those of models trained on": sources}
+    parts = [f"{kind} {listing(names, len(names))}" for kind, names in kinds.items() if names]
     return f"Synthetic data: {', and '.join(parts)} come from generated speech." if parts else ""
 
 
@@ -46,24 +59,36 @@ def legend(findings: Findings, board: Board) -> list[str]:
         if seeds[-1:] > [1]
         else ""
     )
-    lines = [f"CCC over the whole test set{mean}."]
-    if len(findings.study.upstreams) > 1:
+    what = {"UAR": "UAR (unweighted average recall)", "score": f"UAR for {EMOTION} and CCC for the rest,"}
+    lines = [f"{what.get(findings.score_name, findings.score_name)} over the whole test set{mean}."]
+    if findings.lineup.is_matrix:
+        lines[0] += " A row is what was trained on, and a column the corpus that was tested."
+        if OTHERS in findings.lineup.sources:
+            lines[0] += f" The row {OTHERS} is trained on all the other corpora."
+    if len(findings.lineup.upstreams) > 1:
         place = "within a column" if not board.turned else "on one strategy and corpus"
+        if findings.lineup.is_matrix:
+            place = "on one strategy, source and corpus"
         lines[0] += (
             f" Markers compare upstreams {place}: † is significantly better than *, and a score with "
             "either is significantly better than one with none."
         )
     if findings.estimates:
         lines.append(describe_test(findings))
-    lines += [*_corpus_warnings(findings.study), *_limits(findings), *_gaps(findings, board)]
-    lines += _unverified(findings.study)
-    return lines + unique(note for run in findings.study.runs for note in run.record.get("notes", []))
+    lines += [
+        *_corpus_warnings(findings.lineup),
+        *absent_classes(findings),
+        *_limits(findings),
+        *_gaps(findings, board),
+    ]
+    lines += _unverified(findings.lineup)
+    return lines + unique(note for record in findings.lineup.runs.values() for note in record.notes)
 
 
 def describe_test(findings: Findings) -> str:
     if findings.test == "speakers":
         return "Test: paired, over speakers and seeds; Holm-corrected p<0.05."
-    counts = {name: subset_count(len(scored.labels)) for name, scored in findings.study.sets.items()}
+    counts = {name: subset_count(scored.clips) for name, scored in findings.lineup.sets.items()}
     few = [name for name, count in counts.items() if count < max(counts.values())]
     return (
         f"Test: the t-test of Naini et al. (2024), paired over {max(counts.values())} random subsets of clips"
@@ -72,62 +97,78 @@ def describe_test(findings: Findings) -> str:
     )
 
 
-def _corpus_warnings(study: Study) -> list[str]:
+def _corpus_warnings(lineup: Lineup) -> list[str]:
     corpora: dict[str, list[str]] = {}
-    for run in study.runs:
-        for name, about in run.section("corpora").items():
-            for warning in about.get("warnings", []):
+    for record in lineup.runs.values():
+        for name, corpus in record.corpora.items():
+            for warning in corpus.warnings:
                 corpora.setdefault(warning, []).append(name)
     return [f"{listing(names, len(names))}: {warning}" for warning, names in corpora.items()]
 
 
 def _limits(findings: Findings) -> Iterator[str]:
-    study = findings.study
+    lineup = findings.lineup
     what = "tests and intervals" if findings.test == "speakers" else "intervals"
-    if unseeded := [system for system in sorted(study.fixed) if not study.origins[system].record]:
-        names = listing(" / ".join(system) for system in unseeded)
+    if unseeded := [system for system in sorted(lineup.fixed) if not lineup.origins[system].record]:
+        names = listing(map(str, unseeded))
         yield f"Taken to be fixed, as no seed is given: {names}. Their {what} cover speakers only."
-    tuned = unique(row["upstream"] for run in study.runs for row in run.trained if row["finetuned"])
+    tuned = unique(row.upstream for run in lineup.runs.values() for row in run.trained if row.finetuned)
     if tuned:
-        who = "each upstream" if set(tuned) >= set(study.upstreams) else listing(tuned)
+        who = "each upstream" if set(tuned) >= set(lineup.upstreams) else listing(tuned)
         verb = "was" if who == "each upstream" or len(tuned) == 1 else "were each"
-        yield f"Seeds vary the heads only: {who} {verb} fine-tuned once."
+        each = " for each training set" if lineup.is_matrix else ""
+        yield f"Seeds vary the heads only: {who} {verb} fine-tuned once{each}."
     tested = {cell.corpus for cell, score in findings.estimates.items() if score.testable}
-    speakers = {name: scored.known_speakers for name, scored in study.sets.items() if name in tested}
+    speakers = {name: scored.known_speakers for name, scored in lineup.sets.items() if name in tested}
     if pairs := [name for name, own in speakers.items() if len(np.unique(own)) == 2]:
         yield f"Only two speakers in {listing(pairs)}: {what} there can show very little."
     if partly := [name for name, own in speakers.items() if (own < 0).any()]:
         yield f"On {listing(partly)}, {what} count the few clips with no known speaker as one speaker's."
 
 
-def _unverified(study: Study) -> Iterator[str]:
+def _unverified(lineup: Lineup) -> Iterator[str]:
     """What a joint report has to take on trust."""
-    if tables := [each.path.name for each in study.origins.values() if study.runs and not each.record]:
+    if tables := [each.path.name for each in lineup.origins.values() if lineup.runs and not each.record]:
         yield f"Not checked, for want of a run.json: the source and test audio behind {listing(tables)}."
-    unhashed = [run.path.name for run in study.runs if "content" not in run.about("corpora", SOURCE)]
-    if unhashed and len(study.runs) > 1:
-        yield f"The corpora of {listing(unhashed)} have no hash, and were matched by size and settings."
+    if len(lineup.runs) > 1 and not hashes_compare(*lineup.runs.values()):
+        names = listing(run.path.name for run in lineup.runs)
+        yield f"The corpora of {names} have no hashes to compare, and were matched by size and settings."
 
 
-def _why_undefined(study: Study, cell: Cell) -> str:
-    scored, column = study.sets[cell.corpus], ATTRIBUTES.index(cell.attribute)
-    rated = ~np.isnan(scored.labels[:, column])
-    if not rated.any():
-        return "no labels"
-    if np.isnan(scored.predictions[cell.system][:, rated, column]).any():
-        return "predictions are missing or not finite"
-    return "the labels do not vary"
+def _why_undefined(lineup: Lineup, cell: Cell) -> tuple[str, str]:
+    labels, predictions = lineup.sets[cell.corpus].of(cell)
+    missing = np.isnan(predictions[:, ~np.isnan(labels)]).any()
+    reason = "predictions are missing or not finite" if missing else "the labels do not vary"
+    return metric_of(cell.attribute).name, reason
+
+
+def _unscored(findings: Findings) -> Iterator[str]:
+    lineup = findings.lineup
+    if left_out := [name for name in lineup.space.scored if name not in findings.attributes]:
+        yield f"Not scored, for want of labels or predictions: {listing(left_out)}."
+    unrated: dict[str, list[str]] = {}
+    for corpus, scored in lineup.sets.items():
+        if names := listing(name for name in findings.attributes if name not in scored.labels):
+            unrated.setdefault(names, []).append(corpus)
+    for names, corpora in unrated.items():
+        yield f"No labels of {names} in {listing(corpora)}."
+    untrained: dict[str, list[str]] = {}
+    for transfer, name in sorted(unlearnt(lineup)):
+        tested = lineup.sets.get(transfer.corpus)
+        if tested and name in tested.labels and name in findings.attributes:
+            untrained.setdefault(name, []).append(str(transfer))
+    for name, where in untrained.items():
+        yield f"No training labels of {name} for {listing(where)}."
 
 
 def _gaps(findings: Findings, board: Board) -> Iterator[str]:
-    study = findings.study
+    lineup = findings.lineup
     undefined = [cell for cell, score in findings.estimates.items() if np.isnan(score.value)]
-    for reason, cells in grouped(undefined, lambda cell: _why_undefined(study, cell)).items():
+    for (metric, reason), cells in grouped(undefined, lambda cell: _why_undefined(lineup, cell)).items():
         where = f"{counted(len(cells), 'cell')} of {listing(cell.corpus for cell in cells)}"
-        yield f"{UNDEFINED}: CCC is undefined in {where} ({reason})."
-    if left_out := [name for name in ATTRIBUTES if name not in findings.attributes]:
-        yield f"Not scored, for want of labels or predictions: {listing(left_out)}."
-    if study.failed:
+        yield f"{UNDEFINED}: {metric} is undefined in {where} ({reason})."
+    yield from _unscored(findings)
+    if lineup.failed:
         yield f"{FAILED}: a step that this cell needs failed; run.json has the error."
     if board.has_gaps():
-        yield f"A dash ({ABSENT}) is a pairing that was not run."
+        yield f"A dash ({ABSENT}) is a pairing that was not run, or has no labels."

@@ -1,51 +1,75 @@
 """Patterns in the data that more often come from a mistake in the set-up than from the systems."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import SOURCE
 from benchmark.report.causes import reads_last_layer
-from benchmark.report.comparison import Study
+from benchmark.report.classes import swapped_classes
 from benchmark.report.findings import Findings
 from benchmark.report.formats.board import decimal
+from benchmark.report.lineup import Lineup
 from benchmark.runs.inputs import Input
+from benchmark.runs.keys import System
+from benchmark.runs.record import Record
 from benchmark.runs.recorded import read_training, scores_by_layer
 from benchmark.scoring.diagnostics import diagnostics
-from benchmark.scoring.scales import narrow_ratings, off_scale, rating_ranges
+from benchmark.scoring.metrics import score_name
+from benchmark.scoring.scales import narrow_ratings, off_scale, rating_ranges, ratings
 from benchmark.scoring.scores import defined, grouped
-from benchmark.scoring.testset import System
 from benchmark.support.wording import listing
 
 _WEAKEST_REVERSAL = 0.1  # Pearson's r; a system that learnt nothing is as often below 0 as above
-_FAR_WORSE = 0.15  # in CCC on the source's dev split
+_FAR_WORSE = 0.15  # in score on the source's dev split
 
 
 def likely_mistakes(findings: Findings) -> list[str]:
-    study = findings.study
-    found = [*_reversed_labels(findings), *_unused_scale(study), *_off_scale(study), *_poor_last_layer(study)]
+    lineup = findings.lineup
+    found = [
+        *_reversed_labels(findings),
+        *swapped_classes(findings),
+        *_unused_scale(lineup),
+        *_off_scale(lineup),
+        *_poor_last_layer(lineup),
+    ]
     return [f"Likely mistake: {sentence}" for sentence in dict.fromkeys(found)]
 
 
 def _reversed_labels(findings: Findings) -> Iterator[str]:
-    for (corpus, attribute), cells in grouped(defined(findings.estimates), lambda cell: cell[2:]).items():
+    lineup = findings.lineup
+    # A system that was trained on the reversed labels agrees with them, so it is judged apart.
+    groups = grouped(
+        defined(findings.estimates), lambda c: (c.corpus, c.attribute, c.transfer in lineup.seen)
+    )
+    for (corpus, attribute, seen), cells in groups.items():
         # CCC has the sign of the correlation, and is 0 for a constant prediction.
-        if any(findings.estimates[cell].value > 0 for cell in cells):
+        if attribute == EMOTION or any(findings.estimates[cell].value > 0 for cell in cells):
             continue
-        correlation = diagnostics(findings.study.sets, cells)[0]["pearson"].mean()
-        chance = 2 / np.sqrt(findings.estimates[cells[0]].sizes.sum())
+        correlation = diagnostics(lineup.sets, cells, ())[0]["pearson"].mean()
+        chance = 2 / np.sqrt(findings.estimates[cells[0]].clips)
         if correlation < -max(_WEAKEST_REVERSAL, chance):
-            suspects = "its test clips" if corpus == SOURCE else f"{corpus} or in the source"
+            suspects = "its test clips" if seen else f"{corpus} or in the source"
+            whose = "every system's predictions"
+            if lineup.is_matrix:
+                whose += " from itself" if seen else " from other corpora"
             yield (
-                f"{attribute} on {corpus} correlates negatively with every system's predictions (mean r "
+                f"{attribute} on {corpus} correlates negatively with {whose} (mean r "
                 f"{decimal(correlation)}). Check whether its scale is reversed in {suspects}."
             )
 
 
-def _unused_scale(study: Study) -> Iterator[str]:
-    used = {corpus: rating_ranges(scored.labels) for corpus, scored in study.sets.items()}
-    for run in study.runs:  # the source may have no test split, and has more ratings outside it
-        used[SOURCE] = run.about("corpora", SOURCE).get("rating_ranges") or used.get(SOURCE, {})
+def _unused_scale(lineup: Lineup) -> Iterator[str]:
+    used = {}
+    for corpus, scored in lineup.sets.items():
+        if rated := ratings(scored):
+            used[corpus] = rating_ranges(np.column_stack(list(rated.values())), list(rated))
+    for record in lineup.runs.values():  # a source may have no test split, and has more ratings outside it
+        for corpus, about in record.corpora.items():
+            if about.rating_ranges and not (lineup.is_matrix and used.get(corpus)):
+                used[corpus] = about.rating_ranges
     for corpus in sorted(used):
         if ranges := narrow_ratings(used[corpus]):
             spans = listing(
@@ -57,54 +81,69 @@ def _unused_scale(study: Study) -> Iterator[str]:
             )
 
 
-def _off_scale(study: Study) -> Iterator[str]:
-    for system in study.origins:
-        for corpus, scored in study.sets.items():
-            if system in scored.predictions and (mismatch := off_scale(scored, system)):
-                yield f"{' / '.join(system)} is on another scale than the labels of {corpus}: {mismatch}."
-                break
+def _off_scale(lineup: Lineup) -> Iterator[str]:
+    named: set[System] = set()
+    for corpus, scored in lineup.sets.items():
+        for (system, _), predicted in scored.predictions.items():
+            if system not in named and (mismatch := off_scale(scored, predicted)):
+                named.add(system)
+                yield f"{system} is on another scale than the labels of {corpus}: {mismatch}."
 
 
-def _poor_last_layer(study: Study) -> Iterator[str]:
-    profiles = {name: own for run in study.runs for name, own in _layer_profiles(run).items()}
-    for upstream, (scores, where) in profiles.items():
-        best, last = int(np.argmax(scores)), len(scores) - 1
+def _poor_last_layer(lineup: Lineup) -> Iterator[str]:
+    """Once for each upstream, with the figures of the source that shows it most."""
+    profiles: dict[str, _Profile] = {}
+    for run, record in lineup.runs.items():
+        profiles |= _layer_profiles(run, record)
+    for upstream, (by_source, where, metric) in profiles.items():
+        gaps = {source: max(scores) - scores[-1] for source, scores in by_source.items()}
+        source = max(gaps, key=gaps.__getitem__)
         readers = [
             system.strategy
-            for system, run in study.origins.items()
-            if system.upstream == upstream and _is_frozen(system, study) and reads_last_layer(run, system)
+            for system, run in lineup.origins.items()
+            if system.upstream == upstream
+            and _is_frozen(system, lineup)
+            and reads_last_layer(run, system, source)
         ]
-        if readers and scores[best] - scores[last] > _FAR_WORSE:
+        if readers and gaps[source] > _FAR_WORSE:
+            scores, of = by_source[source], "" if source == SOURCE else f" of {source}"
             yield (
-                f"the last layer of {upstream}, read by {listing(readers)}, is far worse than layer {best} "
-                f"on {where} (CCC {decimal(scores[last])} against {decimal(scores[best])}). Give the "
-                "strategy `layer: auto`, or keep fewer layers."
+                f"the last layer of {upstream}, read by {listing(readers)}, is far worse than layer "
+                f"{np.argmax(scores)} on {where}{of} ({metric} {decimal(scores[-1])} against "
+                f"{decimal(max(scores))}). Give the strategy `layer: auto`, or keep fewer layers."
             )
 
 
-def _is_frozen(system: System, study: Study) -> bool:
-    return system.strategy in study.roles and not study.roles[system.strategy].finetune
+def _is_frozen(system: System, lineup: Lineup) -> bool:
+    return system.strategy in lineup.roles and not lineup.roles[system.strategy].finetune
 
 
-def _layer_profiles(run: Input) -> dict[str, tuple[list[float], str]]:
-    """Each frozen upstream's CCC by layer, from run.json or else training.csv, and what it was scored on."""
-    upstreams = run.section("upstreams")
+class _Profile(NamedTuple):
+    by_source: dict[str, list[float]]  # a frozen upstream's score by layer
+    scored_on: str
+    metric: str
+
+
+def _layer_profiles(run: Input, record: Record) -> dict[str, _Profile]:
+    """By upstream, from run.json or else training.csv."""
+    metric = score_name(record.space.scored)
     probed = {
-        name: (scores, "source dev")
-        for name, about in upstreams.items()
-        if (scores := about.get("dev_ccc_by_layer"))
+        name: _Profile(upstream.dev_scores_by_layer, "source dev", metric)
+        for name, upstream in record.upstreams.items()
+        if upstream.dev_scores_by_layer
     }
-    # Reading training.csv takes time, and these are the methods known to score every layer.
+    # Only format 1 lacks the probe. Reading training.csv takes time, and these methods score every layer.
     scorers = [
         name
-        for name, about in run.section("strategies").items()
-        if "auto" in (about.get("downstream"), about.get("options", {}).get("layer"))
-        and not about.get("finetune")
+        for name, strategy in record.strategies.items()
+        if "auto" in (strategy.downstream, strategy.layer_choice) and not strategy.finetune
     ]
-    if probed or not scorers:
+    if probed or record.format > 1 or not scorers:
         return probed
     rows = scores_by_layer(read_training([run]))
     return {
-        upstream: (own.groupby("layer")["value"].mean().tolist(), "held-out source speakers")
+        upstream: _Profile(
+            {SOURCE: own.groupby("layer")["value"].mean().tolist()}, "held-out source speakers", metric
+        )
         for upstream, own in rows[rows["strategy"].isin(scorers)].groupby("upstream", sort=False)
     }

@@ -10,9 +10,8 @@ import pandas as pd
 
 from benchmark.contracts.corpus import SOURCE
 from benchmark.report.findings import Findings
-from benchmark.report.roles import PAPER_ROLES
-from benchmark.runs.inputs import Input
-from benchmark.scoring.scores import Cell
+from benchmark.runs.inputs import PAPER_STRATEGIES
+from benchmark.runs.record import Record
 
 CREDIT = "Naini, Kohler, Richerson, Robinson and Busso, ICASSP 2024, Table 1"
 CHECKPOINTS = {
@@ -31,50 +30,49 @@ def published_table() -> pd.DataFrame:
 
 def beside_published(findings: Findings) -> tuple[pd.DataFrame, list[str]]:
     """Our results with a `published` column, and the ways in which the runs are known to depart."""
-    paper = published_table().set_index(list(Cell._fields))["ccc"].to_dict()
+    paper = published_table().set_index(["upstream", "strategy", "corpus", "attribute"])["ccc"].to_dict()
     figures = {}
     departures: list[str] = []
-    for run in findings.study.runs:
-        if not run.section("recipe").get("published"):
+    for run, record in findings.lineup.runs.items():
+        if not record.recipe.get("published"):
             continue
-        departures += _departures(run, findings)
+        departures += _departures(record, findings)
         for cell in findings.estimates:
-            if cell[:3] in run.seeds:
-                family = run.section("upstreams").get(cell.upstream, {}).get("upstream")
-                figures[cell] = paper.get(
-                    (family, cell.strategy, _paper_corpus(run, cell.corpus), cell.attribute)
-                )
-    table = findings.results.assign(
+            if cell.source == SOURCE and (cell.system, cell.transfer) in run.seeds:
+                family, corpus = record.upstreams[cell.upstream].upstream, _paper_corpus(record, cell.corpus)
+                figures[cell] = paper.get((family, cell.strategy, corpus, cell.attribute))
+    table = findings.scores.assign(
         published=pd.Series([figures.get(cell) for cell in findings.estimates], dtype=float)
     )
     return table.dropna(subset="published"), list(dict.fromkeys(departures))
 
 
-def _paper_corpus(run: Input, corpus: str) -> str:
-    reader = run.section("corpora").get(corpus, {}).get("corpus", "")
+def _paper_corpus(record: Record, corpus: str) -> str:
+    reader = record.corpora[corpus].corpus
     return _PAPER_NAMES.get(reader, reader)
 
 
-def _departures(run: Input, findings: Findings) -> Iterator[str]:
-    for name, about in run.section("upstreams").items():
-        expected = CHECKPOINTS.get(about.get("upstream"))
-        if expected and about.get("checkpoint", expected) != expected:
-            yield f"{name} ran with the checkpoint {about.get('checkpoint')}, not the paper's {expected}."
-        if expected and (layers := about.get("options", {}).get("keep_layers")):
+def _departures(record: Record, findings: Findings) -> Iterator[str]:
+    for name, upstream in record.upstreams.items():
+        expected = CHECKPOINTS.get(upstream.upstream)
+        if expected and upstream.checkpoint not in (None, expected):
+            yield f"{name} ran with the checkpoint {upstream.checkpoint}, not the paper's {expected}."
+        if expected and (layers := (upstream.options or {}).get("keep_layers")):
             yield f"{name} kept only {layers} layers, frozen or not."
-    for name, about in run.section("strategies").items():
-        role = PAPER_ROLES.get(name)
-        if role and (about.get("downstream"), about.get("finetune")) != role[:2]:
+    for name, ours in record.strategies.items():
+        theirs = PAPER_STRATEGIES.get(name)
+        if theirs and (ours.downstream, ours.finetune) != (theirs.downstream, theirs.finetune):
             yield f"{name} here is not the paper's pairing of features and downstream."
-    for name, about in run.section("corpora").items():
-        corpus = _paper_corpus(run, name)
-        if name == SOURCE and corpus != "msp_podcast":
+    sources = {name for pairing in record.pairings for name in pairing.trained_on}
+    for name, about in record.corpora.items():
+        corpus = _paper_corpus(record, name)
+        if name in sources and corpus != "msp_podcast":
             yield f"The source here is {corpus}, not MSP-Podcast."
-        if about.get("synthetic"):
+        if about.synthetic:
             yield f"{name} is synthetic here."
-        if about.get("channel"):
+        if about.channel:
             yield f"{name} was passed through a simulated channel."
-        if name in findings.study.sets:
-            clips = len(findings.study.sets[name].labels)
+        if name in findings.lineup.sets:
+            clips = findings.lineup.sets[name].clips
             if clips != _PAPER_CLIPS.get(corpus, clips):
                 yield f"{name} was scored on {clips:,} clips, and in the paper on {_PAPER_CLIPS[corpus]:,}."

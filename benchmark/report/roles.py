@@ -4,14 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from benchmark.report.causes import other_causes
-from benchmark.runs.inputs import Input
-from benchmark.scoring.testset import System
-
-
-class Role(NamedTuple):
-    downstream: str
-    finetune: bool
-    adapts: bool
+from benchmark.runs.inputs import PAPER_STRATEGIES, Input
+from benchmark.runs.joining import models_differ
+from benchmark.runs.keys import System
+from benchmark.runs.record import StrategyRecord
 
 
 class Baseline(NamedTuple):
@@ -24,31 +20,24 @@ class Baseline(NamedTuple):
         return not (self.includes or self.may_include)
 
 
-# What these names mean in a table that has no run.json.
-PAPER_ROLES = {
-    "L": Role("regressor", False, False),
-    "LR": Role("regressor", True, False),
-    "ADA": Role("ada", True, True),
-    "DAL": Role("dal", True, True),
-}
-
-
-def roles_of(strategies: Sequence[str], inputs: Sequence[Input]) -> dict[str, Role]:
-    known = PAPER_ROLES | {
-        name: Role(about.get("downstream", ""), bool(about.get("finetune")), bool(about.get("adapts")))
-        for each in inputs
-        for name, about in each.section("strategies").items()
-    }
+def roles_of(strategies: Sequence[str], inputs: Sequence[Input]) -> dict[str, StrategyRecord]:
+    known = dict(PAPER_STRATEGIES)
+    for each in inputs:
+        known |= each.record.strategies if each.record else {}
     return {name: known[name] for name in strategies if name in known}
 
 
-def regressors(roles: Mapping[str, Role], finetune: bool) -> list[str]:
+def regressors(roles: Mapping[str, StrategyRecord], finetune: bool) -> list[str]:
     """L or LR first."""
-    names = [name for name, role in roles.items() if role[:2] == ("regressor", finetune)]
-    return sorted(names, key=lambda name: name not in PAPER_ROLES)
+    names = [
+        name for name, role in roles.items() if (role.downstream, role.finetune) == ("regressor", finetune)
+    ]
+    return sorted(names, key=lambda name: name not in PAPER_STRATEGIES)
 
 
-def unadapted(roles: Mapping[str, Role], origins: Mapping[System, Input]) -> dict[str, Baseline]:
+def unadapted(
+    roles: Mapping[str, StrategyRecord], origins: Mapping[System, Input], inputs: Sequence[Input]
+) -> dict[str, Baseline]:
     """For each strategy that adapts, the regressor on the same model that differs least from it."""
 
     def against(strategy: str, regressor: str) -> Baseline | None:
@@ -57,14 +46,13 @@ def unadapted(roles: Mapping[str, Role], origins: Mapping[System, Input]) -> dic
             for system in origins
             if system.strategy == strategy and (other := system._replace(strategy=regressor)) in origins
         ]
-        models = [{origins[system].models.get(system) for system in pair} - {None} for pair in pairs]
-        if not pairs or any(len(keys) > 1 for keys in models):
+        if not pairs or any(models_differ(origins[a].models(a), origins[b].models(b)) for a, b in pairs):
             return None
-        return Baseline(regressor, *other_causes(pairs, origins))
+        return Baseline(regressor, *other_causes(pairs, origins, inputs))
 
     found = {}
     for name, role in roles.items():
-        fair = [base for other in regressors(roles, role.finetune) if (base := against(name, other))]
-        if role.adapts and fair:
+        candidates = regressors(roles, role.finetune) if role.adapts else []
+        if fair := [base for other in candidates if (base := against(name, other))]:
             found[name] = min(fair, key=lambda base: (len(base.includes), len(base.may_include)))
     return found

@@ -19,30 +19,32 @@ def untested(findings: Findings) -> Iterator[str]:
         yield f"{lead}: {where}. {remedy}, name each clip's speaker in a `speaker` column."
 
     if single := [cell for cell, score in scores.items() if score.lacks_seeds]:
-        who = "every system" if len(single) == len(scores) else listing(" / ".join(c.system) for c in single)
+        who = "every system" if len(single) == len(scores) else listing(str(c.system) for c in single)
         sentence = f"{lead}: {who}, for want of a second seed. {remedy}, run two or more seeds"
-        if any(not findings.study.origins[cell.system].record for cell in single):
+        if any(not findings.lineup.origins[cell.system].record for cell in single):
             sentence += ", or leave `seed` out of the table if no seed would change the system"
         yield f"{sentence}."
-        others = {cell[1:] for cell, score in scores.items() if score.testable}
-        if findings.test == "speakers" and any(cell[1:] in others for cell in single):
+        others = {(cell.strategy, cell.question) for cell, score in scores.items() if score.testable}
+        if findings.test == "speakers" and any((cell.strategy, cell.question) in others for cell in single):
             yield "A column with an untested system has no markers; comparisons.csv has its other pairs."
 
-    results = findings.results.dropna(subset="ccc")
+    results = findings.scores.dropna(subset="score")
     too_few = results[results["ci_low"].isna() & np.array([s.testable for s in scores.values()], bool)]
     for corpus, own in too_few.groupby("corpus", sort=False):
-        some = own["attribute"].nunique() < len(findings.attributes)
+        some = own["attribute"].nunique() < len(
+            set(findings.attributes) & set(findings.lineup.sets[corpus].labels)
+        )
         where = f"{corpus} ({listing(own['attribute'])})" if some else corpus
         yield f"{lead}: {where}. {remedy}, give it varying labels from two or more speakers."
 
     failed = findings.comparisons.loc[findings.comparisons["outcome"] == "untested", "corpus"]
     if findings.test == "subsets" and len(failed):
         yield (
-            f"Left untested: some pairs on {listing(failed)}, as a subset had too few labels for a CCC. "
+            f"Left untested: some pairs on {listing(failed)}, as a subset had too few labels for a score. "
             "A test needs more labelled clips."
         )
 
 
 def _unattributed(findings: Findings, corpus: str) -> str:
-    speakers = findings.study.sets[corpus].known_speakers
+    speakers = findings.lineup.sets[corpus].known_speakers
     return f"{corpus} (speaker unknown for {(speakers < 0).sum():,} of {counted(len(speakers), 'clip')})"

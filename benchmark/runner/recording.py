@@ -185,7 +185,7 @@ def _notes(systems: Systems) -> list[str]:
 def _trained(part: Part, store: Store) -> record.Trained:
     extraction = part.train.extraction
     return record.Trained(
-        **part.cell,
+        **record.Entrant(**part.cell).model_dump(),
         fold=part.trial.experiment.fold,
         system=part.train.system,
         adapted=part.train.target is not None,

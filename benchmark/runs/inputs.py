@@ -1,73 +1,87 @@
 """One run folder or outside table, and what it records."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from benchmark.contracts.corpus import SOURCE
-from benchmark.runs.checksums import verify_checksums
-from benchmark.runs.names import PREDICTIONS, RUN, RUN_FORMAT
+from benchmark.contracts.corpus import OTHERS
+from benchmark.contracts.labels import LabelSpace
+from benchmark.runs.keys import System, Transfer
+from benchmark.runs.migration import read_record
+from benchmark.runs.names import DISTANCES, PREDICTIONS, RUN, TRAINING
 from benchmark.runs.predictions import read_predictions
+from benchmark.runs.record import Pairing, Record, StrategyRecord, Trained
 from benchmark.support.errors import UserError
-from benchmark.support.files import read_versioned
+from benchmark.support.hashing import content_digest
+from benchmark.support.wording import unique
+
+# What these names mean in a table that has no run.json.
+PAPER_STRATEGIES = {
+    name: StrategyRecord(
+        downstream=downstream, finetune=finetune, adapts=adapts, trains_on_dev=False, layer_choice="last"
+    )
+    for name, downstream, finetune, adapts in (
+        ("L", "regressor", False, False),
+        ("LR", "regressor", True, False),
+        ("ADA", "ada", True, True),
+        ("DAL", "dal", True, True),
+    )
+}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Input:
     path: Path
-    record: dict[str, Any]  # run.json; empty for a bare table
-    seeds: dict[tuple[str, str, str], set[int]]  # by upstream, strategy and corpus
-    synthetic: frozenset[str]
-    seeded: frozenset[tuple[str, str]]  # the systems whose rows give a seed
+    record: Record | None  # None for a bare table
+    space: LabelSpace
+    seeds: dict[tuple[System, Transfer], set[int]]
+    synthetic: frozenset[str]  # corpora
+    seeded: frozenset[System]  # those whose rows give a seed
 
     @cached_property
-    def systems(self) -> set[tuple[str, str]]:
-        return {names[:2] for names in self.seeds}
-
-    @property
-    def trained(self) -> list[dict[str, Any]]:
-        return self.record.get("trained", [])
+    def systems(self) -> set[System]:
+        return {system for system, _ in self.seeds}
 
     @cached_property
-    def models(self) -> dict[tuple[str, str], str]:
-        """A hash of the frozen or fine-tuned upstream behind each system."""
-        return {(row["upstream"], row["strategy"]): row["model"] for row in self.trained}
-
-    @cached_property
-    def hashes(self) -> dict[tuple[str, str, str], dict[int, str]]:
-        """By cell and fold: of all that decides the predictions but the seed. A bare table has none."""
-        found: dict[tuple[str, str, str], dict[int, str]] = {cell: {} for cell in self.seeds if self.record}
-        for row in self.trained:
-            folds = found.setdefault((row["upstream"], row["strategy"], row["corpus"]), {})
-            folds[row["fold"]] = row.get("system", "")
+    def pairings(self) -> dict[Transfer, Pairing]:
+        """As recorded, or else as their names imply."""
+        transfers = dict.fromkeys(transfer for _, transfer in self.seeds)
+        corpora = unique(transfer.corpus for transfer in transfers)
+        found = {pairing.transfer: pairing for pairing in self.record.pairings} if self.record else {}
+        for source, corpus in transfers:
+            trained_on = [name for name in corpora if name != corpus] if source == OTHERS else [source]
+            implied = Pairing(source=source, corpus=corpus, trained_on=trained_on)
+            found.setdefault(implied.transfer, implied)
         return found
 
-    def section(self, name: str) -> dict[str, Any]:
-        return self.record.get(name) or {}
+    @cached_property
+    def trained(self) -> dict[System, list[Trained]]:
+        """Each system's rows, for all its pairings and folds."""
+        rows = defaultdict(list)
+        for row in self.record.trained if self.record else ():
+            rows[row.entered].append(row)
+        return dict(rows)
 
-    def about(self, section: str, name: str) -> dict[str, Any]:
-        return self.section(section).get(name) or {}
+    def strategy(self, name: str) -> StrategyRecord | None:
+        return self.record.strategies.get(name) if self.record else PAPER_STRATEGIES.get(name)
 
-    def in_recipe(self, section: str, name: str) -> dict[str, Any]:
-        """An upstream, strategy or corpus as the recipe gave it."""
-        recipe = self.section("recipe")
-        if section == "corpora":
-            return {SOURCE: recipe.get("source", {}), **recipe.get("targets", {})}.get(name, {})
-        return next((entry for entry in recipe.get(section, []) if entry["name"] == name), {})
+    def models(self, system: System) -> dict[tuple, str]:
+        """A hash of the frozen or fine-tuned upstream behind a system, by what it was trained on."""
+        found: dict[tuple, str] = {}
+        for row in self.trained.get(system, ()):
+            key = (*row.transfer.training, row.fold) if row.source == row.corpus else row.transfer.training
+            found[key] = row.model
+        return found
 
-    def rows_of(self, system: tuple[str, str]) -> list[dict[str, Any]]:
-        """The entries of `trained` for each of its corpora and folds."""
-        return [row for row in self.trained if (row["upstream"], row["strategy"]) == system]
-
-    def is_fixed(self, system: tuple[str, str]) -> bool:
+    def is_fixed(self, system: System) -> bool:
         """Whether another seed would change nothing. A bare table says so by giving no seed."""
-        if not self.record:
+        if self.record is None:
             return system not in self.seeded
-        about = self.about("strategies", system[1])
-        return about.get("deterministic", about.get("downstream") == "ridge")
+        strategy = self.strategy(system.strategy)
+        return bool(strategy and strategy.deterministic)
 
 
 def load_input(path: Path) -> tuple[Input, pd.DataFrame]:
@@ -78,15 +92,27 @@ def load_input(path: Path) -> tuple[Input, pd.DataFrame]:
         raise UserError(
             f"{file} does not exist. Name a run folder, or a Parquet or CSV table of predictions."
         )
-    record = read_versioned(path / RUN, RUN_FORMAT) if (path / RUN).is_file() else {}
-    verify_checksums(path, record)
-    table, synthetic, seeded = read_predictions(file)
+    record = read_record(path) if (path / RUN).is_file() else None
+    if record:
+        _verify_checksums(path, record)
+    table, space, synthetic, seeded = read_predictions(file)
     if table.empty and not record:
         raise UserError(f"{file} has no rows. Write one for each system, seed and clip.")
-    synthetic += [name for name, about in record.get("corpora", {}).items() if about.get("synthetic")]
-    seeds: dict[tuple[str, str, str], set[int]] = {}
-    for upstream, strategy, corpus, seed in (
-        table[["upstream", "strategy", "corpus", "seed"]].drop_duplicates().values
-    ):
-        seeds.setdefault((upstream, strategy, corpus), set()).add(seed)
-    return Input(path, record, seeds, frozenset(synthetic), seeded), table
+    if record:
+        synthetic += [name for name, corpus in record.corpora.items() if corpus.synthetic]
+    seeds = defaultdict(set)
+    keys = table[[*System._fields, *Transfer._fields, "seed"]].drop_duplicates()
+    for upstream, strategy, source, corpus, seed in keys.values:
+        seeds[System(upstream, strategy), Transfer(source, corpus)].add(seed)
+    return Input(path, record, space, dict(seeds), frozenset(synthetic), seeded), table
+
+
+def _verify_checksums(folder: Path, record: Record) -> None:
+    for name in (PREDICTIONS, TRAINING, DISTANCES):
+        file = folder / name
+        if name in record.checksums and file.is_file() and content_digest(file) != record.checksums[name]:
+            raise UserError(
+                f"{file} is damaged, or was changed after the run: its checksum differs from the recorded "
+                "one. Restore it, or run the recipe again. To score a table that you edited, move it out of "
+                "the run's folder."
+            )

@@ -1,111 +1,157 @@
-"""The checks that two inputs can share a leaderboard: one source, and one meaning for each name."""
+"""The checks that two inputs can share a leaderboard: each name has one meaning."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from benchmark.contracts.corpus import SOURCE
 from benchmark.runs.inputs import Input
+from benchmark.runs.keys import System, Transfer
+from benchmark.runs.record import CorpusRecord, Pairing, PluginRecord, Record
 from benchmark.support.errors import UserError
 
 _NOT_READER_OPTIONS = ("corpus", "path", "scale", "channel", "channel_seed", "adapt")
 
+Facts = dict[str, Any]
+
 
 def check_joinable(a: Input, b: Input) -> None:
     """Catches the clashes that no two predictions would show."""
-    if difference := _difference(*_source_facts(a, b)):
-        raise UserError(
-            f"{a.path} and {b.path} were trained on different sources: {difference}. A gap between their "
-            "systems could come from the training data, so report them apart, or run both on one source."
-        )
-    for name in sorted({cell[2] for cell in a.seeds} & {cell[2] for cell in b.seeds}):
-        _require_same(f"The corpus '{name}'", a, b, *_test_facts(a, b, name))
+    if a.record and b.record:
+        _check_sources(a, b, a.record, b.record)
+        _check_tested(a, b, a.record, b.record)
+        _check_plugins(a, b, a.record, b.record)
     _check_systems(a, b)
 
 
-def _channel(run: Input, corpus: str) -> dict[str, Any]:
-    facts = _picked(run.about("corpora", corpus), "channel")
-    if facts.get("channel"):
-        facts |= _picked(run.in_recipe("corpora", corpus), "channel_seed")
+def hashes_compare(*records: Record) -> bool:
+    """Whether these runs hashed their corpora, and in one way."""
+    hashed = all(pairing.training_data for record in records for pairing in record.pairings)
+    return hashed and len({record.format for record in records}) == 1
+
+
+def _check_sources(a: Input, b: Input, *records: Record) -> None:
+    hashed = hashes_compare(*records)
+    ours, theirs = ({each.transfer: each for each in record.pairings} for record in records)
+    alike = {transfer.training: each for transfer, each in theirs.items()}
+    for transfer, pairing in ours.items():
+        other = theirs.get(transfer) or alike.get(transfer.training)
+        if other is None:
+            continue
+        pairings = zip(records, (pairing, other), strict=True)
+        if difference := _difference(*(_known(_source_facts(*each, hashed)) for each in pairings)):
+            where = "" if transfer.source == SOURCE else f" for {transfer}"
+            raise UserError(
+                f"{a.path} and {b.path} were trained on different sources{where}: {difference}. A gap "
+                "between their systems could come from the training data, so report them apart, or run both "
+                "on one source."
+            )
+
+
+def _source_facts(record: Record, pairing: Pairing, hashed: bool) -> Facts:
+    """The hash of the training data if it can be used, and otherwise all that a run says of it."""
+    lone = record.corpora[SOURCE] if pairing.trained_on == [SOURCE] else None
+    facts = _channel(lone) if lone else {}
+    if not hashed or pairing.source != SOURCE:
+        facts["trained_on"] = sorted(pairing.trained_on)
+    if hashed:
+        facts["training_data"] = pairing.training_data
+    elif lone:
+        spec = record.in_recipe("corpora", SOURCE)
+        options = {key: value for key, value in spec.items() if value and key not in _NOT_READER_OPTIONS}
+        facts |= {
+            "corpus": lone.corpus,
+            "clips": [lone.clips.get(split) for split in ("train", "dev")],
+            "hours": [lone.hours.get(split) for split in ("train", "dev")],
+            "options": options,
+            "scale": spec.get("scale"),
+        }
     return facts
 
 
-def _source_facts(*runs: Input) -> list[dict[str, Any]]:
-    """The hash of the source if both runs have one, and otherwise all that they say of it."""
-    hashed = all("content" in run.about("corpora", SOURCE) for run in runs)
-    found = []
-    for run in runs:
-        about, spec = run.about("corpora", SOURCE), run.in_recipe("corpora", SOURCE)
-        facts = _channel(run, SOURCE)
-        if hashed:
-            facts["content"] = about["content"]
-        else:
-            facts |= _picked(about, "corpus")
-            for size, by_split in _picked(about, "clips", "hours").items():
-                facts[size] = _picked(by_split, "train", "dev")
-            if spec:
-                facts["options"] = {k: v for k, v in spec.items() if k not in _NOT_READER_OPTIONS}
-            if spec.get("scale"):
-                facts["scale"] = spec["scale"]
-        found.append(facts)
-    return found
+def _channel(corpus: CorpusRecord) -> Facts:
+    seed = corpus.channel_seed if corpus.channel else None
+    return {"channel": corpus.channel or "none", "channel_seed": seed}
 
 
-def _test_facts(a: Input, b: Input, corpus: str) -> list[dict[str, Any]]:
-    """What tells the audio of two test sets apart. Other clips or labels show in the predictions."""
-    found = []
-    for run in a, b:
-        about = run.about("corpora", corpus)
-        facts = _channel(run, corpus) | _picked(about, "test_audio")
-        if "test" in about.get("hours", {}):
-            facts[f"hours of its {about['clips']['test']} test clips"] = about["hours"]["test"]
-        found.append(facts)
-    return found
+def _check_tested(a: Input, b: Input, *records: Record) -> None:
+    """Tells the audio of two test sets apart. Other clips or labels show in the predictions."""
+    one_format = len({record.format for record in records}) == 1
+
+    def facts(record: Record, pairing: Pairing) -> Facts:
+        corpus = record.corpora[pairing.corpus]
+        return {
+            **_channel(corpus),
+            "test_audio": pairing.test_audio if one_format else None,
+            f"hours of its {corpus.clips.get('test')} test clips": corpus.hours.get("test"),
+        }
+
+    ours, theirs = ({each.corpus: facts(record, each) for each in record.pairings} for record in records)
+    for name in sorted(ours.keys() & theirs.keys()):
+        _require_same(f"The corpus '{name}'", a, b, ours[name], theirs[name])
+
+
+def _check_plugins(a: Input, b: Input, ours: Record, theirs: Record) -> None:
+    def require_same(kind: str, first: Mapping, second: Mapping, *fields: str) -> None:
+        for name in filter(second.__contains__, first):
+            facts = (_identity(each[name], *fields) for each in (first, second))
+            _require_same(f"The {kind} '{name}'", a, b, *facts)
+
+    require_same("upstream", ours.upstreams, theirs.upstreams, "options", "contents", "revision")
+    require_same("strategy", ours.strategies, theirs.strategies, "finetune")
+
+
+def _identity(plugin: PluginRecord, *fields: str) -> Facts:
+    """A built-in's `code` is its version, which can't be compared with the hash that release 0.1 gave."""
+    facts = {field: getattr(plugin, field) for field in fields}
+    if plugin.code and plugin.code.startswith("version "):
+        return facts | {"version": plugin.code.removeprefix("version ")}
+    return facts | {"code": plugin.code}
 
 
 def _check_systems(a: Input, b: Input) -> None:
-    def require_same(what: str, section: str, name: str, *keys: str) -> None:
-        _require_same(what, a, b, *(_picked(_plugin(each, section, name), *keys) for each in (a, b)))
-
-    for name in a.section("upstreams"):
-        require_same(
-            f"The upstream '{name}'", "upstreams", name, "options", "contents", "revision", "code", "version"
-        )
-    for name in a.section("strategies"):
-        require_same(f"The strategy '{name}'", "strategies", name, "finetune", "code", "version")
     shared = sorted(a.seeds.keys() & b.seeds.keys())
-    for cell in shared:
+    ours, theirs = _hashes(a), _hashes(b)
+    for key in shared:
         # Where one only repeats the other's seeds, their predictions are compared instead.
-        repeated = a.seeds[cell] <= b.seeds[cell] or b.seeds[cell] <= a.seeds[cell]
-        if not repeated and a.hashes.get(cell) != b.hashes.get(cell):
-            raise _two_systems(a, b, *cell[:2])
-    for system in sorted((a.systems & b.systems) - {cell[:2] for cell in shared}):  # on different corpora
-        require_same(f"The system '{' / '.join(system)}'", "strategies", system[1], "options", "contents")
-        if len({a.models.get(system), b.models.get(system)} - {None}) > 1:
-            raise _two_systems(a, b, *system)
+        repeated = a.seeds[key] <= b.seeds[key] or b.seeds[key] <= a.seeds[key]
+        if not repeated and ours.get(key) != theirs.get(key):
+            raise _two_systems(a, b, key[0])
+    apart = {system for system, _ in a.seeds.keys() - b.seeds.keys()}
+    apart &= {system for system, _ in b.seeds.keys() - a.seeds.keys()}
+    for system in sorted(apart):  # each input has pairings of it that the other lacks
+        first, second = a.strategy(system.strategy), b.strategy(system.strategy)
+        if first and second:
+            options = (_identity(each, "options", "contents") for each in (first, second))
+            _require_same(f"The system '{system}'", a, b, *options)
+        if system not in {each for each, _ in shared} and models_differ(a.models(system), b.models(system)):
+            raise _two_systems(a, b, system)
 
 
-def _plugin(run: Input, section: str, name: str) -> dict[str, Any]:
-    """A built-in's `code` is its version, which can't be compared with the hash that release 0.1 gave."""
-    about = dict(run.about(section, name))
-    if str(about.get("code")).startswith("version "):
-        about["version"] = about.pop("code").removeprefix("version ")
-    return about
+def models_differ(ours: Mapping[tuple, str], theirs: Mapping[tuple, str]) -> bool:
+    """Whether two systems that learnt from the same clips stand on different models."""
+    return any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys())
+
+
+def _hashes(run: Input) -> dict[tuple[System, Transfer], dict[int, str]]:
+    """By fold: of all that decides the predictions but the seed. A bare table has none."""
+    found: dict[tuple[System, Transfer], dict[int, str]] = {key: {} for key in run.seeds if run.record}
+    for system, rows in run.trained.items():
+        for row in rows:
+            found.setdefault((system, row.transfer), {})[row.fold] = row.system
+    return found
 
 
 def differing_options(a: Input, b: Input) -> Iterator[str]:
     """A strategy may suit each upstream with other options, but a lead may then come from those."""
-    for name in a.section("strategies"):
-        if difference := _difference(*(run.about("strategies", name).get("options", {}) for run in (a, b))):
+    for name, ours in a.record.strategies.items() if a.record else ():
+        theirs = b.strategy(name)
+        if theirs and (difference := _difference(ours.options or {}, theirs.options or {})):
             runs = f"{a.path.name} and {b.path.name}"
             yield f"{name} differs between {runs}, which may be the cause of a lead: {difference}."
 
 
-def _picked(facts: dict[str, Any], *keys: str) -> dict[str, Any]:
-    return {key: facts[key] for key in keys if key in facts}
-
-
-def _difference(ours: dict[str, Any], theirs: dict[str, Any]) -> str:
+def _difference(ours: Facts, theirs: Facts) -> str:
     """The first fact that both record, and differently."""
     for key in ours:
         if key in theirs and _placeless(ours[key]) != _placeless(theirs[key]):
@@ -113,8 +159,12 @@ def _difference(ours: dict[str, Any], theirs: dict[str, Any]) -> str:
     return ""
 
 
-def _require_same(what: str, a: Input, b: Input, ours: dict[str, Any], theirs: dict[str, Any]) -> None:
-    if difference := _difference(ours, theirs):
+def _known(facts: Facts) -> Facts:
+    return {key: value for key, value in facts.items() if value is not None}
+
+
+def _require_same(what: str, a: Input, b: Input, ours: Facts, theirs: Facts) -> None:
+    if difference := _difference(_known(ours), _known(theirs)):
         raise UserError(
             f"{what} means different things in {a.path} and {b.path}: {difference}. "
             "Give it another name in one recipe, and run that again."
@@ -128,13 +178,13 @@ def _placeless(value: Any) -> Any:
     return "" if isinstance(value, str) and Path(value).is_absolute() else value
 
 
-def _two_systems(a: Input, b: Input, upstream: str, strategy: str) -> UserError:
+def _two_systems(a: Input, b: Input, system: System) -> UserError:
     why = (
         "but it was trained differently: its data, options, fine-tuning, precision or code differ"
         if a.record and b.record
         else "with different seeds"
     )
     return UserError(
-        f"{a.path} and {b.path} both have a system named '{upstream} / {strategy}', {why}. "
+        f"{a.path} and {b.path} both have a system named '{system}', {why}. "
         "Give one of them another upstream or strategy name."
     )

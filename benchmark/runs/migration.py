@@ -7,22 +7,87 @@ from pydantic import ValidationError
 
 from benchmark.contracts.corpus import SOURCE
 from benchmark.runs.names import RUN, RUN_FORMAT
-from benchmark.runs.record import Record
+from benchmark.runs.record import Pairing, Record, StrategyRecord, Trained
 from benchmark.support.errors import UserError
-from benchmark.support.files import read_versioned
+from benchmark.support.files import read_json, read_versioned
+
+# What format 1 may leave unsaid of the built-in plugins.
+_LEARN_FROM_TRAIN_ALONE = ("regressor", "ridge", "ada", "dal", "standardise", "coral", "mmd")
+_WAV2VEC2_TUNED_BLOCKS = 12
 
 
 def read_record(folder: Path) -> Record:
     content = read_versioned(folder / RUN, RUN_FORMAT)
     try:
-        return Record.model_validate(_from_format_1(content) if content["format"] == 1 else content)
+        return _from_format_1(content, folder) if content["format"] == 1 else Record.model_validate(content)
     except (ValidationError, KeyError, TypeError, AttributeError):
         raise UserError(f"{folder / RUN} is damaged, or was not written by ser-benchmark.") from None
 
 
-def _from_format_1(run: dict[str, Any]) -> dict[str, Any]:
+def _from_format_1(run: dict[str, Any], folder: Path) -> Record:
     """It had one source and the paper's attributes, which are the defaults of the fields that it lacks."""
-    tested = [key for key, corpus in run["corpora"].items() if key != SOURCE or corpus["clips"].get("test")]
-    for row in run["trained"]:
-        row["adapted"] = run["strategies"][row["strategy"]]["adapts"]
-    return {**run, "pairings": [{"corpus": key} for key in tested]}
+    record = Record.model_validate({**run, "pairings": []})
+    record.checksums = record.checksums or _checksums_listed_by(folder)
+    source = run["corpora"][SOURCE].get("content")
+    for key, corpus in record.corpora.items():
+        corpus.channel_seed = record.in_recipe("corpora", key).get("channel_seed")
+        if key != SOURCE or corpus.clips.get("test"):
+            audio = run["corpora"][key].get("test_audio")
+            record.pairings.append(Pairing(corpus=key, training_data=source, test_audio=audio))
+    for name, upstream in record.upstreams.items():
+        if scores := run["upstreams"][name].get("dev_ccc_by_layer"):
+            upstream.dev_scores_by_layer = {SOURCE: scores}
+    for strategy in record.strategies.values():
+        _complete_strategy(strategy)
+    for row in record.trained:
+        row.adapted = record.strategies[row.strategy].adapts
+        _complete_layers(row, record)
+    return record
+
+
+def _checksums_listed_by(folder: Path) -> dict[str, str]:
+    try:
+        return dict(read_json(folder / ".benchmark" / "files.json")["files"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def _complete_strategy(strategy: StrategyRecord) -> None:
+    is_auto = strategy.downstream == "auto"
+    if strategy.augments is None:
+        strategy.augments = is_auto
+    if strategy.deterministic is None:
+        strategy.deterministic = strategy.downstream == "ridge"
+    if strategy.trains_on_dev is None and (is_auto or strategy.downstream in _LEARN_FROM_TRAIN_ALONE):
+        strategy.trains_on_dev = is_auto
+    if strategy.options is None or strategy.last_layer_only:
+        strategy.layer_choice = "last"
+    else:  # like `layer: weighted`, the method `auto` mixes all layers
+        strategy.layer_choice = "weighted" if is_auto else strategy.options.get("layer")
+
+
+def _complete_layers(row: Trained, record: Record) -> None:
+    if row.layers is None:
+        frozen, limit = _frozen_layers(record, row.upstream), _most_tuned_layers(record, row.upstream)
+        row.most_layers = limit if row.finetuned else None
+        row.layers = min(frozen, row.most_layers or frozen) if frozen else None
+    if row.layers_read is None:
+        choice = record.strategies[row.strategy].layer_choice
+        if isinstance(choice, int):
+            row.layers_read = [choice]
+        elif row.layers and (row.layers == 1 or choice == "weighted"):
+            row.layers_read = list(range(row.layers))
+        elif row.layers and choice == "last":
+            row.layers_read = [row.layers - 1]
+
+
+def _frozen_layers(record: Record, upstream: str) -> int | None:
+    return 1 if record.upstreams[upstream].upstream == "fbank" else record.frozen_layers(upstream)
+
+
+def _most_tuned_layers(record: Record, upstream: str) -> int | None:
+    own = record.in_recipe("upstreams", upstream).get("finetune") or {}
+    shared = record.recipe.get("finetune") or {}
+    default = _WAV2VEC2_TUNED_BLOCKS if record.upstreams[upstream].upstream == "wav2vec2" else None
+    blocks = own.get("keep_layers") or shared.get("keep_layers") or default
+    return blocks + 1 if blocks else None

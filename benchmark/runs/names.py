@@ -1,7 +1,5 @@
 """Names of the files that a report reads and writes."""
 
-from benchmark.contracts import ATTRIBUTES
-
 RUN_FORMAT = 2  # of run.json and predictions.parquet
 
 PREDICTIONS = "predictions.parquet"
@@ -14,6 +12,7 @@ OUTPUTS = (
     "comparisons.csv",
     "diagnostics.csv",
     "speakers.csv",
+    "confusions.csv",
     "leaderboard.md",
     "leaderboard.tex",
     "report.html",
@@ -21,5 +20,7 @@ OUTPUTS = (
 )
 FORMATS = ("terminal", "markdown", "csv", "json", "latex")
 
-PREDICTED = tuple(f"{attribute}_pred" for attribute in ATTRIBUTES)
-COLUMNS = ("upstream", "strategy", "corpus", "seed", "id", "speaker", *ATTRIBUTES, *PREDICTED)
+
+def predicted(label: str) -> str:
+    """The column that holds the predictions of an attribute, or of `emotion`."""
+    return f"{label}_pred"

@@ -4,38 +4,44 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmark.contracts import ATTRIBUTES
-from benchmark.corpora.sheet import NO_SPEAKER, number, read_sheet
-from benchmark.runs.names import COLUMNS, PREDICTED, RUN_FORMAT
+from benchmark.contracts import ATTRIBUTES, EMOTION
+from benchmark.contracts.corpus import SOURCE
+from benchmark.contracts.labels import LabelSpace
+from benchmark.corpora.classes import class_name
+from benchmark.corpora.sheet import NO_SPEAKER, Sheet, number, read_sheet
+from benchmark.runs.keys import System
+from benchmark.runs.names import RUN_FORMAT, predicted
 from benchmark.support.errors import UserError
+from benchmark.support.wording import listing, unique
 
-_NAMES = ("upstream", "strategy", "corpus", "id")
-_ALIASES = {
-    "speaker": ("speaker_id",),
-    **{f"{name}_pred": (f"pred_{name}", f"predicted_{name}", f"{name}_predicted") for name in ATTRIBUTES},
-}
+_REQUIRED = ("upstream", "strategy", "corpus", "id")
+_KEYS = ("upstream", "strategy", "source", "corpus", "seed", "id", "speaker")
+_USUAL_LABELS = (*ATTRIBUTES, EMOTION)
+_PREDICTION = re.compile(r"pred(?:icted)?_(.+)|(.+)_pred(?:icted)?")
 
 
 class Predictions(NamedTuple):
     table: pd.DataFrame  # with the columns of predictions.parquet
+    space: LabelSpace
     synthetic: list[str]  # the corpora that the file says are
-    seeded: frozenset[tuple[str, str]]  # the systems for which it gives a seed
+    seeded: frozenset[System]  # those for which it gives a seed
 
 
 def read_predictions(path: Path) -> Predictions:
-    if path.suffix.lower() in (".parquet", ".pq"):
-        table, synthetic = _read_parquet(path)
-    else:
-        table, synthetic = read_cells(path, COLUMNS, _NAMES), []
-    _check_columns(table, path)
-    for name in _NAMES:
+    is_parquet = path.suffix.lower() in (".parquet", ".pq")
+    table, about = _read_parquet(path) if is_parquet else (_read_text(path), {})
+    labels = _labels_of(table, path)
+    attributes = tuple(name for name in labels if name != EMOTION)
+    if "source" not in table:
+        table["source"] = SOURCE
+    for name in (*_REQUIRED, "source"):
         table[name] = _text(table[name])
         if (blank := table[name].fillna("") == "").any():
             raise UserError(f"{_where(path, blank)} has no {name}. Fill it in, or remove the row.")
@@ -43,24 +49,28 @@ def read_predictions(path: Path) -> Predictions:
     table["id"] = ids.str.normalize("NFC")[codes]  # macOS spells the accents in file names another way
     speakers = _text(table["speaker"]) if "speaker" in table else pd.Series(None, table.index, "string")
     table["speaker"] = speakers.mask(speakers.str.lower().isin(NO_SPEAKER))
-    for name in ("seed", *ATTRIBUTES, *PREDICTED):
+    for name in ("seed", *attributes, *map(predicted, attributes)):
         table[name] = numbers(table[name], path) if name in table else np.nan
+    classes = _name_classes(table, path, about.get("classes", ())) if EMOTION in labels else ()
     seeds = table["seed"].fillna(0)
     if (broken := (seeds % 1 != 0) | (seeds.abs() > 2**53)).any():
         raise UserError(
             f"{_where(path, broken)} has the seed {seeds[broken.idxmax()]}. Use small whole numbers."
         )
-    seeded = table.loc[table["seed"].notna(), ["upstream", "strategy"]].drop_duplicates()
+    seeded = table.loc[table["seed"].notna(), list(System._fields)].drop_duplicates()
+    kept = [*_KEYS, *attributes, *map(predicted, attributes)]
+    if EMOTION in labels:
+        kept += [EMOTION, predicted(EMOTION), *(f"p_{name}" for name in classes if f"p_{name}" in table)]
     return Predictions(
-        table.assign(seed=seeds.astype("int64"))[list(COLUMNS)],
-        synthetic,
-        frozenset(seeded.itertuples(index=False, name=None)),
+        table.assign(seed=seeds.astype("int64"))[kept],
+        LabelSpace(attributes, classes),
+        about.get("synthetic", []),
+        frozenset(System(*names) for names in seeded.values),
     )
 
 
-def read_cells(path: Path, columns: Sequence[str], required: Sequence[str]) -> pd.DataFrame:
+def sheet_table(sheet: Sheet) -> pd.DataFrame:
     """A text table's cells, indexed by line."""
-    sheet = read_sheet(path, {name: _ALIASES.get(name, ()) for name in columns}, required)
     return pd.DataFrame(sheet.cells, pd.Index(sheet.lines, name="line"), dtype="string")
 
 
@@ -86,7 +96,28 @@ def _where(path: Path, faulty: pd.Series) -> str:
     return f"{path}, {faulty.index.name} {faulty.idxmax()}"
 
 
-def _read_parquet(path: Path) -> tuple[pd.DataFrame, list[str]]:
+def _column_name(header: str) -> str:
+    name = re.sub(r"[\s-]+", "_", header.strip().lower())
+    if match := _PREDICTION.fullmatch(name):
+        return predicted(match[1] or match[2])
+    return "speaker" if name == "speaker_id" else name
+
+
+def _read_text(path: Path) -> pd.DataFrame:
+    def read(labels: Sequence[str]) -> Sheet:
+        columns: dict[str, tuple[str, ...]] = dict.fromkeys([*_KEYS, *labels], ())
+        columns["speaker"] = ("speaker_id",)
+        for name in labels:
+            columns[predicted(name)] = (f"pred_{name}", f"predicted_{name}", f"{name}_predicted")
+        return read_sheet(path, columns, _REQUIRED)
+
+    sheet = read(_USUAL_LABELS)
+    others = [_column_name(header) for header in sheet.others]
+    further = [name for name in others if predicted(name) in others]
+    return sheet_table(read([*_USUAL_LABELS, *further]) if further else sheet)
+
+
+def _read_parquet(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             stored = file.read()
@@ -101,22 +132,46 @@ def _read_parquet(path: Path) -> tuple[pd.DataFrame, list[str]]:
         )
     table = stored.to_pandas(ignore_metadata=True)
     table.index = pd.RangeIndex(1, len(table) + 1, name="row")
-    known = {alias: name for name, aliases in _ALIASES.items() for alias in aliases}
-    names = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in table.columns]
-    table.columns = [known.get(name, name) for name in names]
-    return table, about.get("synthetic", [])
+    # A run's own columns are taken as they are.
+    return table if "attributes" in about else table.rename(columns=_column_name), about
 
 
-def _check_columns(table: pd.DataFrame, path: Path) -> None:
-    if repeated := [name for name in table.columns[table.columns.duplicated()] if name in COLUMNS]:
+def _labels_of(table: pd.DataFrame, path: Path) -> list[str]:
+    """The attributes, and `emotion`, that the table has predictions of."""
+    labels = [name for name in unique(table.columns) if predicted(name) in table and name not in _KEYS]
+    used = (*_KEYS, *labels, *map(predicted, labels))
+    if repeated := [name for name in table.columns[table.columns.duplicated()] if name in used]:
         raise UserError(f"{path} has two columns that mean '{repeated[0]}'. Keep one.")
-    labels = [name for name, predicted in zip(ATTRIBUTES, PREDICTED, strict=True) if predicted in table]
-    missing = [name for name in (*_NAMES, *labels) if name not in table]
+    needed = [*_REQUIRED, *(name for name in _USUAL_LABELS if predicted(name) in table)]
+    missing = [name for name in needed if name not in table]
     if missing or not labels:
         raise UserError(
-            f"{path} has no column named {' or '.join(missing or PREDICTED)}. A predictions table needs "
-            f"{', '.join(_NAMES)}, and at least one pair such as arousal and arousal_pred."
+            f"{path} has no column named {' or '.join(missing or map(predicted, _USUAL_LABELS))}. A "
+            f"predictions table needs {', '.join(_REQUIRED)}, and at least one label X with its X_pred."
         )
+    return labels
+
+
+def _name_classes(table: pd.DataFrame, path: Path, declared: Sequence[str]) -> tuple[str, ...]:
+    """Spells the table's classes in one way, and returns them all."""
+    found = []
+    for column in (EMOTION, predicted(EMOTION)):
+        codes, cells = pd.factorize(_text(table[column]).fillna(""))
+        names = [cell if cell in declared else _class_in(cell) for cell in cells]
+        table[column] = pd.array(names, dtype="string")[codes]
+        found.append({name for name in names if name})
+    labelled, guessed = found
+    if labelled and guessed and not declared and labelled.isdisjoint(guessed):
+        raise UserError(
+            f"{path}: no class in {predicted(EMOTION)} ({listing(sorted(guessed))}) is among those in "
+            f"{EMOTION} ({listing(sorted(labelled))}). Name the classes alike in both columns."
+        )
+    return tuple(unique([*declared, *sorted(labelled | guessed)]))
+
+
+def _class_in(cell: str) -> str | None:
+    value = number(cell)
+    return None if value is not None and np.isnan(value) else class_name(cell)
 
 
 def _text(column: pd.Series) -> pd.Series:

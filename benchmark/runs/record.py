@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.corpus import SOURCE, CorpusSummary
 from benchmark.contracts.labels import LabelSpace
+from benchmark.runs.keys import System, Transfer
 from benchmark.runs.names import RUN_FORMAT
 
 
@@ -36,6 +37,8 @@ class StrategyRecord(PluginRecord):
     augments: bool | None = None
     deterministic: bool | None = None
     trains_on_dev: bool | None = None
+    # Never written. Where `Trained.layers_read` is unknown, the `layer` that the strategy asks for.
+    layer_choice: str | int | None = Field(default=None, exclude=True)
 
 
 class CorpusRecord(CorpusSummary):
@@ -54,6 +57,10 @@ class Pairing(BaseModel):
     unlearnt: list[str] = []  # the study's attributes and classes that some fold had no training clip of
 
     @property
+    def transfer(self) -> Transfer:
+        return Transfer(self.source, self.corpus)
+
+    @property
     def unseen(self) -> bool:
         return self.corpus not in self.trained_on
 
@@ -66,6 +73,14 @@ class Entrant(BaseModel):
     source: str = SOURCE
     corpus: str
 
+    @property
+    def entered(self) -> System:
+        return System(self.upstream, self.strategy)
+
+    @property
+    def transfer(self) -> Transfer:
+        return Transfer(self.source, self.corpus)
+
 
 class Trained(Entrant):
     fold: int
@@ -75,6 +90,8 @@ class Trained(Entrant):
     model: str
     finetuned: bool
     layers: int | None = None  # of the model: its blocks and their input
+    # Never written. Where `layers` is unknown, the most that fine-tuning may have kept.
+    most_layers: int | None = Field(default=None, exclude=True)
     layers_read: list[int] | None = None
     precision: str  # this and the heads are entries of the store
     heads: dict[int, str]  # by seed
@@ -101,6 +118,19 @@ class Results(BaseModel):
     @property
     def space(self) -> LabelSpace:
         return LabelSpace(self.attributes, self.classes)
+
+    def in_recipe(self, section: str, name: str) -> dict[str, Any]:
+        """An upstream, a strategy, the lone source or a target, as the recipe gave it."""
+        if section == "corpora":
+            return {SOURCE: self.recipe.get("source"), **(self.recipe.get("targets") or {})}.get(name) or {}
+        return next((entry for entry in self.recipe.get(section, []) if entry["name"] == name), {})
+
+    def frozen_layers(self, upstream: str) -> int | None:
+        for row in self.trained:
+            if row.upstream == upstream and not row.finetuned and row.layers:
+                return row.layers
+        blocks = (self.upstreams[upstream].options or {}).get("keep_layers")
+        return blocks + 1 if blocks else None
 
 
 class TimedStep(BaseModel):

@@ -1,33 +1,51 @@
 """Reads what a run recorded beside its predictions: training.csv and distances.csv."""
 
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import pandas as pd
 
-from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts import EMOTION
+from benchmark.contracts.corpus import SOURCE
+from benchmark.corpora.sheet import read_sheet
 from benchmark.runs.inputs import Input
 from benchmark.runs.names import DISTANCES, TRAINING
-from benchmark.runs.predictions import numbers, read_cells
+from benchmark.runs.predictions import numbers, sheet_table
 
-_SERIES = ["upstream", "strategy", "corpus", "fold", "seed", "attribute", "metric"]
+_SERIES = ["upstream", "strategy", "source", "corpus", "fold", "seed", "attribute", "metric"]
+_DEV_SCORES = ("dev_ccc", "dev_uar")
 
 
 def _read(path: Path, texts: Sequence[str], values: Sequence[str]) -> pd.DataFrame:
+    columns = [*texts, *values]
     if not path.is_file():
-        return pd.DataFrame(columns=[*texts, *values])
-    table = read_cells(path, [*texts, *values], [*texts, *values])
+        return pd.DataFrame(columns=columns)
+    required = [name for name in columns if name != "source"]  # format 1 lacks it
+    table = sheet_table(read_sheet(path, dict.fromkeys(columns, ()), required))
+    if "source" not in table:
+        table["source"] = SOURCE
     return table.assign(**{column: numbers(table[column], path) for column in values})
 
 
+def _unlearnt(run: Input) -> set[tuple[str, str]]:
+    """Each source with each attribute that it doesn't rate, and with `emotion` if it has no classes."""
+    if run.record is None:
+        return set()
+    space = run.record.space
+    columns = [*space.attributes, *[EMOTION] * len(space.classes)]
+    rows = {(row.source, tuple(row.rated)) for row in run.record.trained}
+    learnt = {(source, name) for source, rated in rows for name in compress(columns, rated)}
+    return {(source, name) for source, _ in rows for name in space.scored} - learnt
+
+
 def read_training(inputs: Sequence[Input]) -> pd.DataFrame:
-    """Without the attributes that the source doesn't rate, whose figures are placeholders of 0."""
+    """Without what a source doesn't rate, whose figures are placeholders of 0."""
     tables = []
     for each in inputs:
         table = _read(each.path / TRAINING, _SERIES, ["epoch", "layer", "value"])
-        rated = each.trained[0].get("rated", []) if each.trained else []
-        unrated = [name for name, is_rated in zip(ATTRIBUTES, rated, strict=False) if not is_rated]
-        tables.append(table[~table["attribute"].isin(unrated)].dropna(subset="value"))
+        unlearnt = pd.MultiIndex.from_frame(table[["source", "attribute"]]).isin(list(_unlearnt(each)))
+        tables.append(table[~unlearnt].dropna(subset="value"))
     # A system that two runs share counts once.
     return pd.concat([t for t in tables if len(t)] or tables, ignore_index=True).drop_duplicates()
 
@@ -39,8 +57,8 @@ def by_epoch(training: pd.DataFrame) -> pd.DataFrame:
 
 
 def scores_by_layer(training: pd.DataFrame) -> pd.DataFrame:
-    """The mean `dev_ccc` of each layer and attribute, for the systems that scored several layers."""
-    rows = training[training["metric"] == "dev_ccc"].dropna(subset="layer")
+    """The mean score on dev of each layer and attribute, for the systems that scored several layers."""
+    rows = training[training["metric"].isin(_DEV_SCORES)].dropna(subset="layer")
     # A layer that was scored in every epoch counts with its last score.
     rows = (
         rows.sort_values("epoch", kind="stable")
@@ -56,7 +74,7 @@ def scores_by_layer(training: pd.DataFrame) -> pd.DataFrame:
 
 
 def read_distances(run: Input) -> pd.DataFrame:
-    table = _read(run.path / DISTANCES, ["upstream", "finetuned", "corpus"], ["distance"])
+    table = _read(run.path / DISTANCES, ["upstream", "finetuned", "source", "corpus"], ["distance"])
     table["finetuned"] = table["finetuned"].str.lower().isin(["true", "1"])
     # An upstream with no parameters serves the fine-tuned strategies as it is.
     never_tuned = table[~table["upstream"].isin(table.loc[table["finetuned"], "upstream"])]

@@ -1,11 +1,11 @@
 """A score, with what it takes to say how far it would move with other speakers, seeds or clips."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from benchmark.scoring.moments import ccc_from_sums, group_sums
+from benchmark.scoring.metrics import CCC, Metric
 
 SMALL_CORPUS = 2000  # clips; between the paper's largest set with 5 subsets and its smallest with 20
 MOST_UNATTRIBUTED = 0.02  # the share of clips that may lack a speaker and still be tested
@@ -25,11 +25,20 @@ def random_subsets(clips: int) -> np.ndarray:
 class Estimate:
     value: float
     left_out: np.ndarray  # the score without each speaker in turn
-    sizes: np.ndarray  # labelled clips of each speaker
+    sizes: np.ndarray  # labelled clips of each speaker, as the metric weighs them
     seed_errors: np.ndarray  # deviations of the seeds, scaled so that their squares add up to a variance
     by_subset: np.ndarray
     lacks_speakers: bool = False  # too many clips have no known speaker
     lacks_seeds: bool = False  # the seed matters, and only one was run
+    lowest: float = CCC.lowest
+    # What one clip is worth, to a score that counts clips. Speakers can tie exactly on such a score, and its
+    # standard error is then taken to be this, not 0.
+    step: float = 0.0
+    most_freedom: float = np.inf  # a limit on the speakers' degrees of freedom
+
+    @property
+    def clips(self) -> int:
+        return round(self.sizes.sum())
 
     @property
     def testable(self) -> bool:
@@ -43,26 +52,29 @@ def estimate(
     speakers: np.ndarray,
     subsets: np.ndarray,
     *,
+    metric: Metric = CCC,
     stochastic: bool = False,
 ) -> Estimate:
-    """Mean CCC over seeds. `predictions` is (seeds, clips); speakers and subsets are numbered from 0.
+    """The mean score over seeds. `predictions` is (seeds, clips); speakers and subsets are numbered from 0.
 
     An unknown speaker is -1. Those clips may all be one person's, so they are left out together.
     """
     unattributed, rated = speakers < 0, ~np.isnan(labels)
     groups = np.where(unattributed, speakers.max(initial=-1) + 1, speakers)
-    sums = group_sums(labels, predictions, groups, groups.max(initial=0) + 1)
-    total = sums.sum(axis=2, keepdims=True)
-    by_seed = ccc_from_sums(total)[:, 0]
+    sums = metric.sums(labels, predictions, groups, groups.max(initial=0) + 1)
+    total = sums.sum(axis=-1, keepdims=True)
+    by_seed = metric.score(total)[:, 0]
     seeds = len(by_seed)
     return Estimate(
         value=float(by_seed.mean()),
-        left_out=ccc_from_sums(total - sums).mean(axis=0),
-        sizes=sums[0, 0],
+        left_out=metric.score(total - sums).mean(axis=0),
+        sizes=metric.sizes(sums),
         seed_errors=(by_seed - by_seed.mean()) / np.sqrt(max(seeds * (seeds - 1), 1)),
-        by_subset=ccc_from_sums(group_sums(labels, predictions, subsets, subset_count(len(labels)))).mean(0),
+        by_subset=metric.score(metric.sums(labels, predictions, subsets, subset_count(len(labels)))).mean(0),
         lacks_speakers=bool((unattributed & rated).sum() > MOST_UNATTRIBUTED * rated.sum()),
         lacks_seeds=stochastic and seeds == 1,
+        lowest=metric.lowest,
+        step=1 / max(rated.sum(), 1) if metric.counts_clips else 0.0,
     )
 
 
@@ -79,4 +91,31 @@ def average(estimates: Sequence[Estimate]) -> Estimate:
         by_subset=np.mean([each.by_subset for each in estimates], axis=0),
         lacks_speakers=any(each.lacks_speakers for each in estimates),
         lacks_seeds=any(each.lacks_seeds for each in estimates),
+        lowest=min(each.lowest for each in estimates),
+        step=max(each.step for each in estimates) / len(estimates),
     )
+
+
+def across_corpora(estimates: Sequence[Estimate], speakers: Sequence[Sequence[str]]) -> Estimate:
+    """The mean of one score on each of several corpora, given the names of each one's speakers.
+
+    Speakers of one name may be one person, as in a corpus and its noisy copy, so they are left out together.
+    That is still valid if they are not.
+    """
+    everyone = {name: place for place, name in enumerate(sorted(set().union(*speakers)))}
+    placed, variances, freedoms = [], [], []
+    for each, names in zip(estimates, speakers, strict=True):
+        heard = np.flatnonzero(each.sizes)
+        places, count = [everyone[names[speaker]] for speaker in heard.tolist()], len(heard)
+        # Scaled so that the jackknife over everyone gives the variance that it gives over these alone.
+        scale = np.sqrt((count - 1) / count * len(everyone) / (len(everyone) - 1)) if count > 1 else np.nan
+        left_out, sizes = np.full(len(everyone), each.value), np.zeros(len(everyone))
+        left_out[places] += scale * (each.left_out[heard] - each.left_out[heard].mean())
+        sizes[places] = each.sizes[heard] / each.sizes.sum()
+        by_subset = each.by_subset.reshape(-1, subset_count(0)).mean(axis=0)
+        placed.append(replace(each, left_out=left_out, sizes=sizes, by_subset=by_subset))
+        variances.append(sizes @ sizes)
+        freedoms.append(max(1 / variances[-1] - 1, 1))
+    # Satterthwaite's rule, were all speakers equally variable: a corpus of two adds much, and tells little.
+    freedom = sum(variances) ** 2 / np.sum(np.square(variances) / freedoms)
+    return replace(average(placed), most_freedom=float(freedom))

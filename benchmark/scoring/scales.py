@@ -1,9 +1,11 @@
 """Signs that predictions or labels are not on the scale that they are taken to be on."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from benchmark.contracts import ATTRIBUTES
-from benchmark.scoring.testset import ScoredSet, System
+from benchmark.contracts import EMOTION
+from benchmark.scoring.testset import ByLabel, ScoredSet
 
 # An unbounded regressor overshoots the scale now and then, but not this far for this share of clips.
 _OVERSHOOT, _MOST_BEYOND = 0.1, 0.25
@@ -12,6 +14,7 @@ _OVERSHOOT, _MOST_BEYOND = 0.1, 0.25
 # declared as 1..7 leave a third unused.
 _UNUSED_BY_ALL, _UNUSED_BY_ONE, _NARROWEST = 0.3, 0.45, 0.25
 _FEWEST_RATINGS = 150  # of all attributes together; a few clips miss the ends by chance
+_FEWEST_OF_ONE = 50
 
 
 def _lie_beyond(values: np.ndarray, low: float, high: float) -> bool:
@@ -25,12 +28,16 @@ def _on_other_scales(labels: np.ndarray, predictions: np.ndarray) -> bool:
     return not _lie_beyond(predictions, 0, 1) or _lie_beyond(predictions, labels.min(), labels.max())
 
 
-def off_scale(scored: ScoredSet, system: System) -> str:
+def ratings(scored: ScoredSet) -> ByLabel:
+    return {name: labels for name, labels in scored.labels.items() if name != EMOTION}
+
+
+def off_scale(scored: ScoredSet, predicted: ByLabel) -> str:
     """Describes the first attribute that some seed predicts on another scale than the labels', if any."""
-    for column, attribute in enumerate(ATTRIBUTES):
-        for seed in scored.predictions[system][..., column]:
-            both = ~np.isnan(scored.labels[:, column] + seed)
-            labels, predictions = scored.labels[both, column], seed[both]
+    for attribute, rated in ratings(scored).items():
+        for seed in predicted[attribute]:
+            both = ~np.isnan(rated + seed)
+            labels, predictions = rated[both], seed[both]
             if both.any() and _on_other_scales(labels, predictions):
                 return (
                     f"it predicts {attribute} from {predictions.min():.3g} to {predictions.max():.3g}, "
@@ -39,16 +46,14 @@ def off_scale(scored: ScoredSet, system: System) -> str:
     return ""
 
 
-def rating_ranges(
-    labels: np.ndarray, attributes: tuple[str, ...] = ATTRIBUTES
-) -> dict[str, tuple[float, float]]:
+def rating_ranges(labels: np.ndarray, attributes: Sequence[str]) -> dict[str, tuple[float, float]]:
     """The lowest and highest label of each attribute that has enough of them to tell."""
     if np.count_nonzero(~np.isnan(labels)) < _FEWEST_RATINGS:
         return {}
     ranges = {}
     for attribute, column in zip(attributes, labels.T, strict=True):
         rated = column[~np.isnan(column)]
-        if len(rated) >= _FEWEST_RATINGS / len(attributes) and 0 <= rated.min() < rated.max() <= 1:
+        if len(rated) >= _FEWEST_OF_ONE and 0 <= rated.min() < rated.max() <= 1:
             ranges[attribute] = float(rated.min()), float(rated.max())
     return ranges
 

@@ -2,32 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from benchmark.contracts import ATTRIBUTES
+from benchmark.runs.keys import Cell, Question, System
 from benchmark.scoring.estimate import Estimate, estimate, random_subsets
 from benchmark.scoring.markers import judge_column
+from benchmark.scoring.metrics import METRICS, metric_of
 from benchmark.scoring.significance import compare, interval
-from benchmark.scoring.testset import ScoredSet, System
+from benchmark.scoring.testset import ScoredSet
 
 Key = TypeVar("Key", bound=Hashable)
 
-
-class Cell(NamedTuple):
-    upstream: str
-    strategy: str
-    corpus: str
-    attribute: str
-
-    @property
-    def system(self) -> System:
-        return System(self.upstream, self.strategy)
-
-
-RESULT_COLUMNS = (*Cell._fields, "ccc", "ci_low", "ci_high", "marker", "n")
 COMPARISON_COLUMNS = (
     *("kind", *Cell._fields, "against_upstream", "against_strategy"),
     *("difference", "p", "p_adjusted", "outcome"),
@@ -41,31 +29,38 @@ def grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, list
     return dict(groups)
 
 
-def estimate_cells(sets: Mapping[str, ScoredSet], fixed: Container[System]) -> dict[Cell, Estimate]:
-    """An attribute that no system predicts for a labelled clip gets no cells, unless that is all three.
-
-    `fixed` holds the systems that no seed would change.
-    """
-    columns = [
-        column
-        for column in range(len(ATTRIBUTES))
-        if any(
-            not np.isnan(each[..., column]).all() for s in sets.values() for each in s.predictions.values()
-        )
-    ]
-    estimates = {}
+def scored_cells(sets: Mapping[str, ScoredSet], unlearnt: Container[Question]) -> list[Cell]:
+    """There is no cell for what a corpus doesn't rate, or for what nothing from its source predicts."""
+    cells = []
+    predicted: dict[str, set[str]] = defaultdict(set)
     for corpus, scored in sets.items():
-        subsets, speakers = random_subsets(len(scored.labels)), scored.known_speakers
-        for system, predictions in scored.predictions.items():
-            for column in columns or range(len(ATTRIBUTES)):
-                estimates[Cell(*system, corpus, ATTRIBUTES[column])] = estimate(
-                    scored.labels[:, column],
-                    predictions[..., column],
-                    speakers,
-                    subsets,
-                    stochastic=system not in fixed,
-                )
-    return estimates
+        for (system, source), own in scored.predictions.items():
+            predicted[source] |= {name for name, values in own.items() if not np.isnan(values).all()}
+            cells += [Cell(*system, source, corpus, name) for name in scored.labels]
+    # A source with no predictions at all keeps its cells, which then show that something went wrong.
+    return [
+        cell
+        for cell in cells
+        if cell.question not in unlearnt
+        and (cell.attribute in predicted[cell.source] or not predicted[cell.source])
+    ]
+
+
+def estimate_cells(
+    sets: Mapping[str, ScoredSet], cells: Iterable[Cell], fixed: Container[System]
+) -> dict[Cell, Estimate]:
+    """`fixed` holds the systems that no seed would change."""
+    subsets = {corpus: random_subsets(scored.clips) for corpus, scored in sets.items()}
+    return {
+        cell: estimate(
+            *sets[cell.corpus].of(cell),
+            sets[cell.corpus].known_speakers,
+            subsets[cell.corpus],
+            metric=metric_of(cell.attribute),
+            stochastic=cell.system not in fixed,
+        )
+        for cell in cells
+    }
 
 
 def defined(estimates: Mapping[Cell, Estimate]) -> list[Cell]:
@@ -80,7 +75,7 @@ def comparison(kind: str, cell: Cell, against: Cell, tested: dict) -> dict:
 def compare_upstreams(estimates: Mapping[Cell, Estimate], test: str) -> tuple[dict[Cell, str], list[dict]]:
     symbols: dict[Cell, str] = {}
     rows = []
-    for cells in grouped(defined(estimates), lambda cell: cell[1:]).values():
+    for cells in grouped(defined(estimates), lambda cell: cell._replace(upstream="")).values():
         marks, pairs = judge_column([estimates[cell] for cell in cells], test)
         symbols.update(zip(cells, marks, strict=True))
         rows += [comparison("upstreams", cells[i], cells[j], tested) for (i, j), tested in pairs.items()]
@@ -103,9 +98,18 @@ def compare_strategies(estimates: Mapping[Cell, Estimate], baselines: Sequence[s
     return rows
 
 
-def results_table(estimates: Mapping[Cell, Estimate], symbols: Mapping[Cell, str]) -> pd.DataFrame:
+def scores_table(estimates: Mapping[Cell, Estimate], symbols: Mapping[Cell, str]) -> pd.DataFrame:
     rows = [
-        (*cell, score.value, *interval(score), symbols.get(cell, ""), int(score.sizes.sum()))
+        (*cell, score.value, *interval(score), symbols.get(cell, ""), score.clips)
         for cell, score in estimates.items()
     ]
-    return pd.DataFrame(rows, columns=list(RESULT_COLUMNS))
+    return pd.DataFrame(rows, columns=[*Cell._fields, "score", "ci_low", "ci_high", "marker", "n"])
+
+
+def by_metric(table: pd.DataFrame) -> pd.DataFrame:
+    """With a column for each metric in place of `score`, as the files have."""
+    place = table.columns.get_loc("score")
+    split, used = table.drop(columns="score"), table["attribute"].map(lambda name: metric_of(name).name)
+    for metric in reversed(METRICS):
+        split.insert(place, metric.column, table["score"].where(used == metric.name))
+    return split

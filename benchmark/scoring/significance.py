@@ -8,18 +8,20 @@ from scipy.special import stdtr, stdtrit
 from benchmark.scoring.estimate import Estimate
 
 ALPHA = 0.05
-_NEGLIGIBLE = 1e-10  # a difference in CCC that is rounding error
+_NEGLIGIBLE = 1e-10  # a difference in scores that is rounding error
 
 Component = tuple[float, float]  # a variance, and its degrees of freedom
 
 
-def _speaker_variance(left_out: np.ndarray, sizes: np.ndarray) -> Component:
+def _speaker_variance(left_out: np.ndarray, score: Estimate) -> Component:
+    sizes = score.sizes
     left_out = left_out[sizes > 0]
     if len(left_out) < 2:
         return np.nan, np.nan
     # Kish's effective count: a few large speakers tell less than as many equal ones.
     effective = sizes.sum() ** 2 / (sizes**2).sum()
-    return (len(left_out) - 1) * left_out.var(), max(effective - 1, 1)
+    variance = np.maximum((len(left_out) - 1) * left_out.var(), score.step**2)
+    return variance, max(min(effective - 1, score.most_freedom), 1)
 
 
 def _seed_variance(errors: np.ndarray) -> Component:
@@ -34,10 +36,10 @@ def _combine(*components: Component) -> Component:
     return total, 1 / sum((variance / total) ** 2 / freedom for variance, freedom in components)
 
 
-def _over_speakers_and_seeds(left_out: np.ndarray, sizes: np.ndarray, *seed_errors: np.ndarray) -> Component:
-    variance, freedom = _combine(_speaker_variance(left_out, sizes), *map(_seed_variance, seed_errors))
+def _over_speakers_and_seeds(left_out: np.ndarray, score: Estimate, *seed_errors: np.ndarray) -> Component:
+    variance, freedom = _combine(_speaker_variance(left_out, score), *map(_seed_variance, seed_errors))
     # Two speakers often agree by chance, and Satterthwaite's rule would then trust the seeds alone.
-    return variance, freedom if np.count_nonzero(sizes) > 2 else 1.0
+    return variance, freedom if np.count_nonzero(score.sizes) > 2 else 1.0
 
 
 def _t_test(difference: float, variance: float, freedom: float) -> tuple[float, float]:
@@ -53,7 +55,7 @@ def speakers_test(a: Estimate, b: Estimate) -> tuple[float, float]:
     """t and p for a - b, with speakers paired and each system's seeds as its own."""
     if not (a.testable and b.testable):
         return np.nan, np.nan
-    spread = _over_speakers_and_seeds(a.left_out - b.left_out, a.sizes, a.seed_errors, b.seed_errors)
+    spread = _over_speakers_and_seeds(a.left_out - b.left_out, a, a.seed_errors, b.seed_errors)
     return _t_test(a.value - b.value, *spread)
 
 
@@ -94,13 +96,20 @@ def compare(pairs: Sequence[tuple[Estimate, Estimate]], test: str, *, corrected:
 
 
 def interval(score: Estimate) -> tuple[float, float]:
-    """95%, over speakers and seeds, worked out on Fisher's z scale so that it stays within -1..1."""
+    """95%, over speakers and seeds."""
     if not score.testable:
         return np.nan, np.nan
+    if score.step:  # it is often exactly 1 without some speaker, where Fisher's z is infinite
+        half = _half_width(score.left_out, score, score.seed_errors)
+        low, high = np.clip([score.value - half, score.value + half], score.lowest, 1)
+        return float(low), float(high)
     limit = 1 - _NEGLIGIBLE
     value = np.clip(score.value, -limit, limit)
-    variance, freedom = _over_speakers_and_seeds(
-        np.arctanh(np.clip(score.left_out, -limit, limit)), score.sizes, score.seed_errors / (1 - value**2)
-    )
-    half = stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(variance)
+    left_out = np.arctanh(np.clip(score.left_out, -limit, limit))
+    half = _half_width(left_out, score, score.seed_errors / (1 - value**2))
     return float(np.tanh(np.arctanh(value) - half)), float(np.tanh(np.arctanh(value) + half))
+
+
+def _half_width(left_out: np.ndarray, score: Estimate, seed_errors: np.ndarray) -> float:
+    variance, freedom = _over_speakers_and_seeds(left_out, score, seed_errors)
+    return stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(variance)

@@ -1,4 +1,7 @@
-"""The study's two questions, tested on means over many cells: which upstream, and did adaptation help."""
+"""The study's two questions, tested on means over many cells: which is best, and did adaptation help.
+
+With one source the contestants are upstreams. In a matrix they are systems.
+"""
 
 from collections.abc import Container, Mapping, Sequence
 from itertools import combinations
@@ -6,80 +9,108 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from benchmark.contracts.corpus import SOURCE
-from benchmark.scoring.estimate import Estimate, average
-from benchmark.scoring.scores import Cell, comparison, defined, grouped
-from benchmark.scoring.significance import compare
+from benchmark.runs.keys import Cell, Question, System
+from benchmark.scoring.estimate import Estimate, across_corpora, average
+from benchmark.scoring.scores import comparison, defined, grouped
+from benchmark.scoring.significance import compare, interval
+from benchmark.scoring.testset import ScoredSet
 
 ALL = "(all)"
-RANKING_COLUMNS = ("upstream", "mean_ccc", "cells", "best_strategy", "best_ccc", "best_picked_on")
 
+Contestant = System  # an upstream with all its strategies has the strategy ALL
+Ranked = dict[Contestant, list[Cell]]
 Contrast = tuple[list[Cell], list[Cell]]
-TestColumn = tuple[str, str]  # a corpus and an attribute
 
 
-def _in_shared_columns(groups: Mapping[str, list[Cell]]) -> dict[str, list[Cell]]:
-    columns = [{cell[1:] for cell in cells} for cells in groups.values()]
+def _questions(cells: Sequence[Cell]) -> set[Question]:
+    return {cell.question for cell in cells}
+
+
+def _in_shared_columns(groups: Ranked) -> Ranked:
+    columns = [{(cell.strategy, cell.question) for cell in cells} for cells in groups.values()]
     shared = set.intersection(*columns) if columns else set()
-    return {name: [cell for cell in cells if cell[1:] in shared] for name, cells in groups.items()}
+    return {name: [c for c in cells if (c.strategy, c.question) in shared] for name, cells in groups.items()}
 
 
 def _of_whole_strategies(cells: list[Cell]) -> list[Cell]:
     """Without the strategies that lack a corpus or attribute, so that each weighs the same."""
-    count = len({cell[2:] for cell in cells})
+    count = len(_questions(cells))
     by_strategy = grouped(cells, lambda cell: cell.strategy).values()
     return [cell for own in by_strategy if len(own) == count for cell in own]
 
 
-def _ranked_tests(covered: Mapping[str, set[TestColumn]]) -> set[TestColumn]:
-    """The most that two upstreams share, so that one with a gap or an extra target moves no other's mean."""
-    candidates = [a & b for a, b in combinations(covered.values(), 2)] or list(covered.values())
+def _ranked_questions(covered: Sequence[set[Question]]) -> set[Question]:
+    """The most that two share, so that one with a gap or an extra target moves no other's mean."""
+    candidates = {frozenset(a & b) for a, b in combinations(covered, 2)} or set(map(frozenset, covered))
 
-    def preference(tests: set[TestColumn]) -> tuple:
-        return len(tests), sum(tests <= own for own in covered.values()), sorted(tests)
+    def preference(questions: frozenset[Question]) -> tuple:
+        return len(questions), sum(questions <= own for own in covered), sorted(questions)
 
-    return max(candidates, key=preference, default=set())
-
-
-def rankable_cells(estimates: Mapping[Cell, Estimate]) -> list[Cell]:
-    cells = defined(estimates)
-    return [cell for cell in cells if cell.corpus != SOURCE] or cells
+    return set(max(candidates, key=preference, default=()))
 
 
-def ranked_cells(estimates: Mapping[Cell, Estimate], of_runs: Container[str]) -> dict[str, list[Cell]]:
-    """Each upstream's cells in the target columns that all have, so that a gap flatters no one.
+def ranked_cells(entered: Ranked, of_runs: Container[Contestant]) -> Ranked:
+    """Each contestant's cells for the questions that all have, so that a gap flatters no one.
 
-    The upstreams in `of_runs`, if there are any, decide the targets and attributes, and an upstream that
-    lacks one of those is left out. Upstreams with no strategy in common bring their own strategies.
+    Those in `of_runs`, if there are any, decide the questions, and a contestant that lacks one of them is
+    left out. Upstreams with no strategy in common bring their own strategies.
     """
-    by_upstream = grouped(rankable_cells(estimates), lambda cell: cell.upstream)
-    covered = {name: {cell[2:] for cell in cells} for name, cells in by_upstream.items()}
-    tests = _ranked_tests({name: own for name, own in covered.items() if name in of_runs} or covered)
+    covered = {name: _questions(cells) for name, cells in entered.items()}
+    deciding = [own for name, own in covered.items() if name in of_runs] or list(covered.values())
+    questions = _ranked_questions(deciding)
     complete = {
-        name: [cell for cell in cells if cell[2:] in tests]
-        for name, cells in by_upstream.items()
-        if tests and tests <= covered[name]
+        name: [cell for cell in cells if cell.question in questions]
+        for name, cells in entered.items()
+        if questions and questions <= covered[name]
     }
     shared = _in_shared_columns(complete)
-    chosen = shared if {cell[2:] for cells in shared.values() for cell in cells} == tests else complete
+    chosen = shared if all(_questions(cells) == questions for cells in shared.values()) else complete
     return {name: _of_whole_strategies(cells) or cells for name, cells in chosen.items()}
 
 
-def ranking(estimates: Mapping[Cell, Estimate], ranked: Mapping[str, list[Cell]]) -> pd.DataFrame:
+def _best_first(rows: list[tuple], columns: list[str]) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=columns)
+    return table.sort_values("mean_score", ascending=False, kind="stable", ignore_index=True)
+
+
+def rank_upstreams(estimates: Mapping[Cell, Estimate], ranked: Ranked) -> pd.DataFrame:
     def mean(cells: Sequence[Cell]) -> float:
         return float(np.mean([estimates[cell].value for cell in cells]))
 
     by_upstream = grouped(defined(estimates), lambda cell: cell.upstream)
     rows = []
-    for upstream, cells in ranked.items():
-        needed = {cell[2:] for cell in cells}
-        candidates = [cell for cell in by_upstream[upstream] if cell[2:] in needed]
+    for (upstream, _), cells in ranked.items():
+        needed = _questions(cells)
+        candidates = [cell for cell in by_upstream[upstream] if cell.question in needed]
         whole = grouped(_of_whole_strategies(candidates), lambda cell: cell.strategy)
         complete = {strategy: mean(own) for strategy, own in whole.items()}
         best = max(sorted(complete), key=complete.__getitem__, default="")
         rows.append((upstream, mean(cells), len(cells), best, complete.get(best, np.nan), "test scores"))
-    table = pd.DataFrame(rows, columns=list(RANKING_COLUMNS))
-    return table.sort_values("mean_ccc", ascending=False, kind="stable", ignore_index=True)
+    columns = ["upstream", "mean_score", "cells", "best_strategy", "best_score", "best_picked_on"]
+    return _best_first(rows, columns)
+
+
+def overall(estimates: Mapping[Cell, Estimate], cells: list[Cell], sets: Mapping[str, ScoredSet]) -> Estimate:
+    """Each tested corpus weighs the same. Its cells share speakers, so they are averaged first."""
+    by_corpus = grouped(cells, lambda cell: cell.corpus)
+    means = [average([estimates[cell] for cell in own]) for own in by_corpus.values()]
+    return across_corpora(means, [sets[corpus].known_names for corpus in by_corpus])
+
+
+def rank_systems(means: Mapping[System, Estimate], ranked: Ranked) -> pd.DataFrame:
+    rows = [(*system, mean.value, *interval(mean), len(ranked[system])) for system, mean in means.items()]
+    return _best_first(rows, [*System._fields, "mean_score", "ci_low", "ci_high", "cells"])
+
+
+def _name(cells: list[Cell]) -> Cell:
+    return Cell(*(values[0] if len(set(values)) == 1 else ALL for values in zip(*cells, strict=True)))
+
+
+def compare_systems(means: Mapping[System, Estimate], ranked: Ranked, test: str) -> list[dict]:
+    """Every pair is one family, so picking out the leader afterwards is safe."""
+    names, pairs = {system: _name(ranked[system]) for system in means}, list(combinations(means, 2))
+    tested = compare([(means[a], means[b]) for a, b in pairs], test, corrected=True)
+    return [comparison("ranking", names[a], names[b], row) for (a, b), row in zip(pairs, tested, strict=True)]
 
 
 def _compare_means(
@@ -88,34 +119,25 @@ def _compare_means(
     def mean(cells: list[Cell]) -> Estimate:
         return average([estimates[cell] for cell in cells])
 
-    def name(cells: list[Cell]) -> Cell:
-        return Cell(*(values[0] if len(set(values)) == 1 else ALL for values in zip(*cells, strict=True)))
-
     tested = compare([(mean(a), mean(b)) for a, b in contrasts], test, corrected=True)
-    return [comparison(kind, name(a), name(b), row) for (a, b), row in zip(contrasts, tested, strict=True)]
+    return [comparison(kind, _name(a), _name(b), row) for (a, b), row in zip(contrasts, tested, strict=True)]
 
 
-def compare_ranked(
-    estimates: Mapping[Cell, Estimate], ranked: Mapping[str, list[Cell]], test: str
-) -> list[dict]:
-    """Every pair on every target is one family, so picking out the leader afterwards is safe."""
+def compare_ranked(estimates: Mapping[Cell, Estimate], ranked: Ranked, test: str) -> list[dict]:
+    """Every pair of upstreams on every target is one family."""
     by_corpus = [grouped(cells, lambda cell: cell.corpus) for cells in ranked.values()]
     contrasts = [(a[corpus], b[corpus]) for a, b in combinations(by_corpus, 2) for corpus in a]
     return _compare_means("ranking", contrasts, estimates, test)
 
 
 def compare_adaptation(
-    estimates: Mapping[Cell, Estimate], unadapted: Mapping[str, str], test: str
+    estimates: Mapping[Cell, Estimate], baselines: Mapping[Cell, Cell], test: str
 ) -> list[dict]:
-    """`unadapted` maps each adapting strategy to the regressor that it is set against."""
-    scored = dict.fromkeys(defined(estimates))
-    paired = [
-        cell
-        for cell in scored
-        if cell.strategy in unadapted and cell._replace(strategy=unadapted[cell.strategy]) in scored
-    ]
+    """`baselines` maps each adapted cell to the one that it is set against. Each source is tested apart."""
+    scored = set(defined(estimates))
+    paired = [cell for cell, baseline in baselines.items() if cell in scored and baseline in scored]
     contrasts = [
-        (cells, [cell._replace(strategy=unadapted[cell.strategy]) for cell in cells])
-        for cells in grouped(paired, lambda cell: (cell.corpus, cell.strategy)).values()
+        (cells, [baselines[cell] for cell in cells])
+        for cells in grouped(paired, lambda cell: (cell.transfer, cell.strategy)).values()
     ]
     return _compare_means("adaptation", contrasts, estimates, test)

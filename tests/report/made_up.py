@@ -10,7 +10,7 @@ import pandas as pd
 
 from benchmark.contracts import ATTRIBUTES
 from benchmark.report.published import CHECKPOINTS
-from benchmark.report.roles import PAPER_ROLES
+from benchmark.runs.inputs import PAPER_STRATEGIES
 
 
 def made_up_predictions(
@@ -66,7 +66,7 @@ def write_made_up_run(folder: Path, predictions: pd.DataFrame, epochs: int = 100
     targets = heads.loc[heads["corpus"] != "source", ["upstream", "corpus"]].drop_duplicates()
     distances = 0.2 * (1 + pd.factorize(targets["corpus"])[0]) + 0.03 * pd.factorize(targets["upstream"])[0]
     targets.assign(finetuned=True, distance=distances).to_csv(folder / "distances.csv", index=False)
-    roles = zip(heads["strategy"].unique(), PAPER_ROLES.values(), strict=False)
+    roles = zip(heads["strategy"].unique(), PAPER_STRATEGIES.values(), strict=False)
     record = {
         "format": 1,
         "name": "random numbers",
@@ -74,10 +74,10 @@ def write_made_up_run(folder: Path, predictions: pd.DataFrame, epochs: int = 100
         "upstreams": {
             u: {"upstream": u, "checkpoint": CHECKPOINTS.get(u)} for u in heads["upstream"].unique()
         },
-        "strategies": {name: role._asdict() for name, role in roles},
+        "strategies": {name: role.model_dump() for name, role in roles},
         "corpora": {
             name: {"corpus": "msp_podcast" if name == "source" else name, "synthetic": True}
-            for name in heads["corpus"].unique()
+            for name in ("source", *heads["corpus"].unique())
         },
     }
     (folder / "run.json").write_text(json.dumps(record), encoding="utf-8")

@@ -1,5 +1,8 @@
 import json
 
+import pandas as pd
+
+from benchmark.runs.inputs import PAPER_STRATEGIES
 from tests.report.made_up import made_up_predictions
 
 WORDED_FORMS = ("terminal", "markdown", "latex", "json")
@@ -35,14 +38,30 @@ def hostile_predictions():
 
 
 def run_folder(folder, table, **record):
+    """Of format 1. `record` is laid over the least that a run records."""
     folder.mkdir()
     saved(table, folder / "predictions.parquet")
-    (folder / "run.json").write_text(json.dumps({"format": 1, "name": folder.name} | record))
+    names = pd.concat([table, pd.DataFrame(record.get("missing", []))])
+    paper = {
+        name: each.model_dump(include={"downstream", "finetune", "adapts"})
+        for name, each in PAPER_STRATEGIES.items()
+    }
+    least = {
+        "upstreams": {name: {"upstream": name} for name in names["upstream"].unique()},
+        "strategies": {name: paper.get(name, {"downstream": "mine"}) for name in names["strategy"].unique()},
+        "corpora": {name: {"corpus": "manifest"} for name in ("source", *names["corpus"].unique())},
+    }
+    for section, entries in least.items():
+        for name, given in record.pop(section, {}).items():
+            entries[name] = entries.get(name, {"upstream": name, "downstream": "mine"}) | given
+    (folder / "run.json").write_text(
+        json.dumps({"format": 1, "name": folder.name, "recipe": {}} | least | record)
+    )
     return folder
 
 
 def trained(table, system="same", model="same", tuned=()):
     """run.json's rows for the cells of a table."""
-    cells = table[["upstream", "strategy", "corpus"]].drop_duplicates()
+    cells = table[table.columns.intersection(["upstream", "strategy", "source", "corpus"])].drop_duplicates()
     cells = cells.assign(fold=0, system=system, model=model, finetuned=cells["upstream"].isin(tuned))
-    return cells.to_dict("records")
+    return [row | {"rated": [True] * 3, "precision": "", "heads": {}} for row in cells.to_dict("records")]

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 from benchmark.report.build import build_report
-from benchmark.report.comparison import load_study
 from benchmark.report.figures.scores import gain_by_distance
 from benchmark.report.figures.training import gains_and_distances
 from benchmark.report.findings import analyse
+from benchmark.report.lineup import load_lineup
 from benchmark.report.published import beside_published
 from benchmark.runs.names import OUTPUTS
 from benchmark.support.escape import latex_text
@@ -117,15 +117,15 @@ def test_published_figures_go_by_family_and_reader_and_departures_are_named(tmp_
         "corpora": {"tapes": {"corpus": "whiser"}},
     }
     run = run_folder(tmp_path / "run", predictions(strategies=["ADA"], tapes=(40, 1)), **record)
-    table, _ = beside_published(analyse(load_study([run]), None))
+    table, _ = beside_published(analyse(load_lineup([run]), None))
     assert list(table["published"]) == [0.401, 0.497, 0.377]
     build_report([run], run)
     page = (run / "report.html").read_text("utf-8")
     assert (
         "big ran with the checkpoint some/other" in page and "on 40 clips, and in the paper on 1,427" in page
     )
-    (run / "run.json").write_text(json.dumps(record | {"format": 1, "recipe": {}}))
-    assert beside_published(analyse(load_study([run]), None))[0].empty
+    (run / "run.json").write_text(json.dumps(json.loads((run / "run.json").read_text()) | {"recipe": {}}))
+    assert beside_published(analyse(load_lineup([run]), None))[0].empty
 
 
 def test_gain_is_set_against_the_distance_in_the_same_features(tmp_path):
@@ -140,11 +140,13 @@ def test_gain_is_set_against_the_distance_in_the_same_features(tmp_path):
     (run / "distances.csv").write_text(
         "upstream,finetuned,corpus,distance\n'=u,False,danish,.1\n'=u,True,danish,.2"
     )
-    findings = analyse(load_study([run]), None)
+    findings = analyse(load_lineup([run]), None)
     mean = findings.results.groupby("strategy")["ccc"].mean()
     points = gains_and_distances(findings).set_index("strategy")[["distance", "gain"]]
     assert list(points.loc["L+ADA"]) == pytest.approx([0.1, mean["L+ADA"] - mean["L"]])
     assert list(points.loc["ADA"]) == pytest.approx([0.2, mean["ADA"] - mean["LR"]])
     assert points.loc["A0", "gain"] == pytest.approx(mean["A0"] - mean["L0"])
-    titles = [ax.get_title() for ax in gain_by_distance(gains_and_distances(findings), findings.study).axes]
+    titles = [
+        ax.get_title() for ax in gain_by_distance(gains_and_distances(findings), findings.lineup, "CCC").axes
+    ]
     assert {"A0 against L0", "AUTO against L\n(not adaptation alone)"} <= set(titles)

@@ -33,7 +33,7 @@ def test_results_are_whole_set_scores_averaged_over_seeds(report_of):
     table = predictions()
     table.loc[table["id"] == "danish_0", "valence"] = np.nan
     results = report_of(table).results
-    assert " ".join(results) == "upstream strategy corpus attribute ccc ci_low ci_high marker n"
+    assert " ".join(results) == "upstream strategy source corpus attribute ccc uar ci_low ci_high marker n"
     for row in results.itertuples():
         own = table[(table["upstream"] == row.upstream) & (table["strategy"] == row.strategy)]
         seeds = own.dropna(subset=row.attribute).groupby("seed")
@@ -101,7 +101,7 @@ def test_hostile_names_stay_text(report_of):
     assert "\x1b" not in report.render() and max(map(cell_len, report.render().splitlines())) <= 80
     html = MarkdownIt().enable("table").render(report.render("markdown"))
     assert ">_a&amp;b|&lt;b&gt;x&lt;/b&gt;</td>" in html and not re.search("<(b|i|script)>", html)
-    names = [cell for row in csv.reader(io.StringIO(report.render("csv"))) for cell in row[:3]]
+    names = [cell for row in csv.reader(io.StringIO(report.render("csv"))) for cell in row[:4]]
     assert "'@A|D&A" in names and not any(name[0] in "=@" for name in names)
     assert json.loads(report.render("json"))["results"][0]["upstream"] == "_a&b|<b>x</b>"
 
@@ -203,7 +203,6 @@ def test_an_outside_system_with_its_own_strategy_is_ranked_and_tested(report_of)
     [
         ({"valence": 0.4}, "(the labels do not vary)"),
         ({"valence_pred": lambda t: t["valence_pred"].mask(t["id"] == "danish_0", np.inf)}, "not finite)"),
-        ({"valence": np.nan}, "(no labels)"),
     ],
 )
 def test_an_undefined_score_is_never_a_number(report_of, change, said):
@@ -217,7 +216,7 @@ def test_an_undefined_score_is_never_a_number(report_of, change, said):
 
 
 def test_failed_cells_and_notes(tmp_path):
-    missing = [{"upstream": "small", "strategy": "ADA", "corpus": "danish"}]
+    missing = [{"upstream": "small", "strategy": "ADA", "source": "source", "corpus": "danish"}]
     table = predictions().query("not (upstream == 'small' and strategy == 'ADA')")
     report = build_report([run_folder(tmp_path / "run", table, missing=missing, notes=["A remark."])])
     assert len(re.findall(r"small .*failed", report.render())) == 3 and "A remark." in report.render()

@@ -90,7 +90,7 @@ def test_seeds_may_come_in_separate_tables(table, tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda t: t[t["id"] != "danish_7"], r"different labelled clips.*Only big / L .* has 1: 'danish_7'"),
+        (lambda t: t[t["id"] != "danish_7"], r"different labelled clips.*Only big / .* has 1: 'danish_7'"),
         (lambda t: t.replace({"id": {"danish_7": "x"}}), r"Only outside / L .*outside.csv has 1: 'x'"),
         (lambda t: t.assign(valence=1 + 4 * t["valence"]), "different valence labels for 120 clip"),
         (lambda t: t.assign(valence=t["valence"].mask(t["id"] == "danish_3")), "labels for 1 clip.*danish_3"),
@@ -124,7 +124,7 @@ def test_an_unfair_or_broken_table_is_refused(run, outside, tmp_path, spoil, mes
 )
 def test_runs_with_other_seeds_must_mean_the_same_by_a_name(table, tmp_path, section, name, key):
     runs = [
-        run_folder(tmp_path / str(seed), part, **{section: {name: {key: seed}}})
+        run_folder(tmp_path / str(seed), part, **{section: {name: {key: str(seed)}}})
         for seed, part in table.groupby("seed")
     ]
     with pytest.raises(UserError, match=f"`{key}` is 0 in one and 1 in the other"):

@@ -38,7 +38,7 @@ def target(seed=0, **about):
 @pytest.mark.parametrize(
     ("ours", "theirs", "message"),
     [
-        (source(content="a"), source(content="b"), "different sources: `content`"),
+        (source(content="a"), source(content="b"), "different sources: `training_data`"),
         (source(content="a"), source(corpus="vam"), "different sources: `corpus`"),
         (source(), source(clips={"train": 8, "dev": 3}), "different sources: `clips`"),
         (source(), source(hours={"train": 0.3, "dev": 0.1}), "different sources: `hours`"),
@@ -164,9 +164,9 @@ def test_a_changed_file_is_refused(tmp_path, listed_in, name):
         file.write_text("upstream,value\nbig,0.5\n")
     digests = {name: content_digest(file)}
     (run / ".benchmark").mkdir()
-    (run / listed_in).write_text(
-        json.dumps({"format": 1, "checksums" if listed_in == "run.json" else "files": digests})
-    )
+    record = json.loads((run / "run.json").read_text())
+    listed = record | {"checksums": digests} if listed_in == "run.json" else {"files": digests}
+    (run / listed_in).write_text(json.dumps(listed))
     build_report([run])
     damage(file)
     for given in run, run / "predictions.parquet":

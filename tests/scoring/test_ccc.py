@@ -58,24 +58,28 @@ def test_unlabelled_clips_are_left_out_and_a_constant_prediction_scores_zero():
     assert ccc([0, 0.3, 1], [0.1] * 3) == 0
 
 
+def paper_scores():
+    return published_table().rename(columns={"ccc": "score"}).assign(source="source")
+
+
 def test_the_papers_largest_gain():
-    gains = relative_gains(published_table(), "L").set_index(["upstream", "strategy", "corpus"])["gain"]
+    gains = relative_gains(paper_scores(), "L").set_index(["upstream", "strategy", "corpus"])["gain"]
     assert round(gains["hubert", "ADA", "vam"], 1) == 37.4
 
 
 @pytest.mark.parametrize("low", [0.01, 0, -0.3, np.nan])
 def test_no_gain_over_a_baseline_near_zero(low):
-    table = published_table().query("upstream in ('hubert', 'wavlm') and corpus == 'vam'").copy()
+    table = paper_scores().query("upstream in ('hubert', 'wavlm') and corpus == 'vam'").copy()
     table.loc[
-        table.query("upstream == 'hubert' and strategy == 'L' and attribute == 'valence'").index, "ccc"
+        table.query("upstream == 'hubert' and strategy == 'L' and attribute == 'valence'").index, "score"
     ] = low
     gains = relative_gains(table, "L")
     assert list(gains["gain"].isna()) == list(gains["upstream"] == "hubert")
 
 
 def test_gain_is_over_the_attributes_that_a_corpus_rates():
-    table = published_table().query("upstream == 'hubert' and corpus == 'vam'").copy()
-    table.loc[table["attribute"] != "arousal", "ccc"] = np.nan
+    table = paper_scores().query("upstream == 'hubert' and corpus == 'vam'").copy()
+    table.loc[table["attribute"] != "arousal", "score"] = np.nan
     assert relative_gains(table, "L").set_index("strategy")["gain"]["ADA"] == pytest.approx(
         100 * (379 / 297 - 1)
     )

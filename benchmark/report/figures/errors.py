@@ -7,7 +7,6 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from benchmark.contracts import ATTRIBUTES
 from benchmark.report.figures.canvas import (
     FAINT,
     INK,
@@ -20,12 +19,15 @@ from benchmark.report.figures.canvas import (
     short,
 )
 from benchmark.report.formats.board import decimal
-from benchmark.scoring.testset import ScoredSet, System
+from benchmark.runs.keys import System
+from benchmark.scoring.metrics import metric_of
+from benchmark.scoring.scales import ratings
+from benchmark.scoring.testset import ScoredSet
 from benchmark.support.wording import unique
 
 MOST_CLIPS = 500  # in one predicted-against-true plot
 _PARTS = {
-    "ccc": ("CCC", "#0072b2"),
+    "score": ("CCC", "#0072b2"),
     "lost_to_offset": ("lost to offset", "#d55e00"),
     "lost_to_scale": ("lost to scale", "#f0b64d"),
     "lost_to_correlation": ("lost to correlation", FAINT),
@@ -36,10 +38,10 @@ def _system_rows(cells: pd.DataFrame) -> tuple[Figure, dict[str, Axes], pd.Serie
     """A panel for each attribute and a row for each system; also the height of each of `cells`."""
     systems = cells[["upstream", "strategy"]].drop_duplicates()
     heights = np.arange(len(systems)) + 0.5 * pd.factorize(systems["upstream"])[0]
-    attributes = [name for name in ATTRIBUTES if name in set(cells["attribute"])]
+    attributes = unique(cells["attribute"])
     figure, axes = panels(len(attributes), 3, 3.2, 0.17 * heights[-1] + 0.8)
     for ax, attribute in zip(axes, attributes, strict=True):
-        ax.set(title=attribute.capitalize(), ylim=(heights[-1] + 0.7, -0.7), yticks=[])
+        ax.set(title=short(attribute).capitalize(), ylim=(heights[-1] + 0.7, -0.7), yticks=[])
         ax.spines["left"].set_visible(False)
     axes[0].set_yticks(heights, [f"{short(u)} / {short(s, 14)}" for u, s in systems.itertuples(index=False)])
     axes[0].tick_params(axis="y", length=0)
@@ -65,7 +67,7 @@ def by_speaker(speakers: pd.DataFrame, cells: pd.DataFrame) -> Figure | None:
         return None
     figure, axes, heights = _system_rows(cells)
     cells = cells.assign(height=heights)
-    speakers = speakers.merge(cells.drop(columns="ccc"), on=["upstream", "strategy", "attribute"])
+    speakers = speakers.merge(cells.drop(columns="score"), on=["upstream", "strategy", "attribute"])
     few = speakers["speaker"].nunique() <= 30
     for attribute, own in speakers.groupby("attribute"):
         ax, whole = axes[attribute], cells[cells["attribute"] == attribute]
@@ -75,10 +77,10 @@ def by_speaker(speakers: pd.DataFrame, cells: pd.DataFrame) -> Figure | None:
             "markeredgewidth": 0,
             "rasterized": not few,
         }
-        ax.plot(own["ccc"], own["height"], "o", markersize=4.5, **look)
-        ax.plot(whole["ccc"], whole["height"], "|", color=INK, markersize=10, markeredgewidth=1.4)
+        ax.plot(own["score"], own["height"], "o", markersize=4.5, **look)
+        ax.plot(whole["score"], whole["height"], "|", color=INK, markersize=10, markeredgewidth=1.4)
         ax.grid(axis="x")
-        ax.set_xlabel("CCC")
+        ax.set_xlabel(metric_of(attribute).name)
     add_key(figure, {"one speaker": dot("#0072b2"), "whole test set": dot(INK, "|")})
     return figure
 
@@ -87,7 +89,7 @@ def predicted_against_true(scored: ScoredSet, cells: pd.DataFrame) -> Figure:
     """Every plot is a tile of one axes: hundreds of axes would take most of a minute to draw."""
     systems = cells[["upstream", "strategy"]].drop_duplicates()
     upstreams, strategies = unique(systems["upstream"]), unique(systems["strategy"])
-    attributes = [name for name in ATTRIBUTES if name in set(cells["attribute"])]
+    attributes = unique(cells["attribute"])
     pitch, span = 1.08, 1.08 * len(strategies) + 0.25
     abreast = len(attributes) if len(strategies) <= 5 else 1
     depth = pitch * len(upstreams) + 0.6
@@ -97,11 +99,12 @@ def predicted_against_true(scored: ScoredSet, cells: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(inches * (right - left), inches * (top - bottom)))
     ax = figure.add_axes((0, 0, 1, 1), xlim=(left, right), ylim=(bottom, top))
     ax.set_axis_off()
-    low, high = min(np.nanmin(scored.labels), 0), max(np.nanmax(scored.labels), 1)
-    chosen = np.random.RandomState(0).permutation(len(scored.labels))[:MOST_CLIPS]
+    rated = list(ratings(scored).values())
+    low, high = min(np.nanmin(rated), 0), max(np.nanmax(rated), 1)
+    chosen = np.random.RandomState(0).permutation(scored.clips)[:MOST_CLIPS]
     frames = []
     for place, (attribute, colour) in enumerate(colours(attributes).items()):
-        x0, y0, column = span * (place % abreast), -depth * (place // abreast), ATTRIBUTES.index(attribute)
+        x0, y0 = span * (place % abreast), -depth * (place // abreast)
         ax.text(x0 + (span - 0.33) / 2, y0 + 1.33, attribute.capitalize(), ha="center", size=9)
         for i, strategy in enumerate(strategies):
             ax.text(x0 + pitch * i + 0.5, y0 + 1.07, short(strategy, int(inches * 14)), ha="center", size=7.5)
@@ -112,11 +115,13 @@ def predicted_against_true(scored: ScoredSet, cells: pd.DataFrame) -> Figure:
             corner = np.array(
                 [x0 + pitch * strategies.index(row.strategy), y0 - pitch * upstreams.index(row.upstream)]
             )
-            predicted = scored.predictions[System(row.upstream, row.strategy)][0, chosen, column]
-            pairs = np.stack([scored.labels[chosen, column], predicted], axis=1)
+            predicted = scored.predictions[System(row.upstream, row.strategy), row.source][attribute][
+                0, chosen
+            ]
+            pairs = np.stack([scored.labels[attribute][chosen], predicted], axis=1)
             points.append(corner + np.clip((pairs - low) / (high - low), 0, 1))
             frames.append(corner + np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0), (1, 1)]))
-            ax.text(corner[0] + 0.05, corner[1] + 0.95, decimal(row.ccc), va="top", size=6.5, color=MUTED)
+            ax.text(corner[0] + 0.05, corner[1] + 0.95, decimal(row.score), va="top", size=6.5, color=MUTED)
         look = {
             "markersize": (1.9 if len(chosen) > 250 else 2.6) * inches**0.5,
             "markeredgewidth": 0,

@@ -5,10 +5,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from benchmark.report.causes import pruning_of
-from benchmark.report.comparison import Study
 from benchmark.report.figures.canvas import MUTED, add_key, colours, dot, name_ticks, panels, shapes, short
 from benchmark.report.formats.board import Board
+from benchmark.report.lineup import Lineup
+from benchmark.scoring.metrics import metric_of
 from benchmark.support.wording import unique
 
 _PRUNED: dict = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
@@ -20,10 +20,10 @@ def _offsets(count: int) -> np.ndarray:
 
 
 def intervals(results: pd.DataFrame, board: Board) -> Figure | None:
-    if results["ccc"].isna().all():
+    if results["score"].isna().all():
         return None
     colour, shape = colours(board.rows), shapes(board.rows)
-    groups, attributes = board.groups, board.sections
+    groups, attributes = board.groups, unique(results["attribute"])
     ratios = [len(group.columns) + 0.5 for group in groups]
     width = sum(ratios) * (0.45 + 0.1 * len(colour)) / len(groups)
     figure, axes = panels(
@@ -41,7 +41,7 @@ def intervals(results: pd.DataFrame, board: Board) -> Figure | None:
         for upstream, offset in zip(colour, _offsets(len(colour)), strict=True):
             rows = [cells.get((upstream, group.title, attribute, name), {}) for name in group.columns]
             score, low, high = (
-                [row.get(key, np.nan) for row in rows] for key in ("ccc", "ci_low", "ci_high")
+                [row.get(key, np.nan) for row in rows] for key in ("score", "ci_low", "ci_high")
             )
             x = np.arange(len(rows)) + offset
             ax.vlines(x, low, high, color=colour[upstream], linewidth=1.1, alpha=0.75)
@@ -55,22 +55,22 @@ def intervals(results: pd.DataFrame, board: Board) -> Figure | None:
             name_ticks(ax, group.columns, inches)
         ax.tick_params(axis="x", length=0)
         if group is groups[0]:
-            ax.set_ylabel(f"{attribute.capitalize()} CCC")
+            ax.set_ylabel(f"{short(attribute).capitalize()} {metric_of(attribute).name}")
     # An interval from very few speakers may reach -1, and would flatten the rest.
-    floor = min(results["ccc"].min(), 0) - 0.1
+    floor = min(results["score"].min(), 0) - 0.1
     for ax in axes:
         ax.set_ylim(bottom=max(ax.get_ylim()[0], floor))
     add_key(figure, {name: dot(colour[name], shape[name]) for name in colour})
     return figure
 
 
-def gains(table: pd.DataFrame, study: Study, baseline: str) -> Figure | None:
+def gains(table: pd.DataFrame, lineup: Lineup, baseline: str) -> Figure | None:
     if table["gain"].isna().all():
         return None
-    corpora = [name for name in study.corpora if name in set(table["corpus"])]
-    colour = colours([name for name in study.strategies if name in set(table["strategy"])])
+    corpora = [name for name in lineup.corpora if name in set(table["corpus"])]
+    colour = colours([name for name in lineup.strategies if name in set(table["strategy"])])
     upstreams = unique(table["upstream"])
-    pruned = {system: pruning for system in study.origins if (pruning := pruning_of(system, study.origins))}
+    pruned = lineup.pruned
     width = min(max(0.18 * len(upstreams) * (len(colour) + 0.5), 2), 9)
     columns = min(max(int(13 / width), 1), len(corpora))
     figure, axes = panels(len(corpora), columns, width, 2.6, sharey=True)
@@ -107,15 +107,16 @@ def gains(table: pd.DataFrame, study: Study, baseline: str) -> Figure | None:
     return figure
 
 
-def gain_by_distance(table: pd.DataFrame, study: Study) -> Figure | None:
+def gain_by_distance(table: pd.DataFrame, lineup: Lineup, score_name: str) -> Figure | None:
     if table.empty:
         return None
-    colour, shape = colours(unique(table["corpus"])), shapes(study.upstreams)
+    colour, shape = colours(unique(table["corpus"])), shapes(lineup.upstreams)
     figure, axes = panels(table["strategy"].nunique(), 3, 3.8, 2.9, sharey=True)
     for ax, strategy in zip(axes, unique(table["strategy"]), strict=True):
         for upstream, own in table[table["strategy"] == strategy].groupby("upstream", sort=False):
             own = own.sort_values("distance")
-            ax.plot(own["distance"], own["gain"], color="#c3cad1", linewidth=0.8, zorder=1)
+            if not lineup.is_matrix:  # a line across sources would join unlike things
+                ax.plot(own["distance"], own["gain"], color="#c3cad1", linewidth=0.8, zorder=1)
             ax.scatter(
                 own["distance"],
                 own["gain"],
@@ -125,7 +126,7 @@ def gain_by_distance(table: pd.DataFrame, study: Study) -> Figure | None:
             )
         ax.axhline(0, color=MUTED, linewidth=0.6)
         ax.grid(axis="y")
-        baseline = study.unadapted[strategy]
+        baseline = lineup.unadapted[strategy]
         aside = (
             ""
             if baseline.isolates_adaptation
@@ -135,7 +136,7 @@ def gain_by_distance(table: pd.DataFrame, study: Study) -> Figure | None:
             title=f"{short(strategy)} against {short(baseline.name)}{aside}", xlabel="Distance from source"
         )
     for ax in axes[::3]:
-        ax.set_ylabel("Change in mean CCC")
+        ax.set_ylabel(f"Change in mean {score_name}")
     add_key(
         figure,
         {name: Patch(color=each) for name, each in colour.items()},
@@ -145,7 +146,7 @@ def gain_by_distance(table: pd.DataFrame, study: Study) -> Figure | None:
 
 
 def against_published(table: pd.DataFrame, departs: bool) -> Figure | None:
-    table = table.dropna(subset="ccc")
+    table = table.dropna(subset="score")
     if table.empty:
         return None
     colour, attributes = colours(unique(table["corpus"])), unique(table["attribute"])
@@ -153,7 +154,7 @@ def against_published(table: pd.DataFrame, departs: bool) -> Figure | None:
     for ax, attribute in zip(axes, attributes, strict=True):
         own = table[table["attribute"] == attribute]
         ax.axline((0.4, 0.4), slope=1, color=MUTED, linewidth=0.6, zorder=0)
-        ax.scatter(own["published"], own["ccc"], 14, [colour[name] for name in own["corpus"]], linewidths=0)
+        ax.scatter(own["published"], own["score"], 14, [colour[name] for name in own["corpus"]], linewidths=0)
         ax.set(title=attribute.capitalize(), xlabel="Published CCC (Naini et al., 2024)")
     axes[0].set_ylabel("CCC here (set-up differs from the paper)" if departs else "CCC here")
     add_key(figure, {name: dot(each) for name, each in colour.items()})

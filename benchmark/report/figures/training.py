@@ -8,11 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from benchmark.report.comparison import Study
 from benchmark.report.figures.canvas import MUTED, add_key, colours, panels, short
 from benchmark.report.findings import Findings
+from benchmark.report.lineup import Lineup
 from benchmark.runs.recorded import read_distances
 from benchmark.scoring.diagnostics import absolute_gains
+from benchmark.scoring.metrics import score_name
 from benchmark.support.wording import unique
 
 _DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)))
@@ -20,28 +21,30 @@ _DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (7, 2)), (0, (3, 1, 1, 1, 
 
 def gains_and_distances(findings: Findings) -> pd.DataFrame:
     """Each adapting strategy's change in mean CCC, beside the distance in the model that it was given."""
-    study, parts = findings.study, []
-    for each in study.inputs:
+    lineup, parts = findings.lineup, []
+    for each in lineup.inputs:
         distances = read_distances(each)
-        for strategy, baseline in study.unadapted.items():
+        for strategy, baseline in lineup.unadapted.items():
             # Another run may have fine-tuned the same upstream in another way.
             upstreams = [upstream for upstream, name in each.systems if name == strategy]
             own = distances[distances["upstream"].isin(upstreams)]
             if len(own):
-                gains = absolute_gains(findings.results, strategy, baseline.name)
-                parts.append(gains.assign(finetuned=study.roles[strategy].finetune).merge(own))
+                gains = absolute_gains(findings.scores, strategy, baseline.name)
+                parts.append(gains.assign(finetuned=lineup.roles[strategy].finetune).merge(own))
     if not parts:
         return pd.DataFrame()
-    return pd.concat(parts).dropna().drop_duplicates(["upstream", "strategy", "corpus"])
+    return pd.concat(parts).dropna().drop_duplicates(["upstream", "strategy", "source", "corpus"])
 
 
-def _upstream_colours(study: Study, rows: pd.DataFrame) -> dict[str, str]:
-    return colours(unique([*study.upstreams, *rows["upstream"]]))
+def _upstream_colours(lineup: Lineup, rows: pd.DataFrame) -> dict[str, str]:
+    return colours(unique([*lineup.upstreams, *rows["upstream"]]))
 
 
-def curves(rows: pd.DataFrame, study: Study) -> Figure:
+def curves(rows: pd.DataFrame, lineup: Lineup) -> Figure:
     """Of one strategy: a panel for each metric, and a line for each upstream and corpus."""
-    colour = _upstream_colours(study, rows)
+    colour = _upstream_colours(lineup, rows)
+    if lineup.is_matrix:  # one mean, for a line to each pairing would hide them all
+        rows = rows.assign(corpus="")
     dashes = dict(zip(unique(rows["corpus"]), cycle(_DASHES)))
     metrics = unique(rows["metric"])
     figure, axes = panels(len(metrics), 4, 2.9, 2.1)
@@ -50,7 +53,10 @@ def curves(rows: pd.DataFrame, study: Study) -> Figure:
         look: dict = {"color": colour[upstream], "linestyle": dashes[corpus], "linewidth": 1}
         axes[metrics.index(metric)].plot(means.index, means, marker="o" if len(means) <= 12 else "", **look)
     for ax, metric in zip(axes, metrics, strict=True):
-        ax.set(title=short(metric.replace("_", " ").replace("ccc", "CCC"), 30), xlabel="Epoch")
+        ax.set(
+            title=short(metric.replace("_", " ").replace("ccc", "CCC").replace("uar", "UAR"), 30),
+            xlabel="Epoch",
+        )
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         ax.grid(axis="y")
     add_key(
@@ -65,11 +71,11 @@ def curves(rows: pd.DataFrame, study: Study) -> Figure:
     return figure
 
 
-def by_layer(rows: pd.DataFrame, study: Study) -> Figure | None:
+def by_layer(rows: pd.DataFrame, lineup: Lineup) -> Figure | None:
     """`rows` are those of `recorded.scores_by_layer`."""
     if rows.empty:
         return None
-    colour, attributes = _upstream_colours(study, rows), unique(rows["attribute"])
+    colour, attributes = _upstream_colours(lineup, rows), unique(rows["attribute"])
     strategies = unique(rows["strategy"])
     figure, axes = panels(len(attributes), 3, 3.1 if len(attributes) > 1 else 5, 2.6, sharey=True)
     key = {}
@@ -88,6 +94,6 @@ def by_layer(rows: pd.DataFrame, study: Study) -> Figure | None:
         )
         ax.xaxis.set_major_locator(MaxNLocator(7, integer=True))
         ax.grid(axis="y")
-    axes[0].set_ylabel("CCC on held-out source speakers")
+    axes[0].set_ylabel(f"{score_name(attributes).replace('score', 'Score')} on held-out source speakers")
     add_key(figure, key)
     return figure

@@ -3,20 +3,25 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from math import isnan, nan
+from typing import NamedTuple
+
+import numpy as np
 
 from benchmark.report.findings import Findings
-from benchmark.scoring.scores import Cell
+from benchmark.runs.keys import Cell
+from benchmark.scoring.metrics import metric_of
 
 UNDEFINED, FAILED, ABSENT = "undef", "failed", "-"
 _MOST_STRATEGIES = 6  # abreast
 
 
-def decimal(value: float, signed: bool = False) -> str:
-    """Three places and no leading zero, as in the paper."""
+def decimal(value: float, signed: bool = False, places: int = 3) -> str:
+    """With no leading zero, as in the paper."""
     if isnan(value):
         return UNDEFINED
-    return re.sub(r"\b0\.", ".", format(value, "+z.3f" if signed else "z.3f"))
+    return re.sub(r"\b0\.", ".", format(value, f"{'+' if signed else ''}z.{places}f"))
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Entry:
     best: bool = False  # of its corpus and attribute, over upstreams and strategies
     low: float = nan
     high: float = nan
+    cell: Cell | None = None
 
 
 @dataclass(frozen=True)
@@ -34,78 +40,149 @@ class Group:
     columns: list[str]
 
 
+Section = tuple[str, ...]  # the names in its heading
+
+
+class Place(NamedTuple):
+    section: Section
+    row: str
+    group: str
+    column: str
+
+
+class Table(NamedTuple):
+    """A piece of a board that fits across the page."""
+
+    groups: list[Group]
+    sections: list[Section]
+
+
+@dataclass(frozen=True)
 class Board:
-    """The paper's Table 1: attributes are sections, upstreams rows, corpora groups and strategies columns."""
+    sections: list[Section]
+    rows: list[str]
+    groups: list[Group]
+    entries: dict[Place, Entry]
+    turned: bool = False  # its rows are not upstreams
 
-    turned = False
+    def heading(self, section: Section) -> str:
+        return " / ".join(section)
 
-    def __init__(self, findings: Findings) -> None:
-        study, results = findings.study, findings.results
-        self.rows, self.sections = study.upstreams, findings.attributes
-        best = results["ccc"] == results.groupby(["corpus", "attribute"])["ccc"].transform("max")
-        self._entries = {
-            Cell(*system, attribute): Entry(FAILED) for system in study.failed for attribute in self.sections
-        }
-        for row, is_best in zip(results.itertuples(index=False), best, strict=True):
-            self._entries[Cell(*row[:4])] = Entry(
-                decimal(row.ccc), row.marker, is_best, row.ci_low, row.ci_high
-            )
-        present = {(cell.corpus, cell.strategy) for cell in self._entries}
-        self.groups = [
-            Group(corpus, [strategy for strategy in study.strategies if (corpus, strategy) in present])
-            for corpus in study.corpora
-        ]
+    def row(self, name: str, section: Section, groups: Sequence[Group]) -> list[Entry]:
+        places = (Place(section, name, group.title, column) for group in groups for column in group.columns)
+        return [self.entries.get(place, _NOT_RUN) for place in places]
 
-    def entry(self, *names: str) -> Entry:
-        return self._entries.get(Cell(*names), Entry(ABSENT))
-
-    def heading(self, section: str) -> str:
-        return section.capitalize()
-
-    def row(self, name: str, section: str, groups: Sequence[Group]) -> list[Entry]:
-        return [
-            self.entry(name, column, group.title, section) for group in groups for column in group.columns
-        ]
+    def rows_in(self, section: Section, groups: Sequence[Group]) -> dict[str, list[Entry]]:
+        """Without the rows that have nothing to show."""
+        rows = {name: self.row(name, section, groups) for name in self.rows}
+        return {name: row for name, row in rows.items() if any(entry.cell for entry in row)}
 
     def has_gaps(self) -> bool:
-        columns = sum(len(group.columns) for group in self.groups)
-        return len(self._entries) < columns * len(self.rows) * len(self.sections)
+        rows = (row for section in self.sections for row in self.rows_in(section, self.groups).values())
+        return any(_NOT_RUN in row for row in rows)
 
-    def bands(self, room: float, width: Callable[[Group], float]) -> list[list[Group]]:
-        """The groups, cut into tables that fit. A group is split only if it can't fit alone."""
+    def tables(self, room: float, width: Callable[[Group], float]) -> list[Table]:
+        """A group is split only if it can't fit alone."""
         bands: list[list[Group]] = []
         for group in self.groups:
             rest = group.columns
             while rest:
-                fitting = [n for n in range(1, len(rest) + 1) if width(Group(group.title, rest[:n])) <= room]
-                piece = Group(group.title, rest[: max(fitting, default=1)])
-                rest = rest[len(piece.columns) :]
+                count = 1
+                while count < len(rest) and width(Group(group.title, rest[: count + 1])) <= room:
+                    count += 1
+                piece, rest = Group(group.title, rest[:count]), rest[count:]
                 if bands and sum(map(width, [*bands[-1], piece])) <= room:
                     bands[-1].append(piece)
                 else:
                     bands.append([piece])
-        return bands
+        return [Table(band, [each for each in self.sections if self.rows_in(each, band)]) for band in bands]
 
 
-class _Turned(Board):
-    """Upstreams are sections, strategies rows, attributes groups and corpora columns."""
+_NOT_RUN = Entry(ABSENT)
 
-    turned = True
 
-    def __init__(self, findings: Findings) -> None:
-        super().__init__(findings)
-        study = findings.study
-        self.rows, self.sections = study.strategies, study.upstreams
-        self.groups = [Group(attribute.capitalize(), study.corpora) for attribute in findings.attributes]
+def label(attribute: str, findings: Findings) -> str:
+    """An attribute's heading, with its metric where there are two."""
+    metric = f" ({metric_of(attribute).name})" if findings.score_name == "score" else ""
+    return attribute[0].upper() + attribute[1:] + metric
 
-    def entry(self, *names: str) -> Entry:
-        strategy, corpus, title, upstream = names
-        return super().entry(upstream, strategy, corpus, title.lower())
 
-    def heading(self, section: str) -> str:
-        return section
+def _entries(findings: Findings) -> dict[Cell, Entry]:
+    lineup, scores = findings.lineup, findings.scores
+    entries = {}
+    for system, transfer in lineup.failed:
+        tested = lineup.sets.get(transfer.corpus)
+        for attribute in findings.attributes:
+            if tested is None or attribute in tested.labels:
+                cell = Cell(*system, *transfer, attribute)
+                entries[cell] = Entry(FAILED, cell=cell)
+    contends = [not (lineup.is_matrix and cell.transfer in lineup.seen) for cell in findings.estimates]
+    rivals = scores["score"].where(np.array(contends, bool))
+    best = rivals == rivals.groupby([scores["corpus"], scores["attribute"]]).transform("max")
+    for cell, row, is_best in zip(findings.estimates, scores.itertuples(), best, strict=True):
+        entries[cell] = Entry(decimal(row.score), row.marker, is_best, row.ci_low, row.ci_high, cell)
+    return entries
+
+
+def _laid_out(
+    findings: Findings,
+    place: Callable[[Cell], Place],
+    sections: list[Section],
+    rows: list[str],
+    groups: list[Group],
+    turned: bool = False,
+) -> Board:
+    """Without the sections and columns that have nothing to show."""
+    entries = {place(cell): entry for cell, entry in _entries(findings).items()}
+    filled, columns = {each.section for each in entries}, {(each.group, each.column) for each in entries}
+    groups = [Group(g.title, [name for name in g.columns if (g.title, name) in columns]) for g in groups]
+    return Board(
+        list(filter(filled.__contains__, sections)), rows, [g for g in groups if g.columns], entries, turned
+    )
+
+
+def _labels(findings: Findings) -> dict[str, str]:
+    return {name: label(name, findings) for name in findings.attributes}
+
+
+def upright(findings: Findings) -> Board:
+    """The paper's Table 1: attributes are sections, upstreams rows, corpora groups and strategies columns."""
+    lineup, labels = findings.lineup, _labels(findings)
+    return _laid_out(
+        findings,
+        lambda cell: Place((labels[cell.attribute],), cell.upstream, cell.corpus, cell.strategy),
+        sections=[(name,) for name in labels.values()],
+        rows=lineup.upstreams,
+        groups=[Group(corpus, lineup.strategies) for corpus in lineup.corpora],
+    )
+
+
+def _turned(findings: Findings) -> Board:
+    lineup, labels = findings.lineup, _labels(findings)
+    return _laid_out(
+        findings,
+        lambda cell: Place((cell.upstream,), cell.strategy, labels[cell.attribute], cell.corpus),
+        sections=[(name,) for name in lineup.upstreams],
+        rows=lineup.strategies,
+        groups=[Group(name, lineup.corpora) for name in labels.values()],
+        turned=True,
+    )
+
+
+def _matrix(findings: Findings) -> Board:
+    lineup, labels = findings.lineup, _labels(findings)
+    return _laid_out(
+        findings,
+        lambda cell: Place(cell.system, cell.source, labels[cell.attribute], cell.corpus),
+        sections=list(product(lineup.upstreams, lineup.strategies)),
+        rows=lineup.sources,
+        groups=[Group(name, lineup.corpora) for name in labels.values()],
+        turned=True,
+    )
 
 
 def leaderboard(findings: Findings) -> Board:
-    """Many strategies read better down the page than across it."""
-    return _Turned(findings) if len(findings.study.strategies) > _MOST_STRATEGIES else Board(findings)
+    if findings.lineup.is_matrix:
+        return _matrix(findings)
+    # Many strategies read better down the page than across it.
+    return _turned(findings) if len(findings.lineup.strategies) > _MOST_STRATEGIES else upright(findings)

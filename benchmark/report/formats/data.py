@@ -22,16 +22,17 @@ def _records(table: pd.DataFrame) -> list[dict]:
 
 
 def json_text(findings: Findings) -> str:
-    keys = ("upstream", "strategy", "corpus")
     document = {
         "format": RUN_FORMAT,
         "significance": findings.test,
-        "synthetic": synthetic_warning(findings.study) or None,
+        "synthetic": synthetic_warning(findings.lineup) or None,
         "legend": legend(findings, leaderboard(findings)),
         "results": _records(findings.results),
-        "failed": [dict(zip(keys, names, strict=True)) for names in sorted(findings.study.failed)],
+        "failed": [
+            system._asdict() | transfer._asdict() for system, transfer in sorted(findings.lineup.failed)
+        ],
         "comparisons": _records(findings.comparisons),
-        "ranking": _records(findings.ranking),
+        "ranking": _records(findings.named_ranking),
         "answer": answer(findings),
     }
     return json.dumps(document, indent=2, allow_nan=False) + "\n"

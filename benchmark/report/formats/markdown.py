@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from benchmark.report.answer import BEST_IS_OPTIMISTIC, RANKING_HEADER, answer, ranking_rows, ranking_title
+from benchmark.report.answer import answer
 from benchmark.report.findings import Findings
 from benchmark.report.formats.board import Entry, leaderboard
-from benchmark.report.legend import BOLD, legend, synthetic_warning
+from benchmark.report.legend import bold, legend, synthetic_warning
+from benchmark.report.ranking import ranking_table
 from benchmark.support.escape import markdown_text
 
 
@@ -25,20 +26,21 @@ def markdown(findings: Findings) -> str:
     for section in board.sections:
         rows.append([f"*{markdown_text(board.heading(section))}*", *[""] * len(titles)])
         rows += [
-            [markdown_text(name), *map(_cell, board.row(name, section, board.groups))] for name in board.rows
+            [markdown_text(name), *map(_cell, row)]
+            for name, row in board.rows_in(section, board.groups).items()
         ]
-    notes = [*legend(findings, board), BOLD]
-    warning = synthetic_warning(findings.study)
+    notes = [*legend(findings, board), bold(findings.lineup)]
+    warning = synthetic_warning(findings.lineup)
     blocks = [
         f"**{markdown_text(warning)}**" if warning else "",
         _table(["", *titles], [":--"] * (len(titles) + 1), rows),
         "\n".join(f"- {markdown_text(note)}" for note in notes),
     ]
-    if not findings.ranking.empty:
-        ranks = [list(map(markdown_text, row)) for row in ranking_rows(findings)]
+    if ranking := ranking_table(findings):
+        ranks = [list(map(markdown_text, row)) for row in ranking.rows]
         blocks += [
-            f"{markdown_text(ranking_title(findings))}:",
-            _table(RANKING_HEADER, ["--:", ":--", "--:", ":--", "--:"], ranks),
-            BEST_IS_OPTIMISTIC,
+            f"{markdown_text(ranking.title)}:",
+            _table(ranking.header, [":--" if side == "left" else "--:" for side in ranking.sides], ranks),
+            ranking.remark,
         ]
     return "\n\n".join(filter(None, [*blocks, *map(markdown_text, answer(findings))])) + "\n"

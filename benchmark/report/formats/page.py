@@ -7,37 +7,52 @@ import pandas as pd
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from benchmark.report import answer, credit, legend
+from benchmark.contracts import EMOTION
+from benchmark.contracts.corpus import OTHERS
+from benchmark.report import credit, legend
+from benchmark.report.answer import answer
 from benchmark.report.figures import errors as error_figures
+from benchmark.report.figures import grids, training
 from benchmark.report.figures import scores as score_figures
-from benchmark.report.figures import training
 from benchmark.report.figures.canvas import Gallery, styled
 from benchmark.report.findings import Findings
-from benchmark.report.formats.board import Board, Group, decimal, leaderboard
+from benchmark.report.formats.board import Board, Table, decimal, leaderboard, upright
 from benchmark.report.formats.data import csv_text
 from benchmark.report.published import CREDIT, beside_published
+from benchmark.report.ranking import ranking_table
 from benchmark.runs import recorded
-from benchmark.scoring.diagnostics import FEWEST_CLIPS, LOWEST_BASELINE, diagnostics, relative_gains
-from benchmark.scoring.scores import Cell, defined
+from benchmark.runs.keys import Cell, Transfer
+from benchmark.scoring.diagnostics import (
+    FEWEST_CLIPS,
+    LOWEST_BASELINE,
+    confusion_table,
+    diagnostics,
+    relative_gains,
+)
+from benchmark.scoring.scores import by_metric, defined
 from benchmark.scoring.summary import ALL
 from benchmark.support.wording import counted, listing
 
-_MOST_SPEAKERS = 20  # in the page's table; speakers.csv has all
+# What the page shows at most. The CSV files have all.
+_MOST_SPEAKERS = 20
+_MOST_ROWS = 600  # of a list
+_MOST_DIAGNOSED = 6  # pairings of a matrix
 
 
 def page(findings: Findings, folder: Path) -> dict[str, str]:
     """The text of the page and of the tables behind it, by file name. Saves the figures in `folder`."""
-    study, board, upright = findings.study, leaderboard(findings), Board(findings)
-    warning = legend.synthetic_warning(study)
+    lineup, board = findings.lineup, leaderboard(findings)
+    warning = legend.synthetic_warning(lineup)
     gallery = Gallery(folder, synthetic=bool(warning))
-    losses, speakers = diagnostics(study.sets, defined(findings.estimates))
+    cells = defined(findings.estimates)
+    losses, speakers = diagnostics(lineup.sets, cells, lineup.space.classes)
     with styled():
         drawn = {
-            "intervals": gallery.add("intervals", score_figures.intervals(findings.results, upright)),
-            "gain": _gain(findings, gallery),
+            **(_heat_maps(findings, gallery) if lineup.is_matrix else _one_source(findings, gallery)),
             "distance": _distance(findings, gallery),
-            "published": _published(findings, gallery),
-            "corpora": [_corpus(findings, gallery, name, losses, speakers) for name in study.corpora],
+            "diagnosed": [
+                _errors(findings, gallery, each, losses, speakers) for each in _diagnosed(findings)
+            ],
             **_training(findings, gallery),
         }
     environment = Environment(
@@ -47,28 +62,37 @@ def page(findings: Findings, folder: Path) -> dict[str, str]:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(decimal=decimal, p_value=_p_value, yaml=_yaml)
+    environment.filters.update(
+        decimal=decimal, pairing=lambda row: Transfer(row.source, row.corpus), p_value=_p_value, yaml=_yaml
+    )
     html = environment.get_template("report.html.jinja").render(
         **drawn,
         pooled=ALL,
-        title=listing(run.record.get("name", run.path.name) for run in study.runs) or "Leaderboard",
+        title=listing(record.name for record in lineup.runs.values()) or "Leaderboard",
         findings=findings,
         board=board,
-        upright=upright,
-        bands=_bands,
+        ranking=ranking_table(findings),
+        most_rows=_MOST_ROWS,
+        most_panels=grids.MOST_PANELS,
+        tables=_tables,
         warning=warning,
         legend=legend.legend(findings, board),
-        answer=answer,
-        bold=legend.BOLD,
+        answer=answer(findings),
+        bold=legend.bold(lineup),
         test=legend.describe_test(findings) if findings.estimates else "",
         most_clips=error_figures.MOST_CLIPS,
         fewest_clips=FEWEST_CLIPS,
     )
-    return {"report.html": html, "diagnostics.csv": csv_text(losses), "speakers.csv": csv_text(speakers)}
+    return {
+        "report.html": html,
+        "diagnostics.csv": csv_text(by_metric(losses)),
+        "speakers.csv": csv_text(by_metric(speakers)),
+        "confusions.csv": csv_text(confusion_table(lineup.sets, cells, lineup.space.classes)),
+    }
 
 
-def _bands(board: Board) -> list[list[Group]]:
-    return board.bands(96, lambda group: sum(max(len(name), 9) for name in group.columns))
+def _tables(board: Board) -> list[Table]:
+    return board.tables(96, lambda group: sum(max(len(name), 9) for name in group.columns))
 
 
 def _p_value(p: float) -> str:
@@ -79,22 +103,42 @@ def _yaml(value: object) -> str:
     return yaml.safe_dump(value, sort_keys=False, allow_unicode=True)
 
 
+def _heat_maps(findings: Findings, gallery: Gallery) -> dict[str, Any]:
+    pictures = {
+        name: gallery.add(f"matrix-{name}", grids.matrix(findings, name)) for name in findings.attributes
+    }
+    return {"matrices": pictures, "intervals": None, "gain": None, "published": None}
+
+
+def _one_source(findings: Findings, gallery: Gallery) -> dict[str, Any]:
+    board = upright(findings)
+    return {
+        "matrices": {},
+        "upright": board,
+        "intervals": gallery.add("intervals", score_figures.intervals(findings.scores, board)),
+        "gain": _gain(findings, gallery),
+        "published": _published(findings, gallery),
+    }
+
+
 def _gain(findings: Findings, gallery: Gallery) -> dict[str, Any] | None:
-    baseline = findings.study.baselines.get(False)
-    if baseline is None or (table := relative_gains(findings.results, baseline)).empty:
+    baseline = findings.lineup.baselines.get(False)
+    if baseline is None or (table := relative_gains(findings.scores, baseline)).empty:
         return None
     return {
         "baseline": baseline,
         "pruning": credit.credit_for_pruning(findings),
         "lowest": LOWEST_BASELINE,
-        "picture": gallery.add("gain", score_figures.gains(table, findings.study, baseline)),
-        "values": table.set_index(["upstream", "strategy", "corpus"])["gain"].dropna().to_dict(),
+        "picture": gallery.add("gain", score_figures.gains(table, findings.lineup, baseline)),
+        "rows": table.dropna(subset="gain"),
     }
 
 
 def _distance(findings: Findings, gallery: Gallery) -> dict[str, Any] | None:
     table = training.gains_and_distances(findings)
-    picture = gallery.add("distance", score_figures.gain_by_distance(table, findings.study))
+    picture = gallery.add(
+        "distance", score_figures.gain_by_distance(table, findings.lineup, findings.score_name)
+    )
     return (
         {"picture": picture, "rows": table, "causes": credit.besides_adaptation(findings)}
         if picture
@@ -114,36 +158,56 @@ def _published(findings: Findings, gallery: Gallery) -> dict[str, Any] | None:
     }
 
 
-def _corpus(
-    findings: Findings, gallery: Gallery, name: str, losses: pd.DataFrame, speakers: pd.DataFrame
+def _diagnosed(findings: Findings) -> list[Transfer]:
+    """One for each corpus: in a matrix, from all the others if there is such a row, or else from another."""
+    lineup = findings.lineup
+    chosen: dict[str, Transfer] = {}
+    transfers = dict.fromkeys(cell.transfer for cell in defined(findings.estimates))
+    for transfer in sorted(transfers, key=lambda each: (each.source != OTHERS, each in lineup.seen)):
+        chosen.setdefault(transfer.corpus, transfer)
+    shown = [chosen[corpus] for corpus in lineup.corpora if corpus in chosen]
+    return shown[:_MOST_DIAGNOSED] if lineup.is_matrix else shown
+
+
+def _errors(
+    findings: Findings, gallery: Gallery, transfer: Transfer, losses: pd.DataFrame, speakers: pd.DataFrame
 ) -> dict[str, Any]:
-    cells, speakers = losses[losses["corpus"] == name], speakers[speakers["corpus"] == name]
-    if cells.empty:
-        return {"name": name, "cells": cells}
-    scored = findings.study.sets[name]
+    cells, speakers = (
+        table[(table["source"] == transfer.source) & (table["corpus"] == transfer.corpus)]
+        for table in (losses, speakers)
+    )
+    rated, classed = cells[cells["attribute"] != EMOTION], cells[cells["attribute"] == EMOTION]
+    scored, classes = findings.lineup.sets[transfer.corpus], findings.lineup.space.classes
     units = legend.units(scored) if scored.speaker_names else "speakers unknown"
     sizes = speakers.groupby("speaker")["n"].max().nlargest(_MOST_SPEAKERS).sort_index()
-    means = speakers.groupby(["upstream", "strategy", "speaker"])["ccc"].mean()
+    means = speakers.groupby(["upstream", "strategy", "speaker"])["score"].mean()
+    figures = {
+        "losses": error_figures.losses(rated) if len(rated) else None,
+        "predictions": error_figures.predicted_against_true(scored, rated) if len(rated) else None,
+        "confusions": grids.confusion(scored, classed, classes) if len(classed) else None,
+        "speakers": error_figures.by_speaker(speakers, cells),
+    }
     return {
-        "name": name,
-        "size": f"{counted(len(scored.labels), 'clip')}; {units}",
+        **dict.fromkeys(figures),
+        **{kind: gallery.add(f"{kind}-{transfer}", figure) for kind, figure in figures.items() if figure},
+        "name": str(transfer),
+        "size": f"{counted(scored.clips, 'clip')}; {units}",
         "cells": cells,
-        "losses": gallery.add(f"losses-{name}", error_figures.losses(cells)),
-        "scatter": gallery.add(f"predictions-{name}", error_figures.predicted_against_true(scored, cells)),
-        "speakers": gallery.add(f"speakers-{name}", error_figures.by_speaker(speakers, cells)),
+        "rated": rated,
+        "classed": classed,
         "speaker_sizes": sizes.to_dict(),
         "speaker_scores": means.dropna().to_dict(),
     }
 
 
 def _training(findings: Findings, gallery: Gallery) -> dict[str, Any]:
-    rows, study = recorded.read_training(findings.study.inputs), findings.study
+    rows, lineup = recorded.read_training(findings.lineup.inputs), findings.lineup
     layers = recorded.scores_by_layer(rows)
     return {
-        "layers": gallery.add("layers", training.by_layer(layers, study)),
+        "layers": gallery.add("layers", training.by_layer(layers, lineup)),
         "layer_scores": layers,
         "curves": {
-            strategy: gallery.add(f"training-{strategy}", training.curves(own, study))
+            strategy: gallery.add(f"training-{strategy}", training.curves(own, lineup))
             for strategy, own in recorded.by_epoch(rows).groupby("strategy", sort=False)
         },
     }

@@ -4,11 +4,13 @@ import textwrap
 from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
+from tabulate import tabulate
 
-from benchmark.report.answer import BEST_IS_OPTIMISTIC, RANKING_HEADER, answer, ranking_rows, ranking_title
+from benchmark.report.answer import answer
 from benchmark.report.findings import Findings
-from benchmark.report.formats.board import Board, Group, leaderboard
+from benchmark.report.formats.board import Board, Group, Table, leaderboard
 from benchmark.report.legend import legend, synthetic_warning
+from benchmark.report.ranking import RankingTable, ranking_table
 from benchmark.support.escape import plain_text
 
 _NARROWEST = 40
@@ -47,27 +49,24 @@ class _Tables:
         self.titles = {group.title: names.fit(group.title, width // 3) for group in board.groups}
         self.columns = {name: names.fit(name, 14) for group in board.groups for name in group.columns}
         self.margin = max(9, *map(cell_len, self.rows.values())) + 1
-        self.bands = board.bands(width - self.margin, lambda group: sum(self._widths(group)) + len(_GAP) - 1)
+        self.longest: dict[tuple[str, str], int] = {}
+        for place, entry in board.entries.items():
+            key = place.group, place.column
+            self.longest[key] = max(self.longest.get(key, 0), len(entry.text))
+        self.tables = board.tables(
+            width - self.margin, lambda group: sum(self._widths(group)) + len(_GAP) - 1
+        )
 
     def _widths(self, group: Group) -> list[int]:
         """Each column holds its text, a marker and a space."""
-        board = self.board
         widths = [
-            2
-            + max(
-                cell_len(self.columns[column]),
-                *(
-                    len(board.entry(name, column, group.title, section).text)
-                    for name in board.rows
-                    for section in board.sections
-                ),
-            )
-            for column in group.columns
+            2 + max(cell_len(self.columns[name]), self.longest[group.title, name]) for name in group.columns
         ]
         widths[0] += max(cell_len(self.titles[group.title]) + 1 - sum(widths), 0)
         return widths
 
-    def lines(self, band: Sequence[Group]) -> list[str]:
+    def lines(self, table: Table) -> list[str]:
+        band = table.groups
         widths = [self._widths(group) for group in band]
         spans = [sum(own) - 1 for own in widths]
 
@@ -92,28 +91,29 @@ class _Tables:
             across("", ["─" * span for span in spans]),
             across("", list(map(columns, heads, widths))),
         ]
-        for section, heading in self.sections.items():
-            lines.append(heading)
-            for name, label in self.rows.items():
+        for section in table.sections:
+            lines.append(self.sections[section])
+            for name in self.board.rows_in(section, band):
                 rows = [
                     [(e.text, e.marker) for e in self.board.row(name, section, [group])] for group in band
                 ]
-                lines.append(across(" " + label, list(map(columns, rows, widths))))
+                lines.append(across(" " + self.rows[name], list(map(columns, rows, widths))))
         return lines
 
 
-def _ranking(findings: Findings, names: _Names, width: int) -> list[str]:
+def _ranking(ranking: RankingTable, names: _Names, width: int) -> list[str]:
+    """A narrow terminal gets the headings' words one above another."""
+    header = [name if width >= 64 else name.replace(" ", "\n") for name in ranking.header]
+    room = (width - 28) // 2
     rows = [
-        (place, names.fit(upstream, width // 4), mean, names.fit(strategy, 14 if width >= 60 else 12), best)
-        for place, upstream, mean, strategy, best in ranking_rows(findings)
+        [
+            names.fit(text, room) if side == "left" else text
+            for text, side in zip(row, ranking.sides, strict=True)
+        ]
+        for row in ranking.rows
     ]
-    header = RANKING_HEADER if width >= 60 else ("#", "upstream", "mean", "best", "CCC")
-    widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
-    sides = (_right, _left, _right, _left, _right)
-    return [
-        _GAP.join(side(text, room) for side, text, room in zip(sides, row, widths, strict=True))
-        for row in (header, *rows)
-    ]
+    table = tabulate([header, *rows], tablefmt="plain", colalign=ranking.sides, disable_numparse=True)
+    return [*_wrap([ranking.title], width), *table.splitlines(), *_wrap([ranking.remark], width)]
 
 
 def _wrap(sentences: Sequence[str], width: int) -> list[str]:
@@ -129,14 +129,12 @@ def terminal(findings: Findings, width: int) -> str:
     width = max(width, _NARROWEST)
     board, names = leaderboard(findings), _Names()
     tables = _Tables(board, names, width)
-    ranking = []
-    if not findings.ranking.empty:
-        ranking = _wrap([ranking_title(findings)], width) + _ranking(findings, names, width)
-        ranking += _wrap([BEST_IS_OPTIMISTIC], width)
+    table = ranking_table(findings)
+    ranking = _ranking(table, names, width) if table else []
     key = [f"[{number}] {name}" for number, name in enumerate(names.shortened, 1)]
     blocks = [
-        _wrap([synthetic_warning(findings.study)], width),
-        *map(tables.lines, tables.bands),
+        _wrap([synthetic_warning(findings.lineup)], width),
+        *map(tables.lines, tables.tables),
         _wrap(key + legend(findings, board), width),
         ranking,
         _wrap(answer(findings), width),

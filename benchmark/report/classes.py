@@ -1,0 +1,63 @@
+"""What a reader must know of a study's classes: which are absent where, and which look swapped."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from benchmark.contracts import EMOTION
+from benchmark.report.findings import Findings
+from benchmark.scoring.confusion import confusions, shares
+from benchmark.scoring.scores import defined, grouped
+from benchmark.support.wording import listing
+
+_CLEAR_GAIN = 0.3  # in the sum of two classes' recalls, were their labels exchanged
+_CHANCE = 2.5  # standard errors of that gain, at their largest
+
+
+def absent_classes(findings: Findings) -> Iterator[str]:
+    lineup, classes = findings.lineup, findings.lineup.space.classes
+    transfers = dict.fromkeys(cell.transfer for cell in findings.estimates if cell.attribute == EMOTION)
+    tested = {}
+    for corpus in dict.fromkeys(transfer.corpus for transfer in transfers):
+        numbers = set(np.unique(lineup.sets[corpus].labels[EMOTION]))
+        tested[corpus] = [name for number, name in enumerate(classes) if number in numbers]
+    untested: dict[str, list[str]] = {}
+    for corpus, own in tested.items():
+        if absent := listing(name for name in classes if name not in own):
+            untested.setdefault(absent, []).append(corpus)
+    for absent, corpora in untested.items():
+        yield f"No test clips of {absent} in {listing(corpora)}: UAR there is over the other classes."
+    unlearnt: dict[str, list[str]] = {}
+    for transfer in transfers:
+        lacking = (name for name in tested[transfer.corpus] if name in lineup.pairings[transfer].unlearnt)
+        if absent := listing(lacking):
+            unlearnt.setdefault(absent, []).append(str(transfer))
+    for absent, where in unlearnt.items():
+        yield f"No training clips of {absent} for {listing(where)}: its test clips count as errors in UAR."
+
+
+def swapped_classes(findings: Findings) -> Iterator[str]:
+    """Systems that confuse two classes do no better than chance on them. With swapped labels they do worse.
+
+    Only other corpora can show it: a system that was trained on the swapped labels agrees with them.
+    """
+    lineup, classes = findings.lineup, findings.lineup.space.classes
+    cells = [
+        c for c in defined(findings.estimates) if c.attribute == EMOTION and c.transfer not in lineup.seen
+    ]
+    for corpus, own in grouped(cells, lambda cell: cell.corpus).items():
+        counts = [confusions(*lineup.sets[corpus].of(cell), len(classes)) for cell in own]
+        went, clips = np.stack([shares(each) for each in counts]), counts[0][0].sum(axis=1)
+        for a, b in combinations(np.flatnonzero(clips), 2):
+            # For each cell, how much more often each name is given to the other's clips than to its own.
+            gains = np.stack([went[:, b, a] - went[:, a, a], went[:, a, b] - went[:, b, b]])
+            total, chance = gains.sum(axis=0), _CHANCE * np.sqrt(1 / clips[a] + 1 / clips[b])
+            agreed = np.mean(total > 0) > 0.5 and total.min() > -np.median(total)
+            if agreed and np.median(total) > max(_CLEAR_GAIN, chance) and np.median(gains, axis=1).min() >= 0:
+                first, second, mean = classes[a], classes[b], went.mean(axis=0)
+                yield (
+                    f"{first} and {second} look swapped in {corpus}: {mean[a, b]:.0%} of its {first} is "
+                    f"taken for {second}, and {mean[b, a]:.0%} of its {second} for {first}. Check the names "
+                    f"of these classes in {corpus} and in what was trained on."
+                )

@@ -1,0 +1,142 @@
+"""Run folders and outside tables, gathered for one leaderboard."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+
+import pandas as pd
+
+from benchmark.contracts.corpus import OTHERS, SOURCE
+from benchmark.contracts.labels import LabelSpace
+from benchmark.report.causes import Pruning, pruning_of
+from benchmark.report.roles import Baseline, regressors, roles_of, unadapted
+from benchmark.runs.inputs import Input, load_input
+from benchmark.runs.joining import check_joinable
+from benchmark.runs.keys import System, Transfer
+from benchmark.runs.record import Pairing, Record, StrategyRecord
+from benchmark.scoring.scales import off_scale
+from benchmark.scoring.testset import ScoredSet, align
+from benchmark.support.errors import UserError
+from benchmark.support.wording import unique
+
+
+@dataclass(frozen=True)
+class Lineup:
+    inputs: list[Input]
+    space: LabelSpace
+    predictions: pd.DataFrame
+    sets: dict[str, ScoredSet]
+    upstreams: list[str]
+    strategies: list[str]
+    sources: list[str]
+    corpora: list[str]
+    failed: set[tuple[System, Transfer]]
+    roles: dict[str, StrategyRecord]
+    unadapted: dict[str, Baseline]  # by adapting strategy
+    origins: dict[System, Input]  # the input that knows most of each
+    fixed: set[System]  # no seed would change these
+
+    @property
+    def runs(self) -> dict[Input, Record]:
+        return {each: each.record for each in self.inputs if each.record}
+
+    @property
+    def is_matrix(self) -> bool:
+        return any(source != SOURCE for source in self.sources)
+
+    @cached_property
+    def pairings(self) -> dict[Transfer, Pairing]:
+        """What a run records comes before what a table implies."""
+        inputs = sorted(self.inputs, key=lambda each: each.record is not None)
+        return {transfer: pairing for each in inputs for transfer, pairing in each.pairings.items()}
+
+    @cached_property
+    def seen(self) -> set[Transfer]:
+        """Those that test on a corpus that they were trained on."""
+        return {transfer for transfer, pairing in self.pairings.items() if not pairing.unseen}
+
+    @cached_property
+    def pruned(self) -> dict[System, Pruning]:
+        return {system: pruning for system in self.origins if (pruning := pruning_of(system, self.origins))}
+
+    @property
+    def baselines(self) -> dict[bool, str]:
+        """The plain regressor on frozen (False) and fine-tuned (True) features: L and LR, by any name."""
+        return {tuned: names[0] for tuned in (False, True) if (names := regressors(self.roles, tuned))}
+
+
+def load_lineup(paths: Sequence[Path]) -> Lineup:
+    if not paths:
+        raise UserError("Name at least one run folder or predictions table.")
+    tables = dict(load_input(path) for path in dict.fromkeys(map(Path, paths)))
+    inputs = list(tables)
+    for a, b in combinations(inputs, 2):
+        check_joinable(a, b)
+    runs = {str(each.path): each.record for each in inputs if each.record}
+    space = _joint_space(inputs)
+    predictions, sets = align({str(each.path): table for each, table in tables.items()}, runs, space)
+    origins = _origins(inputs)
+    _check_scales(sets, origins)
+    scored = [(system, Transfer(source, name)) for name in sets for system, source in sets[name].predictions]
+    missing = [(row.entered, row.transfer) for record in runs.values() for row in record.missing]
+    systems = [system for system, _ in scored + missing]
+    transfers = [transfer for _, transfer in scored + missing]
+
+    def in_order(section: str, names: list[str]) -> list[str]:
+        present = dict.fromkeys(names)
+        declared = [name for record in runs.values() for name in getattr(record, section) if name in present]
+        return unique([*declared, *present])
+
+    strategies = in_order("strategies", [system.strategy for system in systems])
+    corpora = sorted(
+        in_order("corpora", [each.corpus for each in transfers]), key=lambda name: name != SOURCE
+    )
+    sources = dict.fromkeys(each.source for each in transfers)
+    roles = roles_of(strategies, inputs)
+    return Lineup(
+        inputs,
+        space,
+        predictions,
+        sets,
+        upstreams=in_order("upstreams", [system.upstream for system in systems]),
+        strategies=strategies,
+        sources=sorted(unique([*filter(sources.__contains__, corpora), *sources]), key=OTHERS.__eq__),
+        corpora=corpora,
+        failed=set(missing) - set(scored),
+        roles=roles,
+        unadapted=unadapted(roles, origins, inputs),
+        origins=origins,
+        fixed={system for system, origin in origins.items() if origin.is_fixed(system)},
+    )
+
+
+def _joint_space(inputs: Sequence[Input]) -> LabelSpace:
+    """In the runs' order."""
+    spaces = [each.space for each in sorted(inputs, key=lambda each: each.record is None)]
+    return LabelSpace(
+        tuple(unique(name for space in spaces for name in space.attributes)),
+        tuple(unique(name for space in spaces for name in space.classes)),
+    )
+
+
+def _origins(inputs: Sequence[Input]) -> dict[System, Input]:
+    """A run knows more of a system than a table that repeats it, and a table with seeds than one without."""
+    origins = {}
+    for system in sorted({system for each in inputs for system in each.systems}):
+        holders = [each for each in inputs if system in each.systems]
+        origins[system] = max(holders, key=lambda each: (bool(each.record), system in each.seeded))
+    return origins
+
+
+def _check_scales(sets: Mapping[str, ScoredSet], origins: Mapping[System, Input]) -> None:
+    """A run's own system is let through, so that it can't cost the run its report. The answer names it."""
+    for corpus, scored in sets.items():
+        for (system, _), predicted in scored.predictions.items():
+            if not origins[system].record and (mismatch := off_scale(scored, predicted)):
+                raise UserError(
+                    f"{origins[system].path}: {system} is on another scale than the labels of "
+                    f"'{corpus}': {mismatch}. Map both to 0..1, as (rating - lowest) / (highest - lowest), "
+                    "and clip any prediction that then overshoots."
+                )
