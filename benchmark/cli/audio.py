@@ -14,15 +14,20 @@ def corpus(
     path: Annotated[Path | None, Argument(help="Its folder or manifest.", show_default="<data>/KIND")] = None,
     scale: Annotated[tuple[float, float] | None, Option(help="The rating scale.", metavar="LOW HIGH")] = None,
     out: Annotated[Path | None, Option(help="Write it as a manifest, with labels in 0..1.")] = None,
+    attributes: Annotated[
+        str | None, Option(help="The rated columns, in place of the paper's three.", metavar="A,B")
+    ] = None,
     options: Assignments = None,
 ) -> None:
     """Check and summarise a corpus."""
     from benchmark.corpora.spec import CorpusSpec
     from benchmark.corpora.summary import describe_corpus
+    from benchmark.recipe.label_keys import LabelKeys
     from benchmark.recipe.schema import validate
 
     settings = {"corpus": kind, "path": path and path.absolute(), "scale": scale, **assignments(options)}
-    print(describe_corpus(validate(CorpusSpec, settings, kind), data_folder(), out))
+    space = validate(LabelKeys, {"attributes": attributes}, kind).space
+    print(describe_corpus(validate(CorpusSpec, settings, kind), data_folder(), out, space.attributes))
 
 
 def segment(

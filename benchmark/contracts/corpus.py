@@ -51,11 +51,14 @@ class Reader(ABC):
 
         path                         absolute, or relative to the corpus
         arousal, valence, dominance  on `scale`, high meaning active, positive and strong; NaN if unrated
+        any other attribute          likewise, under the name that the recipe gives it
+        emotion                      the class's name; empty if it has none
         id, speaker                  text
         recording                    what the clip was cut from; keeps clips together if there is no speaker
         start, end                   seconds; `duration` may stand for `end`
         split                        train, dev or test in a source; adapt or test in a target
-        fold                         in a target without `split`: each fold is tested, adapted on the others
+        fold                         in a target without `split`: each fold is tested, adapted on the others;
+                                     in a matrix, the folds of `within`
         line                         in the label file, for messages
 
         Sentences in `table.attrs["notes"]` appear in the corpus's summary.

@@ -2,6 +2,9 @@
 
 import unicodedata
 
+from benchmark.corpora.names import by_value
+from benchmark.corpora.sheet import NO_SPEAKER, number
+
 # Letters and numbers are absent on purpose: A is anger in MSP-Podcast, and fear in Emo-DB.
 _SPELLINGS = {
     "anger": ("angry", "ang"),
@@ -19,9 +22,17 @@ _SPELLINGS = {
     "surprise": ("surprised", "sur"),
 }
 _CANONICAL = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
+_NO_CLASS = NO_SPEAKER | {"xxx", "no agreement", "no consensus", "no majority"}
 
 
 def class_name(text: str) -> str:
-    """'anger' for 'Anger', 'angry' and 'ANG'. An unknown name is a class of its own, in lower case."""
+    """'anger' for 'Anger', 'angry' and 'ANG', and '' for a cell that gives no class.
+
+    An unknown name is a class of its own, in lower case.
+    """
     name = " ".join(unicodedata.normalize("NFC", text).lower().split())
+    if name.replace("_", " ") in _NO_CLASS:
+        return ""
+    if number(name) is not None:  # spreadsheets turn 01, 1 and 1.0 into each other
+        return by_value(name)
     return _CANONICAL.get(name, name)

@@ -16,7 +16,7 @@ PROTOCOLS: tuple[MatrixProtocol, ...] = get_args(MatrixProtocol)
 class Design:
     """Either pooled `sources` with their `targets`, or a matrix of `corpora` under `protocols`."""
 
-    space: LabelSpace = LabelSpace()
+    space: LabelSpace = field(default_factory=LabelSpace)
     sources: Mapping[str, CorpusSpec] = field(default_factory=dict)  # a lone `source` has the key 'source'
     targets: Mapping[str, CorpusSpec] = field(default_factory=dict)
     corpora: Mapping[str, CorpusSpec] = field(default_factory=dict)
@@ -25,6 +25,13 @@ class Design:
     @property
     def specs(self) -> dict[str, CorpusSpec]:
         return {**self.sources, **self.targets, **self.corpora}
+
+    @property
+    def unused_columns(self) -> tuple[str, ...]:
+        """A matrix tests each corpus whole."""
+        if not self.corpora:
+            return ()
+        return ("split",) if "within" in self.protocols else ("split", "fold")
 
     def place(self, key: str) -> str:
         """Where the corpus stands in the recipe, as messages and `--set` name it."""

@@ -44,12 +44,16 @@ def overlapping(rows: list[Row]) -> Iterator[tuple[Row, Row]]:
                 yield reach, cut
 
 
+def speaker_key(name: str) -> str:
+    return by_value(name.casefold())
+
+
 def same_speakers(rows: list[Row], others: list[Row]) -> list[str]:
     """Each with the other side's spelling, where only the value of its number is the same."""
-    theirs = {by_value(name.casefold()): name for name in sorted({row.speaker for row in others})}
+    theirs = {speaker_key(name): name for name in sorted({row.speaker for row in others})}
     shared = []
     for name in sorted({row.speaker for row in rows}):
-        if name and (other := theirs.get(by_value(name.casefold()))):
+        if name and (other := theirs.get(speaker_key(name))):
             shared.append(name if name.casefold() == other.casefold() else f"{name} (also written {other})")
     return shared
 

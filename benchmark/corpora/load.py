@@ -11,9 +11,10 @@ from pandas import DataFrame
 from benchmark.audio.clip import stamp_of
 from benchmark.audio.facts import Facts, examine_all
 from benchmark.audio.finder import Finder
-from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.leaks import unite_copies
 from benchmark.corpora.locate import location, reader_failure, reader_of
+from benchmark.corpora.readers.manifest import Manifest
 from benchmark.corpora.rows import Corpus, Row, rows_of
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.support.problems import Problems
@@ -36,11 +37,19 @@ def _without_collection() -> Iterator[None]:
 
 @_without_collection()
 def load_corpus(
-    spec: CorpusSpec, key: str, data: Path, problems: Problems, *, labelled: bool = True
+    spec: CorpusSpec,
+    key: str,
+    data: Path,
+    problems: Problems,
+    space: LabelSpace,
+    unused_columns: tuple[str, ...] = (),
 ) -> Corpus:
     """What is wrong goes to `problems`. A corpus that can't be read at all has no rows."""
     reader = reader_of(spec, key)
-    corpus = Corpus(key, location(spec, reader, data), reader, problems, scale=spec.scale or reader.scale)
+    if isinstance(reader, Manifest):
+        reader.space = space
+    path = location(spec, reader, data)
+    corpus = Corpus(key, spec, path, reader, space, problems, scale=spec.scale or reader.scale)
     if reader.official and reader.scale and spec.scale and tuple(reader.scale) != spec.scale:
         corpus.complain(f"{spec.corpus} is rated on {reader.scale[0]}..{reader.scale[1]}. Remove `scale`.")
         corpus.scale = reader.scale
@@ -57,9 +66,9 @@ def load_corpus(
         corpus.complain("it lists no clips. Add a row for each.")
     else:
         corpus.notes += table.attrs.get("notes", [])
-        corpus.rows = rows_of(
-            table if labelled else table.drop(columns=[*ATTRIBUTES], errors="ignore"), corpus
-        )
+        unused = [column for column in unused_columns if column in table]
+        corpus.notes += [f"Its `{column}` column plays no part in this study." for column in unused]
+        corpus.rows = rows_of(table.drop(columns=unused), corpus)
         del table
         _attach_audio(corpus)
     return corpus

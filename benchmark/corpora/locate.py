@@ -2,10 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
 from pathlib import Path
 
-from benchmark.contracts.corpus import SOURCE, Reader
+from benchmark.contracts.corpus import Reader
+from benchmark.corpora.design import Design
 from benchmark.corpora.readers.common import children
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.plugins import registry
@@ -22,23 +22,21 @@ class MissingCorpora(UserError):
         self.keys = keys or []
 
 
-def recipe_key(key: str) -> str:
-    return key if key == SOURCE else f"targets.{key}"
-
-
-def locate_all(specs: Mapping[str, CorpusSpec], data: Path) -> dict[str, Path]:
-    """Where each corpus lies. The source's key is 'source'."""
+def locate_all(design: Design, data: Path) -> dict[str, Path]:
+    """Where each corpus lies, by its key."""
     problems = Problems()
     found: dict[str, Path] = {}
     absent: dict[str, list[str]] = {}
-    for key, spec in specs.items():
+    for key, spec in design.specs.items():
         try:
-            reader = reader_of(spec, recipe_key(key))
+            reader = reader_of(spec, design.place(key))
         except UserError as error:
             problems.add(str(error))
             continue
-        if key == SOURCE and spec.adapt:
-            problems.add("source.adapt: only a target has an unlabelled set. Move the key there.")
+        if key in design.sources and spec.adapt:
+            problems.add(
+                f"{design.place(key)}.adapt: only a target has an unlabelled set. Move the key there."
+            )
         found[key] = location(spec, reader, data)
         if not (reader.synthetic or found[key].exists()):
             absent[key] = [f"{key} ({spec.corpus}): looked for {found[key]}"]

@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,13 @@ from pandas import DataFrame
 
 from benchmark.audio.clip import Clip
 from benchmark.audio.facts import Facts
-from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import Reader
+from benchmark.contracts.labels import LabelSpace
+from benchmark.corpora.classes import class_name
 from benchmark.corpora.names import lookalikes, speakers_of
 from benchmark.corpora.sheet import number
+from benchmark.corpora.spec import CorpusSpec
 from benchmark.support.problems import Problems
 from benchmark.support.wording import counted
 
@@ -47,20 +50,23 @@ class Row:
     fold: str
     start: float | None
     end: float | None
-    labels: list[float]  # on 0..1
+    labels: list[float]  # the study's attributes, on 0..1
     clip: Clip = _UNCHECKED
     sound: str = ""  # names the whole file and its copies, unless that is silent or can't be used
     facts: Facts | None = None  # of the whole file, on the same condition
+    emotion: str = ""  # its class, which may lie outside the study
 
     def __str__(self) -> str:
         return f"{self.id} (line {self.line})" if self.line else self.id
 
 
-@dataclass
+@dataclass(eq=False)
 class Corpus:
     key: str  # as messages name it
+    spec: CorpusSpec
     path: Path
     reader: Reader
+    space: LabelSpace
     problems: Problems
     rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -79,6 +85,10 @@ class Corpus:
         self.notes.append(text)
         self.warnings.append(text)
 
+    def on_trial(self) -> "Corpus":
+        """A copy whose problems and notes are its own."""
+        return replace(self, problems=Problems(), notes=[], warnings=[])
+
 
 def rows_of(table: DataFrame, corpus: Corpus) -> list[Row]:
     paths, lines = _texts(table, "path"), _texts(table, "line")
@@ -96,6 +106,7 @@ def rows_of(table: DataFrame, corpus: Corpus) -> list[Row]:
         folds = _unambiguous("fold", folds, places, corpus)
     if any(folds) and not any(splits) and (blank := [p for p, f in zip(places, folds, strict=True) if not f]):
         corpus.complain(f"no fold in {counted(len(blank), 'row')}. Give every row one:", blank)
+    emotions = list(map(cache(class_name), _texts(table, EMOTION)))
     root = str(corpus.path if corpus.path.is_dir() else corpus.path.parent)
     rows = []
     for i, path in enumerate(paths):
@@ -105,7 +116,8 @@ def rows_of(table: DataFrame, corpus: Corpus) -> list[Row]:
         whole = os.path.join(root, os.path.expanduser(path) if path.startswith("~/") else path)
         about = lines[i], speakers[i], recording, splits[i], folds[i]
         if path:
-            rows.append(Row(ids[i] or names[i] + times, whole, *about, starts[i], ends[i], labels[i]))
+            name = ids[i] or names[i] + times
+            rows.append(Row(name, whole, *about, starts[i], ends[i], labels[i], emotion=emotions[i]))
     uses = Counter(row.id for row in rows)
     if repeated := sorted((row for row in rows if uses[row.id] > 1), key=lambda row: row.id):
         summary = f"{len(repeated):,} rows have duplicate ids. Give each clip one row and an id of its own:"
@@ -143,7 +155,7 @@ def _names(paths: list[str]) -> list[str]:
 def _numbers(cells: list[str], column: str, places: list[str], corpus: Corpus) -> np.ndarray:
     values = list(map(cache(number), cells))
     if wrong := [f"{places[i]}: {cells[i]!r}" for i, value in enumerate(values) if value is None]:
-        unit = "a number" if column in ATTRIBUTES else "a number of seconds"
+        unit = "a number" if column in corpus.space.attributes else "a number of seconds"
         corpus.complain(
             f"{column} is not {unit} in {counted(len(wrong), 'row')}. Correct or empty it:", wrong
         )
@@ -194,9 +206,9 @@ def _splits(cells: list[str], places: list[str], corpus: Corpus) -> list[str]:
 
 def _labels(table: DataFrame, ignored: np.ndarray, places: list[str], corpus: Corpus) -> list[list[float]]:
     """On 0..1. The labels of `ignored` rows are kept where they are valid, and are never a problem."""
-    quiet = Corpus(corpus.key, corpus.path, corpus.reader, Problems())
-    ratings = np.empty((len(table), len(ATTRIBUTES)))
-    for index, name in enumerate(ATTRIBUTES):
+    quiet, attributes = corpus.on_trial(), corpus.space.attributes
+    ratings = np.empty((len(table), len(attributes)))
+    for index, name in enumerate(attributes):
         cells = _texts(table, name)
         for part, owner in ((ignored, quiet), (~ignored, corpus)):
             rows = np.flatnonzero(part).tolist()
@@ -214,7 +226,7 @@ def _labels(table: DataFrame, ignored: np.ndarray, places: list[str], corpus: Co
     labels = (ratings - low) / (high - low)
     outside = (labels < -1e-6) | (labels > 1 + 1e-6)
     cases = np.argwhere(outside & ~ignored[:, None])
-    if wrong := [f"{places[i]}: {ATTRIBUTES[j]} {ratings[i, j]:g}" for i, j in cases.tolist()]:
+    if wrong := [f"{places[i]}: {attributes[j]} {ratings[i, j]:g}" for i, j in cases.tolist()]:
         corpus.sound_labels = False
         remedy = "Correct `scale` or the labels; leave a missing rating empty"
         corpus.complain(

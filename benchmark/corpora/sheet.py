@@ -31,12 +31,15 @@ class Sheet:
     headers: dict[str, str]  # of the wanted columns, as the file spells them
 
 
-def read_sheet(path: Path, columns: Columns, required: Sequence[str]) -> Sheet:
+def read_sheet(
+    path: Path, columns: Columns, required: Sequence[str], *, dispensable: Sequence[str] = ()
+) -> Sheet:
+    """A `dispensable` column that several headers could mean is left unread, where another is refused."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             separator, above = _find_header(path, list(islice(file, _HEADER_WITHIN_LINES)), columns, required)
             file.seek(0)
-            return _collect(path, _rows(path, file, separator, above), columns)
+            return _collect(path, _rows(path, file, separator, above), columns, dispensable)
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'.") from None
     except OSError as error:
@@ -106,15 +109,18 @@ def _holds_rows(cell: str, separator: str, width: int) -> bool:
     return any(line.count(separator) >= width - 1 or any(end in line for end in SUFFIXES) for line in later)
 
 
-def _collect(path: Path, rows: Iterator[tuple[int, list[str]]], columns: Columns) -> Sheet:
+def _collect(
+    path: Path, rows: Iterator[tuple[int, list[str]]], columns: Columns, dispensable: Sequence[str]
+) -> Sheet:
     _, header = next(rows)
     width = max(place for place, name in enumerate(header) if name) + 1
     places = {}
     for column, found in _places(header, columns).items():
-        if len(found) > 1:
+        if len(found) == 1:
+            places[column] = found[0]
+        elif column not in dispensable:
             names = plain_text(" and ".join(repr(header[place]) for place in found))
             raise UserError(f"{path}: the columns {names} both mean '{column}'. Remove or rename one.")
-        places[column] = found[0]
     others = [name for place, name in enumerate(header) if name and place not in places.values()]
     sheet = Sheet(
         {column: [] for column in places}, [], others, {column: header[at] for column, at in places.items()}

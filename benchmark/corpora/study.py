@@ -1,110 +1,26 @@
-"""A source and its targets, read, checked and split."""
+"""From a recipe's design to its experiments: every corpus read, checked and split."""
 
-from dataclasses import replace
-from math import fsum
 from pathlib import Path
 
-import numpy as np
-from pandas import DataFrame
-
-from benchmark.audio.clip import Clip
-from benchmark.contracts import ATTRIBUTES
-from benchmark.contracts.channel import Channel
-from benchmark.contracts.corpus import SOURCE, CorpusSummary
+from benchmark.corpora.coverage import check_labels_exist, note_other_classes
 from benchmark.corpora.design import Design
-from benchmark.corpora.experiments import Domain, Experiment, Split, Study
-from benchmark.corpora.leaks import unite_copies
+from benchmark.corpora.experiments import Study
 from benchmark.corpora.load import load_corpus
-from benchmark.corpora.locate import locate_all, recipe_key
-from benchmark.corpora.rows import Corpus, Row
-from benchmark.corpora.spec import CorpusSpec
-from benchmark.corpora.splits import (
-    Folds,
-    as_source,
-    as_target,
-    check_across,
-    check_adaptation,
-    check_attributes,
-)
-from benchmark.support.escape import plain_text
+from benchmark.corpora.locate import locate_all
+from benchmark.corpora.matrix import matrix_study
+from benchmark.corpora.pooled import pooled_study
 from benchmark.support.problems import Problems
-from benchmark.support.wording import counted
 
 
 def load_study(design: Design, data: Path) -> Study:
     """Raises one `UserError` with every problem found."""
-    source, targets = design.sources[SOURCE], design.targets
-    locate_all({SOURCE: source, **targets}, data)
-    problems = Problems()
-    origin = load_corpus(source, SOURCE, data, problems)
-    parts = as_source(origin) if origin.rows else {"train": [], "dev": [], "test": []}
-    corpora, row_folds, everything = {}, {}, list(origin.rows)
-    for key, spec in targets.items():
-        corpora[key] = load_corpus(spec, recipe_key(key), data, problems)
-        row_folds[key] = target_folds(spec, corpora[key], data)
-        everything += corpora[key].rows + [row for adapt, _ in row_folds[key] for row in adapt]
-    if targets:  # only now, so that no corpus's splits depend on the others
-        unite_copies(everything)
-    learnt = parts["train"] + parts["dev"]
-    summaries, experiments = {SOURCE: _summary(source, origin, parts)}, []
-    domains = (Domain(SOURCE, _split(source, parts["train"]), _split(source, parts["dev"])),)
-    if parts["test"]:
-        experiments.append(Experiment(SOURCE, SOURCE, 0, domains, None, _split(source, parts["test"])))
-    for key, spec in targets.items():
-        corpus, folds = corpora[key], row_folds[key]
-        adapt = list(dict.fromkeys(row for rows, _ in folds for row in rows))
-        test = [row for _, rows in folds for row in rows]
-        check_across(origin, learnt, corpus, test)
-        check_adaptation(learnt, corpus, adapt)
-        check_attributes(origin, parts["train"], corpus, test)
-        summaries[key] = _summary(spec, corpus, {"adapt": adapt, "test": test})
-        summaries[key].folds = len(folds)
-        for fold, (seen, held_out) in enumerate(folds):
-            unlabelled = Split(_clips(spec, seen), _split(spec, seen).table[["id", "speaker"]])
-            experiments.append(Experiment(SOURCE, key, fold, domains, unlabelled, _split(spec, held_out)))
-    problems.refuse()
-    return Study(design.space, experiments, summaries)
-
-
-def target_folds(spec: CorpusSpec, corpus: Corpus, data: Path) -> Folds:
-    unlabelled = None
-    if spec.adapt:
-        separate = CorpusSpec(corpus="manifest", path=spec.adapt)
-        extra = load_corpus(separate, f"{corpus.key}.adapt", data, corpus.problems, labelled=False)
-        unite_copies(corpus.rows + extra.rows)
-        unlabelled = [row for row in extra.rows if row.split != "test"]
-        corpus.notes += [f"`adapt`: {note}" for note in extra.notes]
-        if skipped := len(extra.rows) - len(unlabelled):
-            corpus.notes.append(f"`adapt`: Left out {counted(skipped, 'clip')} marked test.")
-    return as_target(corpus, unlabelled) if corpus.rows else []
-
-
-def _clips(spec: CorpusSpec, rows: list[Row]) -> list[Clip]:
-    if spec.channel is None:
-        return [row.clip for row in rows]
-    channels = (Channel(spec.channel, spec.channel_seed),)
-    return [replace(row.clip, channels=channels) for row in rows]
-
-
-def _split(spec: CorpusSpec, rows: list[Row]) -> Split:
-    speakers = [row.speaker or (f"recording:{row.recording}" if row.recording else None) for row in rows]
-    labels = np.array([row.labels for row in rows], dtype=float).reshape(-1, len(ATTRIBUTES))
-    columns = {"id": [row.id for row in rows], "speaker": speakers}
-    return Split(_clips(spec, rows), DataFrame(columns | dict(zip(ATTRIBUTES, labels.T, strict=True))))
-
-
-def _summary(spec: CorpusSpec, corpus: Corpus, parts: dict[str, list[Row]]) -> CorpusSummary:
-    return CorpusSummary.model_validate(
-        {
-            "corpus": spec.corpus,
-            "path": str(corpus.path),
-            "synthetic": corpus.reader.synthetic,
-            "channel": spec.channel,
-            "clips": {name: len(rows) for name, rows in parts.items()},
-            "hours": {
-                name: round(fsum(row.clip.seconds for row in rows) / 3600, 4) for name, rows in parts.items()
-            },
-            "notes": [plain_text(note) for note in dict.fromkeys(corpus.notes)],
-            "warnings": [plain_text(warning) for warning in corpus.warnings],
-        }
-    )
+    locate_all(design, data)
+    problems, corpora = Problems(), {}
+    for key, spec in design.specs.items():
+        corpora[key] = load_corpus(
+            spec, design.place(key), data, problems, design.space, design.unused_columns
+        )
+        note_other_classes(corpora[key])
+    check_labels_exist(corpora.values(), design.space, problems)
+    build = matrix_study if design.corpora else pooled_study
+    return build(design, corpora, data, problems)

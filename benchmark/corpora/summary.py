@@ -3,19 +3,19 @@
 import textwrap
 from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from tabulate import tabulate
 
-from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts import ATTRIBUTES, EMOTION
+from benchmark.contracts.labels import LabelSpace
+from benchmark.corpora.coverage import check_labels_exist, class_counts, labels_in
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.locate import location, reader_of
 from benchmark.corpora.rows import Corpus, Row
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.corpora.splits import as_source, attributes_of
-from benchmark.corpora.study import target_folds
+from benchmark.corpora.splits import as_source, as_target
 from benchmark.corpora.write import write_manifest
 from benchmark.support.errors import UserError
 from benchmark.support.escape import plain_text
@@ -24,9 +24,12 @@ from benchmark.support.problems import Problems
 from benchmark.support.wording import counted
 
 _TEXT_COLUMNS = ("path", "id", "speaker", "recording", "split", "fold")
+_MOST_CLASSES_SHOWN = 30
 
 
-def describe_corpus(spec: CorpusSpec, data: Path, out: Path | None) -> str:
+def describe_corpus(
+    spec: CorpusSpec, data: Path, out: Path | None, attributes: tuple[str, ...] = ATTRIBUTES
+) -> str:
     """The summary to print. `out` receives the corpus as a manifest, with labels on 0..1."""
     reader = reader_of(spec, spec.corpus)
     path = location(spec, reader, data)
@@ -36,26 +39,29 @@ def describe_corpus(spec: CorpusSpec, data: Path, out: Path | None) -> str:
         raise UserError(f"{out} belongs to the corpus, and was left as it is. Choose another --out.")
     with output_file(out, ".csv") if out else nullcontext() as draft:
         problems = Problems()
-        corpus = load_corpus(spec, spec.corpus, data, problems)
-        parts = _parts(spec, corpus, data) if corpus.rows else {}
+        corpus = load_corpus(spec, spec.corpus, data, problems, LabelSpace(attributes))
+        check_labels_exist([corpus], corpus.space, problems)
+        corpus.space = LabelSpace(attributes, tuple(class_counts(corpus.rows)))
+        parts = _parts(corpus, data) if corpus.rows else {}
         problems.refuse()
         if draft:
             _write(draft, corpus, parts)
     scale = f", rated on {corpus.scale[0]:g}..{corpus.scale[1]:g}" if corpus.scale else ""
     clips = counted(len(corpus.rows), "synthetic clip" if reader.synthetic else "clip")
+    rated = labels_in(corpus.rows, corpus.space).attributes
     lines = [
         f"{spec.corpus}: {clips}{scale}",
         "",
-        *_table(parts).splitlines(),
-        "Labels are the mean ± the deviation, on 0..1.",
+        *_split_table(parts, attributes if rated else ()).splitlines(),
+        *(["Labels are the mean ± the deviation, on 0..1."] if rated else []),
+        *(["", *_class_table(parts, corpus.space.classes).splitlines()] if corpus.space.classes else []),
         "",
-        *dict.fromkeys([*corpus.notes, *_label_notes(corpus.rows)]),
-        "No problems found.",
     ]
+    notes = [*dict.fromkeys([*corpus.notes, *_label_notes(corpus)]), "No problems found."]
     if out:
-        lines.append(f"Wrote {out}. Use it with `scale: [0, 1]`.")
+        notes.append(f"Wrote {out}." + (" Use it with `scale: [0, 1]`." if rated else ""))
     wrapper = textwrap.TextWrapper(80, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
-    return "\n".join(wrapper.fill(plain_text(line)) for line in lines)
+    return "\n".join([*map(plain_text, lines), *(wrapper.fill(plain_text(note)) for note in notes)])
 
 
 def _holds(corpus: Path, file: Path) -> bool:
@@ -64,15 +70,15 @@ def _holds(corpus: Path, file: Path) -> bool:
     return any(corpus.samefile(place) for place in places)
 
 
-def _parts(spec: CorpusSpec, corpus: Corpus, data: Path) -> dict[str, list[Row]]:
+def _parts(corpus: Corpus, data: Path) -> dict[str, list[Row]]:
     """Checked in each role that its splits allow."""
     splits = {row.split for row in corpus.rows}
     parts = {}
     if splits & {"train", "dev"}:
-        source = replace(corpus, problems=Problems(), notes=[])
-        parts = as_source(source)
+        source = corpus.on_trial()
+        parts = as_source(source)._asdict()
         learnt = [row for row in corpus.rows if row.split in ("train", "dev")]
-        meant_as_source = "test" not in splits or ("dev" in splits and attributes_of(learnt))
+        meant_as_source = "test" not in splits or ("dev" in splits and labels_in(learnt, corpus.space).width)
         if source.problems and not meant_as_source:
             why = source.problems[0].removeprefix(corpus.prefix)
             parts, source.notes = {}, [f"Checked as a target. It can't be a source: {' '.join(why.split())}"]
@@ -82,34 +88,54 @@ def _parts(spec: CorpusSpec, corpus: Corpus, data: Path) -> dict[str, list[Row]]
     if splits == {"adapt"}:
         return {"adapt": corpus.rows}
     if not parts or "adapt" in splits:
-        folds = target_folds(spec, corpus, data)
+        folds = as_target(corpus, data)
         if len(folds) > 1:
             return {f"fold {number}": test for number, (_, test) in enumerate(folds, 1)}
         parts |= {"adapt": folds[0][0], "test": folds[0][1]}
     return parts
 
 
-def _table(parts: dict[str, list[Row]]) -> str:
+def _split_table(parts: dict[str, list[Row]], attributes: tuple[str, ...]) -> str:
     body = []
     for name, rows in parts.items():
         if rows:
             speakers = len({row.speaker for row in rows} - {""})
             hours = sum(row.clip.seconds for row in rows) / 3600
-            rated = (column[~np.isnan(column)] for column in np.array([row.labels for row in rows]).T)
+            columns = np.array([row.labels for row in rows]).T[: len(attributes)]
+            rated = (column[~np.isnan(column)] for column in columns)
             labels = (f"{column.mean():.2f} ± {column.std():.2f}" if len(column) else "-" for column in rated)
             body.append(
                 [name, f"{len(rows):,}", f"{hours:.2f}", f"{speakers:,}" if speakers else "-", *labels]
             )
-    header = ["split", "clips", "hours", "speakers", *ATTRIBUTES]
-    return tabulate(body, header, disable_numparse=True, colalign=["left"] + ["right"] * 6)
+    return _table(["split", "clips", "hours", "speakers", *attributes], body)
 
 
-def _label_notes(rows: list[Row]) -> Iterator[str]:
+def _class_table(parts: dict[str, list[Row]], classes: tuple[str, ...]) -> str:
+    counts = {name: class_counts(rows) for name, rows in parts.items() if rows}
+    body = [
+        [plain_text(name), *(f"{clips.get(name, 0):,}" for clips in counts.values())]
+        for name in classes[:_MOST_CLASSES_SHOWN]
+    ]
+    more = len(classes) - len(body)
+    return _table([EMOTION, *counts], body) + (f"\nand {more:,} more" if more else "")
+
+
+def _table(header: list[str], body: list[list[str]]) -> str:
+    return tabulate(body, header, disable_numparse=True, colalign=["left"] + ["right"] * (len(header) - 1))
+
+
+def _label_notes(corpus: Corpus) -> Iterator[str]:
+    rows, attributes = corpus.rows, corpus.space.attributes
+    if corpus.space.classes and (classless := sum(not row.emotion for row in rows)):
+        yield f"No class: {counted(classless, 'clip')}."
     labels = np.array([row.labels for row in rows])
-    for name, gaps in zip(ATTRIBUTES, np.isnan(labels).sum(axis=0).tolist(), strict=True):
+    for name, gaps in zip(attributes, np.isnan(labels).sum(axis=0).tolist(), strict=True):
         if 0 < gaps < len(rows):
             yield f"No rating of {name}: {counted(gaps, 'clip')}."
-    both = labels[~np.isnan(labels[:, [0, 2]]).any(axis=1)][:, [0, 2]]
+    both = labels[:, [place for place, name in enumerate(attributes) if name in ("arousal", "dominance")]]
+    both = both[~np.isnan(both).any(axis=1)]
+    if both.shape[1] < 2:
+        return
     if len(both) >= 30 and both.std(axis=0).all() and (correlation := np.corrcoef(both.T)[0, 1]) < -0.3:
         yield f"Arousal and dominance correlate at {correlation:.2f}, not positively. Is one reversed?"
 
@@ -117,9 +143,10 @@ def _label_notes(rows: list[Row]) -> Iterator[str]:
 def _write(out: Path, corpus: Corpus, parts: dict[str, list[Row]]) -> None:
     kept = {row for rows in parts.values() for row in rows}
     rows = [row for row in corpus.rows if row in kept]
-    given = [name for name in (*_TEXT_COLUMNS, "start", "end") if any(getattr(row, name) for row in rows)]
+    columns, attributes = (*_TEXT_COLUMNS, "start", "end", EMOTION), corpus.space.attributes
+    given = [name for name in columns if any(getattr(row, name) for row in rows)]
     cells = (
-        {name: getattr(row, name) for name in given} | dict(zip(ATTRIBUTES, row.labels, strict=True))
+        {name: getattr(row, name) for name in given} | dict(zip(attributes, row.labels, strict=True))
         for row in rows
     )
-    write_manifest(out, [*given, *ATTRIBUTES], cells)
+    write_manifest(out, [*given, *attributes], cells)

@@ -8,10 +8,11 @@ from typing import Any
 from benchmark.plugins import registry
 from benchmark.plugins.options import RecipeText, absolute
 from benchmark.recipe import yaml_files as files
+from benchmark.recipe.label_keys import as_list
 from benchmark.recipe.limits import Tally
 from benchmark.recipe.nulls import clear_nulls
 from benchmark.recipe.overrides import REPLACE, assign, is_null, merge
-from benchmark.recipe.schema import Recipe, validate
+from benchmark.recipe.schema import CORPUS_SECTIONS, Recipe, validate
 from benchmark.recipe.spelling import check_names
 from benchmark.recipe.strategies import STRATEGIES
 from benchmark.support.errors import UserError
@@ -70,9 +71,12 @@ def _normalise(raw: dict[str, Any], folders: list[Path]) -> None:
     if isinstance(raw.get("source"), str):
         raw["source"] = _named_corpus(raw["source"])
     corpora = [raw.get("source")]
-    if isinstance(targets := raw.get("targets"), dict):
-        targets.update({key: _named_corpus(name) for key, name in targets.items() if isinstance(name, str)})
-        corpora += targets.values()
+    for section in CORPUS_SECTIONS:
+        if isinstance(names := as_list(raw.get(section)), list):
+            raw[section] = _by_reader_name(section, names)
+        if isinstance(named := raw.get(section), dict):
+            named.update({key: _named_corpus(name) for key, name in named.items() if isinstance(name, str)})
+            corpora += named.values()
     for corpus in corpora:
         _anchor(corpus, folders, plugin_key="corpus", path_keys=("path", "adapt"))
     for key, plugin_key in ("upstreams", "upstream"), ("strategies", "downstream"):
@@ -82,6 +86,18 @@ def _normalise(raw: dict[str, Any], folders: list[Path]) -> None:
                 _anchor(entry, folders, plugin_key=plugin_key)
     if "heads" in raw:
         raw["heads"] = with_folders(raw["heads"], folders)
+
+
+def _by_reader_name(section: str, names: list[Any]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for name in names:
+        if not isinstance(name, str) or (key := name.rpartition(":")[2]) in named:
+            raise UserError(
+                f"{section}: a list takes the names of readers, each once, which {name!r} is not. Give each "
+                f"corpus a key instead, as in `{section}: {{calls: {{corpus: manifest, path: calls.csv}}}}`."
+            )
+        named[key] = name
+    return {**named, REPLACE: True}  # as any list would, it replaces what was there
 
 
 def _named_corpus(name: str) -> dict[str, Any]:
@@ -115,10 +131,8 @@ def with_folders(value: Any, folders: list[Path]) -> Any:
 
 
 def _spelled_out(entries: Any, plugin_key: str) -> list[Any]:
-    if not isinstance(entries, list):
-        entries = [name.strip() for name in entries.split(",")] if isinstance(entries, str) else [entries]
-    result = []
-    for entry in entries:
+    entries, result = as_list(entries), []
+    for entry in entries if isinstance(entries, list) else [entries]:
         if isinstance(entry, str):
             paper_strategy = plugin_key == "downstream" and entry.upper() in STRATEGIES
             entry = {"name": entry.upper()} if paper_strategy else {plugin_key: entry}

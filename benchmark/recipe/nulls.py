@@ -8,10 +8,11 @@ from benchmark.plugins import registry
 from benchmark.plugins.options import option_names
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.recipe.overrides import REPLACE, UNSET, is_null
-from benchmark.recipe.schema import Recipe, StrategySpec, UpstreamSpec
+from benchmark.recipe.schema import CORPUS_SECTIONS, Recipe, StrategySpec, UpstreamSpec
 from benchmark.support.errors import UserError, suggest
 
 Place = tuple[str, ...]
+_SECTION_PLACES = [(section,) for section in CORPUS_SECTIONS]
 
 
 def clear_nulls(raw: dict[str, Any], origin: str) -> None:
@@ -27,7 +28,7 @@ def clear_nulls(raw: dict[str, Any], origin: str) -> None:
             if options is not None and (unknown := [key for key in others if key not in options]):
                 dotted = ".".join([*place, str(unknown[0])])
                 raise UserError(f"{origin}: unknown key '{dotted}'. {suggest(unknown[0], [*own, *options])}")
-        elif absent := [key for key in nulls if mapping[key] is UNSET or place == ("targets",)]:
+        elif absent := [key for key in nulls if mapping[key] is UNSET or place in _SECTION_PLACES]:
             dotted = ".".join([*place, str(absent[0])])
             present = [str(key) for key, value in mapping.items() if not is_null(value)]
             hint = suggest(absent[0], present) if present else ""
@@ -54,7 +55,7 @@ def _own_keys(place: Place) -> list[str]:
             return [*Recipe.model_fields, "extends"]
         case ("finetune",) | ("upstreams", _, "finetune"):
             return [*FinetuneSettings.model_fields]
-        case ("source",) | ("targets", _):
+        case ("source",) | ("sources" | "targets" | "corpora", _):
             return [*CorpusSpec.model_fields]
         case ("upstreams", _):
             return [*UpstreamSpec.model_fields]
@@ -68,8 +69,8 @@ def _options(place: Place, raw: dict[str, Any]) -> list[str] | None:
     match place:
         case ("source",):
             return _options_of("corpus", [raw["source"]])
-        case ("targets", _) if isinstance(raw["targets"], dict):
-            return _options_of("corpus", raw["targets"].values())
+        case (section, _) if section in CORPUS_SECTIONS and isinstance(raw[section], dict):
+            return _options_of("corpus", raw[section].values())
         case ("upstreams", _):
             return _options_of("upstream", raw["upstreams"])
         case ("strategies", _) | ("heads",):

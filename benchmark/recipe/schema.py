@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     StringConstraints,
@@ -14,18 +15,21 @@ from pydantic import (
     model_validator,
 )
 
-from benchmark.contracts.corpus import SOURCE
-from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora.design import Design
+from benchmark.contracts.corpus import OTHERS, SOURCE
+from benchmark.corpora.design import PROTOCOLS, Design, MatrixProtocol
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.plugins.options import checkpoint_text
 from benchmark.recipe.finetune_settings import FinetuneSettings
+from benchmark.recipe.label_keys import LabelKeys, as_list
 from benchmark.support.errors import UserError, suggest
+from benchmark.support.wording import listing
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 Schema = TypeVar("Schema", bound=BaseModel)
 PrecisionChoice = Literal["auto", "fp32"]
+CORPUS_SECTIONS = ("sources", "targets", "corpora")  # the keys that hold corpora by name
+_INHERITED = "A key that `extends` brings in is removed by setting it to null."
 
 
 class Entry(BaseModel):
@@ -57,13 +61,14 @@ class StrategySpec(Entry):
     finetune: bool = False
 
 
-class Recipe(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
+class Recipe(LabelKeys):
     name: Annotated[Name, StringConstraints(pattern=r"^[^/\\.][^/\\]*$")]  # of the run's folder too
     description: str = ""
-    source: CorpusSpec
-    targets: dict[Name, CorpusSpec] = Field(min_length=1)
+    source: CorpusSpec | None = None
+    sources: dict[Name, CorpusSpec] = Field(default_factory=dict)
+    targets: dict[Name, CorpusSpec] = Field(default_factory=dict)
+    corpora: dict[Name, CorpusSpec] = Field(default_factory=dict)
+    protocols: Annotated[list[MatrixProtocol], BeforeValidator(as_list), Field(min_length=1)] | None = None
     upstreams: list[UpstreamSpec] = Field(min_length=1)
     strategies: list[StrategySpec] = Field(min_length=1)
     seeds: list[Seed] = Field(default=[0, 1, 2], min_length=1)
@@ -86,15 +91,50 @@ class Recipe(BaseModel):
                 raise ValueError(f"{key}: '{repeated[0]}' appears twice. {remedy}")
         if SOURCE in self.targets:
             raise ValueError("targets: 'source' names the within-corpus columns. Rename that target.")
+        if SOURCE in self.sources:
+            raise ValueError("sources: 'source' names all of them together in the output. Rename that one.")
+        if reserved := sorted({SOURCE, OTHERS} & self.corpora.keys()):
+            raise ValueError(
+                f"corpora: '{reserved[0]}' names pooled sources in the output. Rename that corpus."
+            )
+        if shared := sorted(self.sources.keys() & self.targets.keys()):
+            raise ValueError(f"'{shared[0]}' names both a source and a target. Rename one.")
         return self
 
-    @property
-    def space(self) -> LabelSpace:
-        return LabelSpace()
+    @model_validator(mode="after")
+    def _has_one_design(self) -> Self:
+        given = [key for key in ("source", "sources", "targets") if getattr(self, key)]
+        if self.corpora:
+            if given:
+                raise ValueError(
+                    f"`corpora` stands in place of sources and targets. Remove it, or remove "
+                    f"{listing(f'`{key}`' for key in given)}. {_INHERITED}"
+                )
+            if len(self.corpora) == 1 and self.protocols and "within" not in self.protocols:
+                raise ValueError(f"protocols: '{self.protocols[0]}' takes two corpora or more. Add one.")
+        elif self.source and self.sources:
+            raise ValueError(f"`sources` stands in place of `source`. Remove one. {_INHERITED}")
+        elif not given:
+            raise ValueError("there are no corpora. Give `source` and `targets`, or `corpora`.")
+        elif not (self.source or self.sources):
+            raise ValueError("the key 'source' is required, or `sources` in its place.")
+        elif not self.targets:
+            raise ValueError("the key 'targets' is required, with at least one corpus.")
+        elif self.protocols:
+            raise ValueError(f"`protocols` applies only to `corpora`. Remove it. {_INHERITED}")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, serialize: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """A run's record shows only the way in which this recipe names its corpora and labels."""
+        optional = "source", "sources", "corpora", "protocols", *LabelKeys.model_fields
+        return {key: value for key, value in serialize(self).items() if value or key not in optional}
 
     @property
     def design(self) -> Design:
-        return Design(self.space, {SOURCE: self.source}, self.targets)
+        sources = {SOURCE: self.source} if self.source else self.sources
+        protocols = tuple(name for name in PROTOCOLS if name in (self.protocols or PROTOCOLS))
+        return Design(self.space, sources, self.targets, self.corpora, protocols)
 
     @property
     def corpus_specs(self) -> dict[str, CorpusSpec]:
@@ -125,6 +165,10 @@ def _explain(problem: Any) -> str:
             return f"the key '{key}' is required."
         case "value_error":
             return f"{key}: {problem['ctx']['error']}".removeprefix(": ")
+        case "literal_error" if location[0] == "protocols":
+            return f"protocols: unknown protocol {problem['input']!r}. {suggest(problem['input'], PROTOCOLS)}"
+        case "list_type" if location[0] in ("protocols", *LabelKeys.model_fields):
+            return f"{key}: write a list of names in brackets, not {problem['input']!r}."
         case "list_type":
             return f"{key}: write a list in brackets, such as [0, 1, 2], not {problem['input']!r}."
         case "model_type" | "dict_type":

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from benchmark.contracts.corpus import SOURCE
+from benchmark.corpora.design import Design
 from benchmark.corpora.locate import MissingCorpora, locate_all
 from benchmark.recipe.load import load_recipe
 from benchmark.recipe.schema import Recipe
@@ -12,21 +12,27 @@ from benchmark.support.errors import UserError
 
 
 def require_corpora(recipe: Recipe, data: Path) -> None:
+    design = recipe.design
     try:
-        locate_all(recipe.corpus_specs, data)
+        locate_all(design, data)
     except MissingCorpora as error:
         options = [f"benchmark run {name}" for name in runnable_recipes(data)]
-        if SOURCE not in error.keys and len(error.keys) < len(recipe.targets):
-            options.insert(
-                0, "this recipe, with " + " ".join(f"--set targets.{key}=null" for key in error.keys)
-            )
+        if _stands_without(design, set(error.keys)):
+            removals = " ".join(f"--set {design.place(key)}=null" for key in error.keys)
+            options.insert(0, f"this recipe, with {removals}")
         raise UserError("\n  ".join([f"{error}\nWhat can be run now:", *options])) from None
+
+
+def _stands_without(design: Design, keys: set[str]) -> bool:
+    if design.corpora:
+        return len(design.corpora.keys() - keys) >= (1 if "within" in design.protocols else 2)
+    return bool(design.sources.keys() - keys and design.targets.keys() - keys)
 
 
 def runnable_recipes(data: Path) -> list[str]:
     names = []
     for name, path in shipped().items():
         with suppress(UserError):
-            locate_all(load_recipe(path).corpus_specs, data)
+            locate_all(load_recipe(path).design, data)
             names.append(name)
     return names

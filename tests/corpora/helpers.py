@@ -1,13 +1,16 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from benchmark import ATTRIBUTES, UserError
+from benchmark.corpora.design import Design
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.study import load_study
 from tests.corpora.trees import write_audio, write_lines
 
 SYNTHETIC = CorpusSpec(corpus="synthetic", clips=20)
+SPARE = CorpusSpec(corpus="synthetic", clips=20, seed=9)
 
 
 def manifest(folder, *lines, name="clips.csv", scale=(1, 5), **keys):
@@ -19,13 +22,29 @@ def manifest(folder, *lines, name="clips.csv", scale=(1, 5), **keys):
     return CorpusSpec(corpus="manifest", path=write_lines(folder / name, lines), scale=scale, **keys)
 
 
+def one_source(source, targets, data):
+    """The study by role. It always has a target, since only an experiment shows the source's splits."""
+    study = load_study(Design(sources={"source": source}, targets=targets or {"": SPARE}), data)
+    (domain,) = study.experiments[0].domains
+    tested = {key: [e for e in study.experiments if e.corpus == key] for key in ("source", *targets)}
+    return SimpleNamespace(
+        train=domain.train,
+        dev=domain.dev,
+        test=next((experiment.test for experiment in tested.pop("source")), None),
+        targets={
+            key: [SimpleNamespace(adapt=e.adapt.clips, test=e.test) for e in folds] for key, folds in tested.items()
+        },
+        summaries={key: study.summaries[key].model_dump() for key in ("source", *targets)},
+    )
+
+
 def as_source(spec):
-    return load_study(spec, {}, Path())
+    return one_source(spec, {}, Path())
 
 
 def as_target(spec, source=SYNTHETIC):
     """Its folds and its summary."""
-    study = load_study(source, {"target": spec}, Path())
+    study = one_source(source, {"target": spec}, Path())
     return study.targets["target"], study.summaries["target"]
 
 

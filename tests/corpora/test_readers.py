@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from benchmark import ATTRIBUTES
+from benchmark.corpora.design import Design
 from benchmark.corpora.locate import MissingCorpora, locate_all
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.corpora.study import load_study
 from tests.corpora import trees
-from tests.corpora.helpers import as_source, as_target, refusal, rows, stems
+from tests.corpora.helpers import as_source, as_target, one_source, refusal, rows, stems
 
 
 def edit(file, old, new):
@@ -169,7 +169,7 @@ def test_emotale_in_its_makers_layout(tmp_path):
         trees.write_audio(tmp_path / "EmoTale/wav" / line.partition(",")[0], 48_000, channels=2)
     trees.write_lines(tmp_path / "EmoTale/annotations.csv", lines)
     english, danish = (CorpusSpec(corpus="emotale", language=language) for language in ("en", "da"))
-    study = load_study(english, {"danish": danish}, tmp_path)
+    study = one_source(english, {"danish": danish}, tmp_path)
     assert rows(study.train) == {"EN_009_A_1": ("009", 0.875, 0.25, 1), "EN_009_S_1": ("009", 0, 0, 0.25)}
     assert stems(study.targets["danish"][0].adapt) == ["DK_009_A_1", "DK_009_S_1", "DK_010_A_1", "DK_010_S_1"]
     trees.write_lines(tmp_path / "EmoTale/annotations.csv", [line.partition(",")[0] for line in lines])
@@ -180,7 +180,7 @@ def test_emotale_in_its_makers_layout(tmp_path):
 
 def test_the_real_emotale(emotale):
     english, danish = (CorpusSpec(corpus="emotale", language=language) for language in ("en", "da"))
-    study = load_study(english, {"danish": danish}, emotale.parent)
+    study = one_source(english, {"danish": danish}, emotale.parent)
     assert study.summaries["source"]["clips"] == {"train": 200, "dev": 50, "test": 100}
     assert study.summaries["danish"]["clips"] == {"adapt": 250, "test": 200}
     assert set(study.targets["danish"][0].test.table.speaker) == {f"0{n}" for n in range(12, 20)}
@@ -193,7 +193,7 @@ def test_missing_corpora_are_named_together(tmp_path):
     (tmp_path / "vam").mkdir()
     names = {"source": "msp_podcast", "vam": "vam", "acted": "iemocap", "made": "synthetic"}
     with pytest.raises(MissingCorpora) as caught:
-        locate_all({key: CorpusSpec(corpus=name) for key, name in names.items()}, tmp_path)
+        locate_all(Design(corpora={key: CorpusSpec(corpus=name) for key, name in names.items()}), tmp_path)
     assert caught.value.keys == ["source", "acted"]
     for expected in (str(tmp_path / "msp_podcast"), "lab-msp.com", str(tmp_path / "iemocap"), "sail.usc.edu"):
         assert expected in str(caught.value)
@@ -205,7 +205,7 @@ import sys, pathlib
 from benchmark.corpora.locate import *
 names = "msp_podcast msp_improv iemocap vam whiser".split()
 try:
-    locate_all({name: CorpusSpec(corpus=name) for name in names}, pathlib.Path())
+    locate_all(Design(corpora={name: CorpusSpec(corpus=name) for name in names}), pathlib.Path())
 except MissingCorpora:
     print({"pandas", "scipy", "torch"} & set(sys.modules))
 """
@@ -218,7 +218,7 @@ def test_wrong_keys_get_suggestions(tmp_path):
         "a": CorpusSpec(corpus="vam", chanel="tape"),
         "b": CorpusSpec(corpus="iemocapp"),
     }
-    message = refusal(locate_all, specs, tmp_path)
+    message = refusal(locate_all, Design(corpora=specs), tmp_path)
     assert all(f"Did you mean '{name}'?" in message for name in ("language", "channel", "iemocap"))
     with pytest.raises(ValueError, match="Did you mean 'telephone'"):
         CorpusSpec(corpus="vam", channel="telefone")

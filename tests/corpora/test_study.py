@@ -13,9 +13,8 @@ from benchmark.audio.facts import Facts
 from benchmark.corpora.leaks import overlapping, same_audio
 from benchmark.corpora.rows import Row
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.corpora.study import load_study
 from tests.corpora import trees
-from tests.corpora.helpers import SYNTHETIC, as_source, as_target, manifest, refusal, stems
+from tests.corpora.helpers import SYNTHETIC, as_source, as_target, manifest, one_source, refusal, stems
 
 HEADER = "path,speaker,split,arousal"
 SOURCE = "a.wav,1,train,1", "b.wav,1,train,2", "c.wav,2,dev,1", "d.wav,2,dev,2"
@@ -37,7 +36,7 @@ def test_all_problems_are_reported_at_once(tmp_path):
         "flat": manifest(tmp_path, "path,arousal", "g.wav,2", "h.wav,2", name="f.csv"),
         "untested": manifest(tmp_path, "path,split", "g.wav,adapt", name="t.csv"),
     }
-    message = refusal(load_study, source, targets, tmp_path)
+    message = refusal(one_source, source, targets, tmp_path)
     for expected in (
         "Found 8 problems",
         "gone.flac (line 6)",
@@ -169,7 +168,7 @@ def test_one_corpus_under_two_channels(tmp_path):
     targets = {
         name: source.model_copy(update={"channel": name, "channel_seed": 3}) for name in ("tape", "noise")
     }
-    study = load_study(source, targets, tmp_path)
+    study = one_source(source, targets, tmp_path)
     for name, (fold,) in study.targets.items():
         assert (stems(fold.adapt), stems(fold.test.clips)) == (list("abcd"), list("ef"))
         assert {clip.channels for clip in fold.adapt + fold.test.clips} == {(Channel(name, 3),)}
@@ -190,7 +189,7 @@ def test_a_folder_serves_as_the_unlabelled_set(tmp_path):
 
 
 def test_only_generated_data_is_called_synthetic(tmp_path):
-    study = load_study(SYNTHETIC, {"own": manifest(tmp_path, HEADER, *TEST)}, Path())
+    study = one_source(SYNTHETIC, {"own": manifest(tmp_path, HEADER, *TEST)}, Path())
     assert [summary["synthetic"] for summary in study.summaries.values()] == [True, False]
 
 

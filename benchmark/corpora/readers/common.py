@@ -12,6 +12,18 @@ from benchmark.support.errors import UserError
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+MSP_CLASSES = {
+    "A": "anger",
+    "C": "contempt",
+    "D": "disgust",
+    "F": "fear",
+    "H": "happiness",
+    "N": "neutral",
+    "O": "other",
+    "S": "sadness",
+    "U": "surprise",
+    "X": "",  # the raters did not agree
+}
 _DEPTH = 4
 _NEVER_LABELS = (
     ".*",

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.audio.finder import without_suffix
-from benchmark.contracts import ATTRIBUTES
-from benchmark.corpora.readers.common import children, shallowest
-from benchmark.corpora.readers.manifest import COLUMNS
+from benchmark.contracts import EMOTION
+from benchmark.corpora.readers.common import MSP_CLASSES, children, shallowest
+from benchmark.corpora.readers.manifest import COLUMNS, LABEL_COLUMNS
 from benchmark.corpora.sheet import read_sheet
 from benchmark.support.errors import UserError
 
@@ -14,8 +14,10 @@ from benchmark.support.errors import UserError
 def read_consensus(root: Path, *audio_folders: str) -> tuple[Path, dict[str, list[Any]]]:
     """The table's file, and its columns under a manifest's names."""
     file = root if root.is_file() else shallowest(root, "labels_consensus.csv", "labels_concensus.csv")
-    wanted = {column: COLUMNS[column] for column in ("path", "speaker", "split", *ATTRIBUTES)}
-    sheet = read_sheet(file, wanted, required=["path"])
+    wanted = {column: COLUMNS[column] for column in ("path", "speaker", "split")} | LABEL_COLUMNS
+    sheet = read_sheet(file, wanted, required=["path"], dispensable=[EMOTION])
+    if EMOTION in sheet.cells:
+        sheet.cells[EMOTION] = [MSP_CLASSES.get(code, code) for code in sheet.cells[EMOTION]]
     # The table lies beside the audio's folder, or in Labels/ or Labels/Labels/.
     folders = (found for up in file.parents[:3] for name in audio_folders for found in children(up, name))
     if not (audio := next(folders, None)):

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Literal
 
-from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import Reader
 from benchmark.corpora.readers.common import clip_table, shallowest
 from benchmark.corpora.sheet import number, read_sheet
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _NAME = re.compile(r"(DK|EN)_(\d{3})_\w+")
+_ENACTED = {"A": "anger", "B": "boredom", "H": "happiness", "N": "neutral", "S": "sadness"}
 _RATERS = {name: [f"a{rater}_{name[0].upper()}" for rater in (1, 2, 3)] for name in ATTRIBUTES}
 
 
@@ -33,7 +34,7 @@ class EmoTale(Reader):
 
     def read(self, path: Path) -> DataFrame:
         file = shallowest(path, "annotations.csv")
-        columns = ["file", *(column for raters in _RATERS.values() for column in raters)]
+        columns = ["file", "gt_emotion", *(column for raters in _RATERS.values() for column in raters)]
         sheet = read_sheet(file, dict.fromkeys(columns, ()), required=["file"])
         clips = []
         for line, *cells in zip(sheet.lines, *sheet.cells.values(), strict=True):
@@ -46,7 +47,9 @@ class EmoTale(Reader):
                     key: _mean([row.get(rater, "") for rater in _RATERS[key]], where) for key in ATTRIBUTES
                 }
                 audio = file.parent / "wav" / row["file"]
-                clips.append({"path": audio, "id": name[0], "speaker": name[2], "split": split, **labels})
+                code = row.get("gt_emotion", "")
+                clip = {"path": audio, "id": name[0], "speaker": name[2], "split": split}
+                clips.append({**clip, **labels, EMOTION: _ENACTED.get(code, code)})
         return clip_table(sorted(clips, key=lambda clip: clip["id"]))
 
 

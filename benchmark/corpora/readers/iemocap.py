@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import Reader
 from benchmark.corpora.readers.common import children, clip_table, label_lines, shallowest
 from benchmark.corpora.sheet import number
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # The speaker is the letter of the last field. The one in 'Ses01F' says who wore the motion markers.
 _TURN = re.compile(
-    r"\[.*?\]\s+(?P<id>(?P<dialog>Ses0(?P<session>[1-5])[FM]_\w+)_(?P<sex>[FM])\w+)\s+\w+\s+"
+    r"\[.*?\]\s+(?P<id>(?P<dialog>Ses0(?P<session>[1-5])[FM]_\w+)_(?P<sex>[FM])\w+)\s+(?P<emotion>\w+)\s+"
     r"\[(?P<valence>[^,]*),(?P<arousal>[^,]*),(?P<dominance>[^,]*)\]"
 )
 
@@ -63,5 +63,6 @@ def _turns(root: Path, session: int) -> Iterator[dict[str, Any]]:
                 "id": turn["id"],
                 "speaker": f"Ses0{turn['session']}{turn['sex']}",
                 "fold": "sessions 1-3" if session <= 3 else "sessions 4-5",
+                EMOTION: turn["emotion"],
                 **labels,
             }

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from benchmark.audio.finder import Finder, audio_under
-from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import Reader
+from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.readers.common import children, clip_table
-from benchmark.corpora.sheet import Sheet, plain_name, read_sheet
+from benchmark.corpora.sheet import Columns, Sheet, plain_name, read_sheet
 from benchmark.support.errors import UserError
 
 if TYPE_CHECKING:
@@ -29,9 +30,21 @@ COLUMNS = {
     "duration": ("duration s", "duration sec", "duration seconds", "dur", "length"),
     "split": ("Split_Set", "partition"),
     "fold": (),
+}
+LABEL_COLUMNS = {
     "arousal": ("activation", "EmoAct"),
     "valence": ("EmoVal",),
     "dominance": ("EmoDom",),
+    EMOTION: (
+        "EmoClass",
+        "emo",
+        "emotion label",
+        "emotion class",
+        "emotion category",
+        "class",
+        "label",
+        "category",
+    ),
 }
 _DRIVE = re.compile(r"[A-Za-z]:/|//")
 _BRACKETS = re.compile(r"[(\[](.*?)[)\]]")
@@ -43,20 +56,33 @@ _OTHER_TIME = re.compile(
 
 
 class Manifest(Reader):
+    space = LabelSpace()  # the study's, which is set before reading
+
     def read(self, path: Path) -> DataFrame:
         if path.is_dir():
             if not (tables := children(path, "manifest.csv")):
                 return _folder(path)
             path = tables[0]
-        sheet = read_sheet(path, COLUMNS, required=["path"])
+        dispensable = [] if self.space.classes else [EMOTION]
+        sheet = read_sheet(path, _columns(self.space), required=["path"], dispensable=dispensable)
         _check_times(path, sheet)
-        notes = _other_columns(path, sheet)
+        notes = _other_columns(path, sheet, self.space)
         paths = [cell.replace("\\", "/") for cell in sheet.cells["path"]]
         if os.name != "nt" and (foreign := [cell for cell in paths if _DRIVE.match(cell)]):
             prefix = _moved_from(sorted(foreign), path.parent)
             paths = [cell[len(prefix) :] if _DRIVE.match(cell) else cell for cell in paths]
             notes += [f"Paths under {prefix} were looked for beside the manifest."] if prefix else []
         return clip_table({**sheet.cells, "path": paths, "line": sheet.lines}, notes)
+
+
+def _columns(space: LabelSpace) -> Columns:
+    """An attribute's own name beats another column's alias."""
+    labels = {name: LABEL_COLUMNS.get(name, ()) for name in (*space.attributes, EMOTION)}
+    taken = set(map(plain_name, space.attributes))
+    return {
+        column: [alias for alias in aliases if plain_name(alias) not in taken]
+        for column, aliases in (COLUMNS | labels).items()
+    }
 
 
 def _folder(folder: Path) -> DataFrame:
@@ -96,9 +122,9 @@ def _check_times(path: Path, sheet: Sheet) -> None:
         )
 
 
-def _other_columns(path: Path, sheet: Sheet) -> list[str]:
+def _other_columns(path: Path, sheet: Sheet, space: LabelSpace) -> list[str]:
     """A misspelt column would pass for an absent one, and cost labels or let speakers leak."""
-    absent = [column for column in (*ATTRIBUTES, "speaker", "split") if column not in sheet.cells]
+    absent = [column for column in (*space.scored, "speaker", "split") if column not in sheet.cells]
     for name in sheet.others:
         if close := get_close_matches(name.lower(), absent, n=1, cutoff=0.8):
             raise UserError(f"{path}: unknown column '{name}'. Did you mean '{close[0]}'? Rename it.")

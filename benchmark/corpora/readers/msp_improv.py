@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import Reader
-from benchmark.corpora.readers.common import children, clip_table, label_lines, shallowest
+from benchmark.corpora.readers.common import MSP_CLASSES, children, clip_table, label_lines, shallowest
 from benchmark.corpora.sheet import number
 from benchmark.support.errors import UserError
 
@@ -41,7 +41,7 @@ class MspImprov(Reader):
             turn = _TURN.match(text)
             cells = [number(turn[name].strip()) for name in ATTRIBUTES] if turn else []
             ratings = [rating for rating in cells if rating is not None]
-            if not turn or len(ratings) < 3:
+            if not turn or len(ratings) < len(ATTRIBUTES):
                 raise UserError(f"{file}, line {line}: expected 'name.avi; class; A:; V:; D:;'. Restore it.")
             ratings[0] = 6 - ratings[0]
             if not math.isnan(ratings[0]):
@@ -54,6 +54,7 @@ class MspImprov(Reader):
                     "speaker": turn["speaker"],
                     "split": "test" if int(turn["session"]) <= 3 else "adapt",
                     "line": line,
+                    EMOTION: MSP_CLASSES.get(turn["emotion"], turn["emotion"]),
                     **dict(zip(ATTRIBUTES, ratings, strict=True)),
                 }
             )

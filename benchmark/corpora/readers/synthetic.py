@@ -1,6 +1,7 @@
 """A generated corpus, for trying the whole study with no data. Its scores say nothing about real speech."""
 
 import hashlib
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 from uuid import uuid4
@@ -11,13 +12,15 @@ import soundfile
 from pydantic import Field
 
 from benchmark.audio import voice
-from benchmark.contracts import ATTRIBUTES, SAMPLE_RATE
+from benchmark.contracts import ATTRIBUTES, EMOTION, SAMPLE_RATE
 from benchmark.contracts.corpus import Reader
 
 # Clips are dealt to the speakers in turn, and each speaker belongs to one split.
 _SPEAKERS = 20
 _SPLITS = {"source": ["train", "dev", "test"] * 2 + ["train"] * 4, "target": ["adapt", "test"] * 5}
 _DEFAULT_CLIPS = {"source": 160, "target": 100}
+# A clip's class is the one that lies nearest in arousal and valence.
+_CLASSES = {"anger": (0.7, 0.3), "happiness": (0.7, 0.7), "neutral": (0.35, 0.6), "sadness": (0.3, 0.3)}
 _WAV_HEADER_BYTES = 44
 
 
@@ -61,6 +64,7 @@ class Synthetic(Reader):
             "speaker": f"voice-{speaker}",
             "split": _SPLITS[self.domain][index % 10],
             **dict(zip(ATTRIBUTES, labels, strict=True)),
+            EMOTION: min(_CLASSES, key=lambda name: math.dist(_CLASSES[name], (arousal, valence))),
         }
 
 

@@ -1,0 +1,60 @@
+"""Turns checked rows into the parts of a study."""
+
+from dataclasses import replace
+from math import fsum
+
+from pandas import DataFrame, Series
+
+from benchmark.contracts import EMOTION
+from benchmark.contracts.channel import Channel
+from benchmark.contracts.corpus import CorpusSummary
+from benchmark.corpora.coverage import class_counts
+from benchmark.corpora.experiments import Domain, Split
+from benchmark.corpora.rows import Corpus, Row
+from benchmark.corpora.splits import Folds
+from benchmark.support.escape import plain_text
+from benchmark.support.wording import unique
+
+
+def labelled_split(corpus: Corpus, rows: list[Row]) -> Split:
+    split, space = _unlabelled_split(corpus, rows), corpus.space
+    for place, name in enumerate(space.attributes):
+        split.table[name] = Series([row.labels[place] for row in rows], dtype=float)
+    if space.classes:
+        emotions = [row.emotion if row.emotion in space.classes else None for row in rows]
+        split.table[EMOTION] = Series(emotions, dtype=object)
+    return split
+
+
+def domain_of(key: str, corpus: Corpus, train: list[Row], dev: list[Row]) -> Domain:
+    return Domain(key, labelled_split(corpus, train), labelled_split(corpus, dev))
+
+
+def fold_splits(corpus: Corpus, folds: Folds) -> list[tuple[Split, Split]]:
+    return [(_unlabelled_split(corpus, adapt), labelled_split(corpus, test)) for adapt, test in folds]
+
+
+def summary_of(corpus: Corpus, parts: dict[str, list[Row]], folds: int | None = None) -> CorpusSummary:
+    spec = corpus.spec
+    return CorpusSummary(
+        corpus=spec.corpus,
+        path=str(corpus.path),
+        synthetic=corpus.reader.synthetic,
+        channel=spec.channel,
+        channel_seed=spec.channel_seed if spec.channel else None,
+        clips={name: len(rows) for name, rows in parts.items()},
+        hours={name: round(fsum(r.clip.seconds for r in rows) / 3600, 4) for name, rows in parts.items()},
+        folds=folds,
+        classes=class_counts(corpus.rows) if corpus.space.classes else {},
+        notes=[plain_text(note) for note in unique(corpus.notes)],
+        warnings=[plain_text(warning) for warning in unique(corpus.warnings)],
+    )
+
+
+def _unlabelled_split(corpus: Corpus, rows: list[Row]) -> Split:
+    clips = [row.clip for row in rows]
+    if corpus.spec.channel:
+        channels = (Channel(corpus.spec.channel, corpus.spec.channel_seed),)
+        clips = [replace(clip, channels=channels) for clip in clips]
+    speakers = [row.speaker or (f"recording:{row.recording}" if row.recording else None) for row in rows]
+    return Split(clips, DataFrame({"id": [row.id for row in rows], "speaker": speakers}))

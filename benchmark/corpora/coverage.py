@@ -1,0 +1,128 @@
+"""Which of a study's labels some rows have, and what is said of those that they lack."""
+
+import math
+from collections import Counter
+from collections.abc import Collection
+
+from benchmark.contracts import ATTRIBUTES, EMOTION
+from benchmark.contracts.labels import LabelSpace
+from benchmark.corpora.rows import Corpus, Row
+from benchmark.support.errors import suggest
+from benchmark.support.problems import Problems
+from benchmark.support.wording import counted, listing, unique
+
+_MOST_CLASSES_NAMED = 20
+
+
+def labelled(rows: list[Row], space: LabelSpace) -> list[Row]:
+    return [row for row in rows if row.emotion in space.classes or not all(map(math.isnan, row.labels))]
+
+
+def labels_in(rows: list[Row], space: LabelSpace) -> LabelSpace:
+    """The part of `space` that occurs."""
+    emotions = {row.emotion for row in rows}
+    rated = (
+        name for at, name in enumerate(space.attributes) if not all(math.isnan(r.labels[at]) for r in rows)
+    )
+    return LabelSpace(tuple(rated), tuple(name for name in space.classes if name in emotions))
+
+
+def learnable(parts: Collection[LabelSpace]) -> LabelSpace:
+    """What can be learnt from sources with these labels, together. One class alone teaches nothing."""
+    attributes = unique(name for part in parts for name in part.attributes)
+    classes = unique(name for part in parts for name in part.classes)
+    return LabelSpace(tuple(attributes), tuple(classes) if len(classes) > 1 else ())
+
+
+def nothing_to_score(learnt: LabelSpace, tested: LabelSpace) -> bool:
+    """Never true of clips with no labels at all, which are there to be predicted."""
+    shared = set(learnt.attributes) & set(tested.attributes) or set(learnt.classes) & set(tested.classes)
+    return tested.width > 0 and not shared
+
+
+def label_names(space: LabelSpace) -> str:
+    return listing([*space.attributes, *space.classes])
+
+
+def class_counts(rows: list[Row]) -> dict[str, int]:
+    """The commonest first."""
+    counts = Counter(row.emotion for row in rows if row.emotion)
+    return dict(sorted(counts.items(), key=lambda entry: (-entry[1], entry[0])))
+
+
+def check_variance(corpus: Corpus, rows: list[Row], split: str) -> None:
+    for place, name in enumerate(corpus.space.attributes if corpus.sound_labels else ()):
+        if len({row.labels[place] for row in rows if not math.isnan(row.labels[place])}) == 1:
+            remedy = "Add clips with other ratings, or empty the column"
+            corpus.complain(f"{name} has no variance in {split}, so CCC is undefined. {remedy}.")
+
+
+def check_train_and_dev(corpus: Corpus, train: list[Row], dev: list[Row]) -> None:
+    check_variance(corpus, train, "train")
+    check_variance(corpus, dev, "dev")
+    if not (dev and corpus.sound_labels):
+        return
+    in_train, in_dev = labels_in(train, corpus.space), labels_in(dev, corpus.space)
+    if unrated := sorted(set(in_train.attributes) - set(in_dev.attributes)):
+        corpus.complain(
+            f"dev has no ratings of {' or '.join(unrated)}, which train has. Rate some dev clips."
+        )
+    if in_train.classes and not in_dev.classes:
+        corpus.complain("dev has no clips of the study's classes, which train has. Label some dev clips.")
+    elif lacking := [name for name in in_train.classes if name not in in_dev.classes]:
+        corpus.notes.append(f"Dev lacks {listing(lacking)}, which train has.")
+
+
+def warn_of_untrained_classes(corpus: Corpus, train: list[Row]) -> None:
+    if train and (lacking := lacking_classes(corpus, train)):
+        corpus.warn(f"Its training clips lack {lacking}. A model predicts only the classes of its sources.")
+
+
+def warn_of_untested_classes(corpus: Corpus, test: list[Row]) -> None:
+    if not (test and (lacking := lacking_classes(corpus, test))):
+        return
+    if present := labels_in(test, corpus.space).classes:
+        corpus.warn(f"Its test clips lack {lacking}, so its UAR is over {listing(present)} only.")
+    else:
+        corpus.warn(f"Its test clips lack {lacking}, so it has no UAR.")
+
+
+def lacking_classes(corpus: Corpus, rows: list[Row]) -> str:
+    present = labels_in(rows, corpus.space).classes
+    return listing((name for name in corpus.space.classes if name not in present), _MOST_CLASSES_NAMED)
+
+
+def note_other_classes(corpus: Corpus) -> None:
+    counts = class_counts(corpus.rows)
+    others = {name: clips for name, clips in counts.items() if name not in corpus.space.classes}
+    if corpus.space.classes and others:
+        each = listing((f"{name} ({clips:,})" for name, clips in others.items()), _MOST_CLASSES_NAMED)
+        corpus.notes.append(
+            f"Of a class outside the study, which is neither trained on nor scored: "
+            f"{counted(sum(others.values()), 'clip')}, of {each}."
+        )
+
+
+def check_labels_exist(corpora: Collection[Corpus], space: LabelSpace, problems: Problems) -> None:
+    """A name that no corpus has is misspelt. The default attributes are only an offer."""
+    if not all(corpus.rows and corpus.sound_labels for corpus in corpora):
+        return
+    rows = [row for corpus in corpora for row in corpus.rows]
+    found = labels_in(rows, space)
+    for name in space.attributes if space.attributes != ATTRIBUTES else ():
+        if name not in found.attributes:
+            hint = suggest(name, ATTRIBUTES)
+            remedy = (
+                hint if hint.startswith("Did") and name not in ATTRIBUTES else "Add its column, or remove it."
+            )
+            problems.add(f"attributes: no corpus has ratings of '{name}'. {remedy}")
+    known = list(class_counts(rows))
+    if space.classes and not known:
+        problems.add(f"classes: no corpus has any. Add a column named `{EMOTION}`, or remove `classes`.")
+        return
+    unused = [name for name in known if name not in space.classes][:_MOST_CLASSES_NAMED]
+    for name in space.classes:
+        if name not in found.classes:
+            problems.add(
+                f"classes: no corpus has '{name}'. {suggest(name, unused) if unused else 'Remove it.'}"
+            )
