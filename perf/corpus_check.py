@@ -20,8 +20,9 @@ import soundfile
 
 _CHECK = """
 import sys, pathlib
-from benchmark.corpora.study import CorpusSpec, load_study
-load_study(CorpusSpec(corpus="msp_podcast", path=sys.argv[1]), {}, pathlib.Path())
+from benchmark.corpora.study import Design, load_study
+from benchmark.corpora.spec import CorpusSpec
+load_study(Design(sources={"source": CorpusSpec(corpus="msp_podcast", path=sys.argv[1])}), pathlib.Path())
 """
 
 

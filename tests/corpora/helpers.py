@@ -32,7 +32,8 @@ def one_source(source, targets, data):
         dev=domain.dev,
         test=next((experiment.test for experiment in tested.pop("source")), None),
         targets={
-            key: [SimpleNamespace(adapt=e.adapt.clips, test=e.test) for e in folds] for key, folds in tested.items()
+            key: [SimpleNamespace(adapt=e.adapt.clips, test=e.test) for e in folds]
+            for key, folds in tested.items()
         },
         summaries={key: study.summaries[key].model_dump() for key in ("source", *targets)},
     )
