@@ -11,41 +11,103 @@ from benchmark.support.errors import UserError, suggest
 if TYPE_CHECKING:
     from benchmark.api import compare, dry_run, export_model, extract, load_model, run
     from benchmark.contracts.corpus import Reader
-    from benchmark.contracts.downstream import Downstream, Features, Labelled, Task, Weights
-    from benchmark.contracts.loss import ccc_loss, concordance
+    from benchmark.contracts.downstream import (
+        Downstream,
+        Features,
+        Labelled,
+        Task,
+        Weights,
+        load_space,
+        save_space,
+    )
+    from benchmark.contracts.loss import (
+        ccc_loss,
+        class_balance,
+        class_loss,
+        concordance,
+        has_labels,
+        task_loss,
+        task_scores,
+        to_predictions,
+    )
     from benchmark.contracts.upstream import Packed, Upstream
+    from benchmark.fitting.data import Schedule, TrainingData
+    from benchmark.fitting.epochs import train_network
+    from benchmark.fitting.module import ModuleDownstream
+    from benchmark.fitting.network import Batch, Network
+    from benchmark.fitting.noise import Noise
+    from benchmark.fitting.scaling import Scale
 
 _MODULES = {
     "api": ("compare", "dry_run", "export_model", "extract", "load_model", "run"),
     "contracts.corpus": ("Reader",),
-    "contracts.downstream": ("Downstream", "Features", "Labelled", "Task", "Weights"),
-    "contracts.loss": ("ccc_loss", "concordance"),
     "contracts.upstream": ("Packed", "Upstream"),
+    "contracts.downstream": (
+        "Downstream",
+        "Features",
+        "Labelled",
+        "Task",
+        "Weights",
+        "load_space",
+        "save_space",
+    ),
+    "contracts.loss": (
+        "ccc_loss",
+        "class_balance",
+        "class_loss",
+        "concordance",
+        "has_labels",
+        "task_loss",
+        "task_scores",
+        "to_predictions",
+    ),
+    "fitting.data": ("Schedule", "TrainingData"),
+    "fitting.epochs": ("train_network",),
+    "fitting.module": ("ModuleDownstream",),
+    "fitting.network": ("Batch", "Network"),
+    "fitting.noise": ("Noise",),
+    "fitting.scaling": ("Scale",),
 }
 
 __all__ = [
     "ATTRIBUTES",
     "SAMPLE_RATE",
+    "Batch",
     "Channel",
     "Downstream",
     "Features",
     "LabelSpace",
     "Labelled",
+    "ModuleDownstream",
+    "Network",
+    "Noise",
     "Packed",
     "Reader",
+    "Scale",
+    "Schedule",
     "Task",
+    "TrainingData",
     "Upstream",
     "UserError",
     "Weights",
     "ccc_loss",
+    "class_balance",
+    "class_loss",
     "compare",
     "concordance",
     "dry_run",
     "export_model",
     "extract",
+    "has_labels",
     "load_model",
+    "load_space",
     "run",
+    "save_space",
     "suggest",
+    "task_loss",
+    "task_scores",
+    "to_predictions",
+    "train_network",
 ]
 
 

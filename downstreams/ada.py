@@ -6,9 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from benchmark import Batch, Network
+
 from ._shared.head import Adapting, Strength
-from ._shared.stacked import Linear, SerBlock
-from ._shared.training import Batch, Network
+from ._shared.stacked import Initialiser, Linear, SerBlock
 from .regressor import Regressor
 
 BRANCH_UNITS = 128
@@ -22,15 +23,13 @@ def reverse_gradient(x: Tensor, strength: Tensor) -> Tensor:
 
 
 class AdversarialNetwork(Network):
-    def __init__(self, width: int, options: "Adversarial", generator: torch.Generator) -> None:
-        super().__init__()
+    def __init__(self, width: int, options: "Adversarial", init: Initialiser) -> None:
+        super().__init__(init.space)
         self.strength = options.reversal
-        self.block = SerBlock(width, options.units, options.dropout, generator)
+        self.block = SerBlock(width, options.units, options.dropout, init)
         self.task, self.domain = (
-            nn.Sequential(
-                Linear(options.units, BRANCH_UNITS, generator), nn.ReLU(), Linear(BRANCH_UNITS, n, generator)
-            )
-            for n in (3, 1)
+            nn.Sequential(Linear(options.units, BRANCH_UNITS, init), nn.ReLU(), Linear(BRANCH_UNITS, n, init))
+            for n in (init.space.width, 1)
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -62,5 +61,5 @@ class Adversarial(Adapting, Regressor):
         default = 0.003 if self.align == "none" else 0.03
         return default if self.strength is None else self.strength
 
-    def network(self, width: int, generator: torch.Generator) -> Network:
-        return AdversarialNetwork(width, self, generator)
+    def network(self, width: int, init: Initialiser) -> Network:
+        return AdversarialNetwork(width, self, init)

@@ -7,9 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from benchmark import Batch, Network, Noise
+
 from ._shared.head import Adapting, Count, Rate, Strength
-from ._shared.stacked import Affine, Linear, Noise, filled, uniform
-from ._shared.training import Batch, Network
+from ._shared.stacked import Affine, Initialiser, Linear
 
 CALIBRATION_CLIPS = 4096
 COMBINATOR_UNITS = 4
@@ -29,12 +30,12 @@ def batch_norm(x: Tensor) -> Tensor:
 class Combinator(nn.Module):
     """Denoises each unit by a small MLP on the signal from above, the lateral one and their product."""
 
-    def __init__(self, generator: torch.Generator) -> None:
+    def __init__(self, init: Initialiser) -> None:
         super().__init__()
-        self.hidden = uniform(3**-0.5, generator, COMBINATOR_UNITS, 3)
-        self.hidden_bias = filled(0.0, COMBINATOR_UNITS, 1)
-        self.output = uniform(COMBINATOR_UNITS**-0.5, generator, 1, COMBINATOR_UNITS)
-        self.output_bias = filled(0.0, 1, 1)
+        self.hidden = init.uniform(3**-0.5, COMBINATOR_UNITS, 3)
+        self.hidden_bias = init.filled(0.0, COMBINATOR_UNITS, 1)
+        self.output = init.uniform(COMBINATOR_UNITS**-0.5, 1, COMBINATOR_UNITS)
+        self.output_bias = init.filled(0.0, 1, 1)
 
     def forward(self, above: Tensor, lateral: Tensor) -> Tensor:
         signals = [above, lateral.expand_as(above), above * lateral, torch.ones_like(above)]
@@ -47,16 +48,16 @@ class Combinator(nn.Module):
 
 
 class LadderNetwork(Network):
-    def __init__(self, width: int, options: "Ladder", generator: torch.Generator) -> None:
-        super().__init__()
+    def __init__(self, width: int, options: "Ladder", init: Initialiser) -> None:
+        super().__init__(init.space)
         self.options, units = options, options.units
-        self.encoder = nn.ModuleList(Linear(inputs, units, generator) for inputs in (width, units))
-        self.norm = nn.ModuleList(Affine(units) for _ in range(2))
-        self.output = Linear(units, 3, generator)
-        self.decoder = nn.ModuleList(Linear(units, outputs, generator) for outputs in (width, units))
-        self.combinator = nn.ModuleList(Combinator(generator) for _ in range(3))
-        self.mean = nn.Buffer(torch.zeros(1, 3, 2, 1, units))
-        self.std = nn.Buffer(torch.ones(1, 3, 2, 1, units))
+        self.encoder = nn.ModuleList(Linear(inputs, units, init) for inputs in (width, units))
+        self.norm = nn.ModuleList(Affine(units, init) for _ in range(2))
+        self.output = Linear(units, init.space.width, init)
+        self.decoder = nn.ModuleList(Linear(units, outputs, init) for outputs in (width, units))
+        self.combinator = nn.ModuleList(Combinator(init) for _ in range(3))
+        self.mean = nn.Buffer(init.filled(0.0, 2, 1, units).detach())
+        self.std = nn.Buffer(init.filled(1.0, 2, 1, units).detach())
 
     def forward(self, x: Tensor) -> Tensor:
         for layer in range(2):
@@ -121,5 +122,5 @@ class Ladder(Adapting):
     noise_variance: Strength = 0.3
     strength: Strength = 0.1
 
-    def network(self, width: int, generator: torch.Generator) -> Network:
-        return LadderNetwork(width, self, generator)
+    def network(self, width: int, init: Initialiser) -> Network:
+        return LadderNetwork(width, self, init)

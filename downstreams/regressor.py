@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
+from benchmark import Batch, Network
+
 from ._shared.head import Count, Head, Rate
-from ._shared.stacked import Linear, SerBlock
-from ._shared.training import Batch, Network
+from ._shared.stacked import Initialiser, Linear, SerBlock
 
 
 class RegressorNetwork(Network):
-    def __init__(self, width: int, units: int, dropout: float, generator: torch.Generator) -> None:
-        super().__init__()
-        self.block = SerBlock(width, units, dropout, generator)
-        self.output = Linear(units, 3, generator)
+    def __init__(self, width: int, units: int, dropout: float, init: Initialiser) -> None:
+        super().__init__(init.space)
+        self.block = SerBlock(width, units, dropout, init)
+        self.output = Linear(units, init.space.width, init)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.output(self.block(x))
@@ -33,5 +33,5 @@ class Regressor(Head):
     units: Count = 1024
     dropout: Rate = 0.5
 
-    def network(self, width: int, generator: torch.Generator) -> Network:
-        return RegressorNetwork(width, self.units, self.dropout, generator)
+    def network(self, width: int, init: Initialiser) -> Network:
+        return RegressorNetwork(width, self.units, self.dropout, init)

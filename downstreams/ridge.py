@@ -8,19 +8,27 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from benchmark import Features, Task, Weights, concordance
+from benchmark import (
+    Features,
+    Scale,
+    Task,
+    Weights,
+    class_balance,
+    load_space,
+    save_space,
+    task_scores,
+    to_predictions,
+)
 
 from ._shared.layers import OnLayer
-from ._shared.linear import apply_ridge, fit_ridge
-from ._shared.method import record
-from ._shared.scaling import Scale
+from ._shared.linear import apply_ridge, fit_labels, sharpness
 
 PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 
 
 @dataclass
 class Ridge(OnLayer):
-    """Ridge regression on the source alone, with each attribute's penalty chosen on dev."""
+    """Ridge regression on the source alone. Each attribute, and the classes, get a penalty chosen on dev."""
 
     version = 1
     deterministic = True
@@ -30,17 +38,19 @@ class Ridge(OnLayer):
     def fit_seeds(self, task: Task, seeds: Sequence[int]) -> Iterator[Weights]:
         layers = self.fit_layers(task, seeds)
         train, dev = self.read(layers, task.train.features), self.read(layers, task.dev.features)
-        scale = Scale.of_features(train)
-        models = fit_ridge(
-            scale.apply(train), task.train.labels, [self.penalty] if self.penalty else PENALTIES
-        )
-        scores, best = concordance(apply_ridge(models, scale.apply(dev)), task.dev.labels).max(0)
-        record(task, seeds, epoch=1, dev_ccc=scores)
+        space, scale = task.space, Scale.of_features(train)
+        balance = class_balance(space, task.train.labels, task.train.domains)
+        penalties = [self.penalty] if self.penalty else PENALTIES
+        models = fit_labels(space, scale.apply(train), task.train.labels, penalties, balance)
+        scores, best = task_scores(space, apply_ridge(models, scale.apply(dev)), task.dev.labels).max(0)
+        task.record_scored(seeds, epoch=1, dev=scores)
         task.progress(1.0)
-        model = torch.stack([models[index, :, attribute] for attribute, index in enumerate(best)], 1)
+        by_column = [*best[space.attribute_columns], *best[-1].expand(len(space.classes))]
+        model = torch.stack([models[index, :, column] for column, index in enumerate(by_column)], 1)
+        model *= sharpness(space, apply_ridge(model, scale.apply(dev)), task.dev.labels)
         for _ in seeds:
-            yield layers | scale.save("features") | {"ridge": model}
+            yield layers | save_space(space) | scale.save("features") | {"ridge": model}
 
     def predict(self, weights: Weights, features: Features) -> Tensor:
         x = Scale.load(weights, "features").apply(self.read(weights, features))
-        return apply_ridge(weights["ridge"], x).clamp(0, 1)
+        return to_predictions(load_space(weights), apply_ridge(weights["ridge"], x))

@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from benchmark import ccc_loss
-from benchmark.finetune.gradients import Head, backward_batch, first_micro_seconds
+from benchmark import LabelSpace, ccc_loss
+from benchmark.finetune.gradients import SteeringHead, backward_batch, first_micro_seconds
 from benchmark.plugins import registry
 from benchmark.support.device import fast_bf16, upload
 from benchmark.support.kernels import chosen_kernels
+from benchmark.support.seeding import seed_all
 from perf.measure import Row, Timed, release_memory, timed
 from perf.stock import Stock
 from perf.workload import LENGTHS, flops, peak_flops, speech
@@ -56,7 +57,9 @@ def _ours(
         head: nn.Module, waves: list[np.ndarray], labels: Tensor, check: bool
     ) -> Callable[[], object]:
         seconds = CHECK_MICRO_SECONDS if check else first_micro_seconds(model, device)
-        return lambda: backward_batch(model, head, upload(waves, device), labels, seconds, bf16 and not check)
+        return lambda: backward_batch(
+            model, head, upload(waves, device), partial(ccc_loss, labels=labels), seconds, bf16 and not check
+        )
 
     return _step(model.model, model.train, backward, waves, device), model.model.config
 
@@ -101,9 +104,9 @@ def _step(
     device: torch.device,
 ) -> Timed[Tensor]:
     """The time of a step, with a sample of the gradients from a short fp32 pass without dropout."""
-    torch.manual_seed(0)
+    seed_all(0)
     head, labels = (
-        Head(encoder.config.hidden_size).to(device),
+        SteeringHead(encoder.config.hidden_size, LabelSpace()).to(device),
         torch.rand(max(len(waves), len(CHECK_SECONDS)), 3).to(device),
     )
     encoder.config.layerdrop = 0.0  # or the two sides would skip different amounts of work

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from benchmark import Features, Labelled, Task, concordance
+from benchmark.fitting.network import PAPER_LOSS_WEIGHTS
 from benchmark.support.device import fast_bf16
+from benchmark.support.seeding import seed_all
 from benchmark_downstreams._shared.head import Head
-from benchmark_downstreams._shared.training import LOSS_WEIGHTS
 from benchmark_downstreams.ada import Adversarial
 from benchmark_downstreams.dal import Ladder
 from benchmark_downstreams.regressor import Regressor
@@ -44,8 +45,8 @@ def plain_heads(method: Head, build: Callable[[], nn.Module], task: Task) -> Ten
     steps = len(data.train) // schedule.batch_size
     scores = torch.zeros(len(SEEDS), 3)
     for seed in SEEDS:
-        torch.manual_seed(seed)
-        for attribute, weights in enumerate(data.train.new_tensor(LOSS_WEIGHTS)):
+        seed_all(seed)
+        for attribute, weights in enumerate(data.train.new_tensor(PAPER_LOSS_WEIGHTS)):
             model = build().to(data.train.device)
             optimiser = torch.optim.Adam(model.parameters())
             order = torch.randperm(len(data.train), device=data.train.device)

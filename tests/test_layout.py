@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 TOP_TO_BOTTOM = [
     *("cli", "api", "export", "runner", "report", "plan", "scoring", "finetune", "features", "runs"),
-    *("recipe", "corpora", "plugins", "store", "audio", "contracts", "support"),
+    *("recipe", "corpora", "plugins", "store", "audio", "fitting", "contracts", "support"),
 ]
 
 

@@ -1,5 +1,6 @@
-"""A downstream learns to predict the attributes from pooled features."""
+"""A downstream learns to predict the labels from pooled features."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,20 @@ from benchmark.contracts.labels import LabelSpace
 from benchmark.support.seeding import seed_all
 
 Weights = dict[str, Tensor]
+
+
+def save_space(space: LabelSpace) -> Weights:
+    """The space as an entry of a method's weights, since `predict` is given no task."""
+    text = json.dumps([space.attributes, space.classes])
+    return {"label_space": torch.tensor(list(text.encode()), dtype=torch.uint8)}
+
+
+def load_space(weights: Weights) -> LabelSpace:
+    """Weights that name none, such as those of 0.1.0, are for the paper's attributes."""
+    if "label_space" not in weights:
+        return LabelSpace()
+    attributes, classes = json.loads(bytes(weights["label_space"].tolist()))
+    return LabelSpace(tuple(attributes), tuple(classes))
 
 
 @dataclass(frozen=True)
@@ -83,6 +98,20 @@ class Task:
         where = {"seed": seed, "attribute": attribute, "epoch": epoch, "layer": layer}
         self.history.extend({**where, "metric": k, "value": float(v)} for k, v in metrics.items())
 
+    def record_scored(
+        self, seeds: Sequence[int], *, epoch: int | None = None, layer: int | None = None, **metrics: Tensor
+    ) -> None:
+        """`record` for tensors that broadcast to (seeds, space.scored). `dev` becomes dev_ccc or dev_uar."""
+        shape = len(seeds), len(self.space.scored)
+        tables = {name: values.expand(shape).tolist() for name, values in metrics.items()}
+        for row, seed in enumerate(seeds):
+            for column, (scored, metric) in enumerate(
+                zip(self.space.scored, self.space.metrics, strict=True)
+            ):
+                names = {"dev": f"dev_{metric}"}
+                figures = {names.get(name, name): table[row][column] for name, table in tables.items()}
+                self.record(seed, scored, epoch=epoch, layer=layer, **figures)
+
 
 class Downstream:
     """Subclass this and write `fit` and `predict`. The arguments of `__init__` are the recipe's options."""
@@ -112,7 +141,7 @@ class Downstream:
         raise NotImplementedError(f"{type(self).__name__} must define fit(task, seed)")
 
     def predict(self, weights: Weights, features: Features) -> Tensor:
-        """(clips, 3) on the labels' scale. A clip's row must not depend on the other clips."""
+        """(clips, columns), like the labels. A clip's row must not depend on the other clips."""
         raise NotImplementedError(f"{type(self).__name__} must define predict(weights, features)")
 
     def fit_seeds(self, task: Task, seeds: Sequence[int]) -> Iterator[Weights]:

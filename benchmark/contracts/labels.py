@@ -31,5 +31,14 @@ class LabelSpace:
         return (*self.attributes, EMOTION) if self.classes else self.attributes
 
     @property
+    def metrics(self) -> tuple[str, ...]:
+        """The name of the score of each of `scored`."""
+        return ("ccc",) * len(self.attributes) + (("uar",) if self.classes else ())
+
+    @property
+    def attribute_columns(self) -> slice:
+        return slice(len(self.attributes))
+
+    @property
     def class_columns(self) -> slice:
         return slice(len(self.attributes), self.width)

@@ -1,11 +1,16 @@
-"""The concordance correlation coefficient, differentiable and blind to missing ratings."""
+"""A label space's losses and scores. They skip missing labels, and never wait for the device.
+
+`outputs` and `labels` are (..., clips, columns). A model's outputs for the classes are logits.
+"""
 
 import torch
 from torch import Tensor
 
+from benchmark.contracts.labels import LabelSpace
+
 
 def concordance(predicted: Tensor, labels: Tensor) -> Tensor:
-    """CCC per attribute: (..., clips, 3) to (..., 3). It is 0, with a finite gradient, where undefined."""
+    """CCC per attribute: (..., clips, n) to (..., n). It is 0, with a finite gradient, where undefined."""
     rated = ~labels.isnan()
     share = rated / rated.sum(-2, keepdim=True).clamp(min=1)
     predicted, labels = predicted.float(), torch.where(rated, labels, 0)
@@ -19,3 +24,79 @@ def concordance(predicted: Tensor, labels: Tensor) -> Tensor:
 def ccc_loss(predicted: Tensor, labels: Tensor, weights: Tensor | float = 1.0) -> Tensor:
     """The weighted sum of 1 - CCC over the attributes that the batch has ratings for."""
     return (weights * (1 - concordance(predicted, labels)) * (~labels.isnan()).any(-2)).sum(-1)
+
+
+def average_recall(logits: Tensor, members: Tensor) -> Tensor:
+    """UAR over the classes that have a clip: (..., clips, classes) to (...). It is 0 if none has."""
+    members = members.nan_to_num()
+    chosen = logits.argmax(-1, keepdim=True) == torch.arange(logits.shape[-1], device=logits.device)
+    counts = members.sum(-2)
+    recalls = (chosen * members).sum(-2) / counts.clamp(min=1)
+    return recalls.sum(-1) / (counts > 0).sum(-1).clamp(min=1)
+
+
+def class_loss(logits: Tensor, members: Tensor, balance: Tensor | float = 1.0) -> Tensor:
+    """The mean cross-entropy of the clips that have a class, each multiplied by its `balance`."""
+    surprise = torch.where(members > 0, -logits.float().log_softmax(-1), 0)
+    # Dividing by the batch's total balance would undo the balancing in batches that lack a rare class.
+    return (balance * (members.nan_to_num() * surprise).sum(-1)).sum(-1) / members.nansum((-2, -1)).clamp(
+        min=1
+    )
+
+
+def task_loss(
+    space: LabelSpace,
+    outputs: Tensor,
+    labels: Tensor,
+    balance: Tensor | float = 1.0,
+    weights: Tensor | None = None,
+) -> Tensor:
+    """The sum of each attribute's 1 - CCC and the classes' cross-entropy.
+
+    `balance` is these clips' part of `class_balance`, and `weights` is (..., len(space.scored)).
+    """
+    attributes, classes = space.attribute_columns, space.class_columns
+    loss = ccc_loss(
+        outputs[..., attributes],
+        labels[..., attributes],
+        1.0 if weights is None else weights[..., attributes],
+    )
+    if not space.classes:
+        return loss
+    weight = 1.0 if weights is None else weights[..., -1]
+    return loss + weight * class_loss(outputs[..., classes], labels[..., classes], balance)
+
+
+def task_scores(space: LabelSpace, outputs: Tensor, labels: Tensor) -> Tensor:
+    """(..., len(space.scored)): each attribute's CCC, then the classes' UAR."""
+    attributes, classes = space.attribute_columns, space.class_columns
+    scores = concordance(outputs[..., attributes], labels[..., attributes])
+    if not space.classes:
+        return scores
+    return torch.cat([scores, average_recall(outputs[..., classes], labels[..., classes])[..., None]], -1)
+
+
+def has_labels(space: LabelSpace, labels: Tensor) -> Tensor:
+    """Whether any clip is labelled, for each of `space.scored`."""
+    # A clip has all of the class columns or none, so the first stands for them all.
+    return (~labels[..., : len(space.scored)].isnan()).any(-2)
+
+
+def to_predictions(space: LabelSpace, outputs: Tensor) -> Tensor:
+    """The attributes within 0..1, and the classes' probabilities."""
+    attributes, logits = outputs[..., space.attribute_columns], outputs[..., space.class_columns]
+    return torch.cat([attributes.clamp(0, 1), logits.softmax(-1)], -1)
+
+
+def class_balance(space: LabelSpace, labels: Tensor, domains: Tensor | None = None) -> Tensor:
+    """(clips,) weights under which all classes weigh alike, and so do the domains within each class.
+
+    They average 1 over the clips that have a class, and are 0 for the rest. Take them from all of train.
+    """
+    members = labels[:, space.class_columns].nan_to_num()
+    domains = members.new_zeros(len(members)) if domains is None else domains
+    found, domain = domains.unique(return_inverse=True)
+    counts = members.new_zeros(len(found), len(space.classes)).index_add_(0, domain, members)
+    shares = 1 / (counts * (counts > 0).sum(0)).clamp(min=1)
+    weights = (members * shares[domain]).sum(1)
+    return weights * members.sum() / weights.sum().clamp(min=1e-12)

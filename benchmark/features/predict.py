@@ -1,6 +1,8 @@
 """A trained downstream's predictions, as runs and exported models both give them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -11,6 +13,31 @@ from benchmark.contracts.labels import LabelSpace
 from benchmark.support.errors import UserError
 
 HEAD_WEIGHTS = "head.safetensors"
+_ABOUT_SHAPES = re.compile(r"shape|size|dimension|index|broadcast|unpack|zip\(|length", re.IGNORECASE)
+
+
+@contextmanager
+def explaining_columns(downstream: Downstream, space: LabelSpace) -> Iterator[None]:
+    """Names the likely cause when a method written for the paper's attributes trips over other columns."""
+    try:
+        yield
+    except (RuntimeError, ValueError, IndexError) as error:
+        if (
+            space == LabelSpace()
+            or isinstance(error, torch.OutOfMemoryError)
+            or not _ABOUT_SHAPES.search(str(error))
+        ):
+            raise
+        raise UserError(
+            f"{type(downstream).__name__} failed with {type(error).__name__}: {error}\n{_columns_needed(space)}"
+        ) from error
+
+
+def _columns_needed(space: LabelSpace) -> str:
+    return (
+        f"This study needs a column for each of: {', '.join(space.columns)}. A method that assumes the "
+        "paper's three attributes must take its number of columns from task.space.width instead."
+    )
 
 
 def predict(
@@ -25,13 +52,13 @@ def predict(
     `rated` says which columns the source has labels for. Any other attribute is NaN, and any other class has
     probability 0. If the source has no class at all, the classes are NaN too.
     """
-    with torch.no_grad():
+    with torch.no_grad(), explaining_columns(downstream, space):
         values = torch.as_tensor(downstream.predict(weights, features)).float().cpu()
     name, known = type(downstream).__name__, torch.tensor(list(map(bool, rated)))
     if values.shape != (len(features), space.width):
         raise UserError(
             f"{name}.predict gave shape {tuple(values.shape)}, not ({len(features)} clips, {space.width}). "
-            f"This study needs a column for each of: {', '.join(space.columns)}."
+            f"{_columns_needed(space)}"
         )
     if not values[:, known].isfinite().all():
         raise UserError(f"{name}.predict gave values that are not finite.")

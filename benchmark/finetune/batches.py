@@ -21,27 +21,25 @@ class Batches:
     def __init__(
         self,
         clips: Sequence[Clip],
-        labels: np.ndarray,
         settings: FinetuneSettings,
         max_seconds: float,
         device: torch.device,
     ) -> None:
-        self.clips, self.labels, self.settings, self.device = clips, labels, settings, device
+        self.clips, self.settings, self.device = clips, settings, device
         self.crop_seconds = min(settings.crop_seconds, max_seconds)
         # Batches are evened out, as the CCC of a small remainder would be mostly noise.
         self.per_epoch = min(math.ceil(len(clips) / settings.batch_size), len(clips) // 2)
         self.steps = self.per_epoch * settings.epochs
 
-    def starting_at(self, first: int) -> Iterator[tuple[int, list[Tensor], Tensor]]:
-        """Step number, waves and labels. The next batch is decoded while the caller works on this one."""
+    def starting_at(self, first: int) -> Iterator[tuple[int, list[Tensor], np.ndarray]]:
+        """Step number, waves and their rows. The next batch is decoded while the caller works on this one."""
         with ThreadPoolExecutor(DECODERS) as pool:
             started = ((rows, pool.map(self._decode, rows)) for rows in islice(self._rows(), first, None))
             ahead = next(started, None)
             for step in range(first, self.steps):
                 assert ahead
                 (rows, decoded), ahead = ahead, next(started, None)
-                labels = torch.tensor(self.labels[rows]).to(self.device, non_blocking=True)
-                yield step, upload(list(decoded), self.device), labels
+                yield step, upload(list(decoded), self.device), rows
 
     def _rows(self) -> Iterator[np.ndarray]:
         rng = np.random.default_rng(self.settings.seed)

@@ -1,9 +1,10 @@
-"""The paper's step 2: train an upstream and a head on the source, and keep the best epoch by dev CCC."""
+"""The paper's step 2: train an upstream and a head on the source, and keep the best epoch on dev."""
 
 import math
 import os
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +13,17 @@ import torch
 from torch import Tensor, nn
 
 from benchmark.audio.clip import Clip
-from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.labels import LabelSpace
-from benchmark.contracts.loss import concordance
+from benchmark.contracts.loss import class_balance, has_labels, task_loss, task_scores
 from benchmark.contracts.upstream import Upstream
 from benchmark.features.extract import mean_of_last_layer, pool_clips
 from benchmark.features.precision import calibrate, policy
 from benchmark.finetune.batches import Batches
 from benchmark.finetune.checkpoint import Position, TrainingState
-from benchmark.finetune.gradients import Head, backward_within_memory, first_micro_seconds, seed_generators
+from benchmark.finetune.gradients import SteeringHead, backward_within_memory, first_micro_seconds
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.support.errors import UserError
+from benchmark.support.seeding import seed_at
 
 WARM_CLIPS = 2_000
 WORTH_CALIBRATING_SECONDS = 600  # less audio takes no longer in fp32 than the search for a precision
@@ -42,24 +43,41 @@ def finetune(
     workdir: Path,
     progress: Callable[[float], None],
     space: LabelSpace = LabelSpace(),
+    domains: np.ndarray | None = None,
 ) -> list[dict[str, Any]]:
-    """Leaves the best epoch's weights in `model`, and returns the history. Resumes from `workdir`."""
+    """Leaves the best epoch's weights in `model`, and returns the history. Resumes from `workdir`.
+
+    `domains` numbers the pooled corpus of each training clip.
+    """
     interval = _checkpoint_seconds()
-    train, train_labels = _rated(train, train_labels, "train")
-    dev, dev_labels = _rated(dev, dev_labels, "dev")
-    judged = ~np.isnan(train_labels).all(0) & ~np.isnan(dev_labels).all(0)
+    balance = class_balance(
+        space, torch.tensor(train_labels).float(), None if domains is None else torch.tensor(domains)
+    )
+    kept, dev_kept = _labelled_rows(train_labels, "train"), _labelled_rows(dev_labels, "dev")
+    train, labels = [train[row] for row in kept], torch.tensor(train_labels[kept]).float()
+    dev, dev_labels = [dev[row] for row in dev_kept], dev_labels[dev_kept].astype(np.float32)
+    judged = (has_labels(space, labels) & has_labels(space, torch.tensor(dev_labels))).numpy()
     if not judged.any():
-        raise UserError("The source's train and dev splits have no rated attribute in common. Add ratings.")
-    batches = Batches(train, train_labels, settings, model.max_seconds, device)
-    head, state = _start(model, batches, settings, device, bf16, workdir)
+        raise UserError(
+            "The source's train and dev splits have no rated attribute in common, nor do both have classes. "
+            "Add labels."
+        )
+    labels, balance = labels.to(device), balance[kept].to(device)
+    batches = Batches(train, settings, model.max_seconds, device)
+    head, state = _start(model, train[0], space, settings, device)
+    if not state.resume(workdir):
+        rows = np.random.default_rng(settings.seed).permutation(len(train))[:WARM_CLIPS]
+        features = _features(model, [train[row] for row in rows], device, bf16)
+        head.warm_up(features, labels[rows], balance[rows])
     position, saved = state.position, time.monotonic()
 
-    for step, waves, labels in batches.starting_at(position.step):
+    for step, waves, rows in batches.starting_at(position.step):
         epoch, within = divmod(step, batches.per_epoch)
         state.network.train()
-        seed_generators(settings.seed, step + 1)
+        seed_at(settings.seed, step + 1)
+        loss_of = partial(task_loss, space, labels=labels[rows], balance=balance[rows])
         loss, position.micro_seconds = backward_within_memory(
-            model, head, waves, labels, position.micro_seconds, bf16
+            model, head, waves, loss_of, position.micro_seconds, bf16
         )
         if not math.isfinite(loss):
             raise _diverged("its loss is not finite", epoch + 1, settings)
@@ -70,16 +88,18 @@ def finetune(
 
         if within + 1 == batches.per_epoch:
             try:
-                scores = _dev_ccc(model, head, waves[0], dev, dev_labels, bf16)
+                scores = _dev_scores(model, head, waves[0], dev, dev_labels, bf16)
             except FloatingPointError as symptom:
                 raise _diverged(str(symptom), epoch + 1, settings) from None
-            rows = [("all", "task_loss", position.loss_sum / batches.per_epoch)]
-            rows += [(ATTRIBUTES[a], "dev_ccc", float(scores[a])) for a in np.flatnonzero(judged)]
+            figures = [("all", "task_loss", position.loss_sum / batches.per_epoch)]
+            figures += [
+                (space.scored[i], f"dev_{space.metrics[i]}", float(scores[i])) for i in np.flatnonzero(judged)
+            ]
             where = {"seed": settings.seed, "epoch": epoch + 1, "layer": None}
-            position.history += [{**where, "attribute": a, "metric": m, "value": v} for a, m, v in rows]
+            position.history += [{**where, "attribute": a, "metric": m, "value": v} for a, m, v in figures]
             position.loss_sum = 0.0
-            if (total := float(scores[judged].sum())) > position.best_ccc:
-                position.best_ccc = total
+            if (total := float(scores[judged].sum())) > position.best_score:
+                position.best_score = total
                 state.keep_as_best()
         if time.monotonic() - saved >= interval:
             state.save(workdir)
@@ -92,31 +112,22 @@ def finetune(
 
 
 def _start(
-    model: Upstream,
-    batches: Batches,
-    settings: FinetuneSettings,
-    device: torch.device,
-    bf16: bool,
-    workdir: Path,
-) -> tuple[Head, TrainingState]:
-    seed_generators(settings.seed, 0)
+    model: Upstream, example: Clip, space: LabelSpace, settings: FinetuneSettings, device: torch.device
+) -> tuple[SteeringHead, TrainingState]:
+    seed_at(settings.seed, 0)
     model.prepare_finetuning(settings.keep_layers)
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise UserError(
             f"{type(model).__name__} has no parameters to fine-tune. Use it with finetune: false."
         )
     model.to(device).eval()
-    head = Head(_features(model, batches.clips[:1], device, bf16=False).shape[1]).to(device)
+    head = SteeringHead(_features(model, [example], device, bf16=False).shape[1], space).to(device)
     network = nn.ModuleDict({"upstream": model, "head": head})
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
     # The fused kernel reads a parameter and its gradient in memory order.
     fused = all(parameter.is_contiguous() for parameter in trained) and device.type in ("cpu", "cuda")
     optimiser = torch.optim.Adam(trained, settings.learning_rate, fused=fused)
     state = TrainingState(network, optimiser, Position(micro_seconds=first_micro_seconds(model, device)), {})
-    if not state.resume(workdir):
-        rows = np.random.default_rng(settings.seed).permutation(len(batches.clips))[:WARM_CLIPS]
-        features = _features(model, [batches.clips[row] for row in rows], device, bf16)
-        head.warm_up(features, torch.tensor(batches.labels[rows], device=device))
     return head, state
 
 
@@ -129,8 +140,8 @@ def _features(model: Upstream, clips: Sequence[Clip], device: torch.device, bf16
 
 
 @torch.no_grad()
-def _dev_ccc(
-    model: Upstream, head: Head, probe: Tensor, clips: Sequence[Clip], labels: np.ndarray, bf16: bool
+def _dev_scores(
+    model: Upstream, head: SteeringHead, probe: Tensor, clips: Sequence[Clip], labels: np.ndarray, bf16: bool
 ) -> np.ndarray:
     # Tried first, as extraction would blame the clip for what the last update did.
     if not head.eval()(mean_of_last_layer(model.eval(), [probe])).isfinite().all():
@@ -138,14 +149,16 @@ def _dev_ccc(
     predicted = head(_features(model, clips, probe.device, bf16)).cpu()
     if predicted.std(0).max() < COLLAPSED_SPREAD:
         raise FloatingPointError("it predicts the same for every dev clip")
-    return concordance(predicted, torch.tensor(labels)).numpy()
+    return task_scores(head.space, predicted, torch.tensor(labels)).numpy()
 
 
-def _rated(clips: Sequence[Clip], labels: np.ndarray, split: str) -> tuple[list[Clip], np.ndarray]:
-    rows = np.flatnonzero(~np.isnan(labels).all(1)).tolist()
+def _labelled_rows(labels: np.ndarray, split: str) -> np.ndarray:
+    rows = np.flatnonzero(~np.isnan(labels).all(1))
     if len(rows) < 2:
-        raise UserError(f"Fine-tuning needs at least 2 rated clips in the source's {split} split. Add some.")
-    return [clips[row] for row in rows], labels[rows].astype(np.float32)
+        raise UserError(
+            f"Fine-tuning needs at least 2 labelled clips in the source's {split} split. Add some."
+        )
+    return rows
 
 
 def _diverged(symptom: str, epoch: int, settings: FinetuneSettings) -> UserError:

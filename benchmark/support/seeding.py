@@ -11,3 +11,8 @@ def seed_all(seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed)
     torch.manual_seed(seed)
+
+
+def seed_at(*position: int) -> None:
+    """Seeds by a place in a run, such as (seed, step), so that the draws there need none of those before."""
+    seed_all(int(np.random.SeedSequence(position).generate_state(1)[0]))

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .scaling import Scale
+from benchmark import Scale
 
 HALFWAY_SHIFT = 0.5  # in source variances per feature; other speakers give about 0.1, a tape about 7
 PRIOR_CLIPS = 10  # the source's deviations count as this many target clips

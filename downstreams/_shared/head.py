@@ -2,19 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from benchmark import Features, Task, Weights
+from benchmark import (
+    Features,
+    Network,
+    Scale,
+    Schedule,
+    Task,
+    TrainingData,
+    Weights,
+    load_space,
+    save_space,
+    train_network,
+)
 
-from .alignment import PRIOR_CLIPS, shift_share, towards
+from .alignment import PRIOR_CLIPS, shift_share, towards, trust
 from .layers import OnLayer
-from .scaling import Scale
-from .training import Data, Network, Schedule, train
+from .stacked import Initialiser
 
 Count = Annotated[int, Field(ge=1)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
@@ -34,7 +43,7 @@ class Head(OnLayer):
     batch_size: Annotated[int, Field(ge=2)] | None = None
     learning_rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
-    def network(self, width: int, generator: torch.Generator) -> Network:
+    def network(self, width: int, init: Initialiser) -> Network:
         raise NotImplementedError
 
     def target_share(self, source: Tensor, labels: Tensor, target: Tensor) -> float:
@@ -42,37 +51,32 @@ class Head(OnLayer):
         return 0.0
 
     def schedule(self, clips: int) -> Schedule:
-        batch_size = min(self.batch_size or min(max(clips // 16, 40), 128), clips)
-        steps = max(self.epochs * (clips // batch_size), 100)
-        return Schedule(self.epochs, batch_size, self.learning_rate or 0.025 / steps**0.5)
+        return Schedule.of(clips, self.epochs, self.batch_size, self.learning_rate)
 
-    def prepare(self, task: Task, layers: Weights) -> tuple[Data, Weights]:
-        """The standardised task, and the scales that `predict` needs."""
-        source, labels = self.read(layers, task.train.features), task.train.labels
-        source_scale, label_scale = Scale.of_features(source), Scale.of_labels(labels)
-        scale, target, share = source_scale, None, 0.0
+    def prepare(self, task: Task, layers: Weights) -> tuple[TrainingData, Weights]:
+        """The standardised task, and what `predict` needs to know of it."""
+        source = self.read(layers, task.train.features)
+        data = TrainingData.of(task, source, self.read(layers, task.dev.features))
+        scale = data.feature_scale
         if self.adapts and task.target is not None:
             target = self.read(layers, task.target)
-            share = self.target_share(source, labels, target)
-            scale = towards(source_scale, target, share)
-            target = scale.apply(target) if self.trains_on_target else None
-            if target is not None and len(target) < PRIOR_CLIPS:  # too few to give a batch its statistics
-                target = torch.cat([target, source_scale.apply(source[: PRIOR_CLIPS - len(target)])])
-        dev = source_scale.apply(self.read(layers, task.dev.features))
-        data = Data(
-            source_scale.apply(source),
-            label_scale.apply(labels),
-            dev,
-            label_scale.apply(task.dev.labels),
-            target,
-            share,
-        )
-        return data, scale.save("features") | label_scale.save("labels")
+            share = self.target_share(source, task.train.labels, target)
+            scale = towards(scale, target, share)
+            if self.trains_on_target:
+                target = scale.apply(target)
+                if len(target) < PRIOR_CLIPS:  # too few to give a batch its statistics
+                    target = torch.cat([target, data.train[: PRIOR_CLIPS - len(target)]])
+                data = replace(data, target=target, target_share=share * trust(target))
+        return data, save_space(task.space) | scale.save("features") | data.label_scale.save("labels")
 
     def fit_seeds(self, task: Task, seeds: Sequence[int]) -> Iterator[Weights]:
         layers = self.fit_layers(task, seeds)
         data, scales = self.prepare(task, layers)
-        build, schedule = partial(self.network, data.train.shape[1]), self.schedule(len(data.train))
+        schedule = self.schedule(len(data.train))
+
+        def build(generator: torch.Generator) -> Network:
+            return self.network(data.train.shape[1], Initialiser(task.space, generator))
+
         # On a CPU, stacking seeds gains nothing and could change their rounding.
         together = STACKED_SEEDS if data.train.is_cuda else 1
         for first in range(0, len(seeds), together):
@@ -81,15 +85,16 @@ class Head(OnLayer):
             def progress(done: float, first: int = first, count: int = len(group)) -> None:
                 task.progress((first + done * count) / len(seeds))
 
-            for state in train(build, data, schedule, replace(task, progress=progress), group):
+            for state in train_network(build, data, schedule, replace(task, progress=progress), group):
                 yield layers | scales | {f"network.{name}": tensor for name, tensor in state.items()}
 
     def predict(self, weights: Weights, features: Features) -> Tensor:
         x = Scale.load(weights, "features").apply(self.read(weights, features))
-        network = self.network(x.shape[1], torch.Generator())
+        space = load_space(weights)
+        network = self.network(x.shape[1], Initialiser(space, torch.Generator()))
         state = {name: weights[f"network.{name}"][None] for name in network.state_dict()}
         network.load_state_dict(state, assign=True)
-        return Scale.load(weights, "labels").to_labels(network.predict(x)[0])
+        return Scale.load(weights, "labels").to_labels(network.predict(x)[0], space)
 
 
 @dataclass

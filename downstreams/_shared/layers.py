@@ -8,53 +8,69 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from benchmark import Features, Labelled, Task, UserError, Weights, concordance
+from benchmark import (
+    Features,
+    Labelled,
+    LabelSpace,
+    Scale,
+    Task,
+    UserError,
+    Weights,
+    class_balance,
+    task_loss,
+    task_scores,
+)
 
-from .linear import apply_ridge, fit_ridge
-from .method import Method, record
-from .scaling import Scale
+from .linear import apply_ridge, fit_labels, sharpness
+from .method import Method
 
 PROBE_PENALTY = 0.3
 MIXING_CLIPS = 2_000
 MIXING_STEPS = 30
 
 
-def probe(train: Tensor, train_labels: Tensor, dev: Tensor, dev_labels: Tensor) -> Tensor:
-    """The dev CCC of a ridge regression."""
+def probe(space: LabelSpace, train: Tensor, labels: Tensor, balance: Tensor, dev: Tensor) -> Tensor:
+    """A ridge regression's outputs for dev."""
     scale = Scale.of_features(train)
-    model = fit_ridge(scale.apply(train), train_labels, [PROBE_PENALTY])[0]
-    return concordance(apply_ridge(model, scale.apply(dev)), dev_labels)
+    model = fit_labels(space, scale.apply(train), labels, [PROBE_PENALTY], balance)[0]
+    return apply_ridge(model, scale.apply(dev))
 
 
 def best_layer(task: Task, seeds: Sequence[int]) -> Tensor:
-    train, dev, scores = task.train, task.dev, []
+    space, train, dev, scores = task.space, task.train, task.dev, []
+    balance = class_balance(space, train.labels, train.domains)
     for layer in range(train.features.layers):
-        scores.append(probe(train.features.mean(layer), train.labels, dev.features.mean(layer), dev.labels))
-        record(task, seeds, layer=layer, dev_ccc=scores[-1])
+        outputs = probe(space, train.features.mean(layer), train.labels, balance, dev.features.mean(layer))
+        scores.append(task_scores(space, outputs, dev.labels))
+        task.record_scored(seeds, layer=layer, dev=scores[-1])
     return torch.eye(len(scores), device=train.labels.device)[torch.stack(scores).sum(1).argmax()].clone()
 
 
-def _all_layers(part: Labelled) -> tuple[Tensor, Tensor]:
-    """A sample of the clips, as (layers, clips, width), and its labels."""
+def _all_layers(space: LabelSpace, part: Labelled) -> tuple[Tensor, Tensor, Tensor]:
+    """A sample of the clips, as (layers, clips, width), with its labels and their balance."""
     rows = torch.randperm(len(part.features), generator=torch.Generator().manual_seed(0))[:MIXING_CLIPS]
-    return torch.stack([part.features.mean(i)[rows] for i in range(part.features.layers)]), part.labels[rows]
+    layers = torch.stack([part.features.mean(i)[rows] for i in range(part.features.layers)])
+    return layers, part.labels[rows], class_balance(space, part.labels[rows], part.domains[rows])
 
 
 @torch.enable_grad()
 def weighted_sum(task: Task, seeds: Sequence[int]) -> Tensor:
-    """A softmax over layers brought to one scale, learned by gradient ascent on the probe's dev CCC."""
-    (train, train_labels), (dev, dev_labels) = _all_layers(task.train), _all_layers(task.dev)
+    """A softmax over layers brought to one scale, learned by gradient descent on the probe's dev loss."""
+    space = task.space
+    train, train_labels, train_balance = _all_layers(space, task.train)
+    dev, dev_labels, dev_balance = _all_layers(space, task.dev)
     spread = torch.stack([Scale.of_features(layer).std.median() for layer in train])
     logits = torch.zeros_like(spread, requires_grad=True)
-    optimiser = torch.optim.Adam([logits], lr=0.1, maximize=True)
+    optimiser = torch.optim.Adam([logits], lr=0.1)
     for _ in range(MIXING_STEPS):
         mixed_train, mixed_dev = (torch.tensordot(logits.softmax(0) / spread, x, 1) for x in (train, dev))
         optimiser.zero_grad()
-        probe(mixed_train, train_labels, mixed_dev, dev_labels).sum().backward()
+        outputs = probe(space, mixed_train, train_labels, train_balance, mixed_dev)
+        task_loss(space, outputs * sharpness(space, outputs, dev_labels), dev_labels, dev_balance).backward()
         optimiser.step()
     shares = logits.detach().softmax(0)
     for layer, share in enumerate(shares):
-        record(task, seeds, layer=layer, layer_weight=share.expand(3))
+        task.record_scored(seeds, layer=layer, layer_weight=share)
     return shares / spread
 
 

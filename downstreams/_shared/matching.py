@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from benchmark import Batch, Network
+
 from ..regressor import Regressor, RegressorNetwork
 from .head import Adapting, Strength
-from .training import Batch, Network
+from .stacked import Initialiser
 
 
 class MatchingNetwork(RegressorNetwork):
-    def __init__(self, width: int, options: "Matching", generator: torch.Generator) -> None:
-        super().__init__(width, options.units, options.dropout, generator)
+    def __init__(self, width: int, options: "Matching", init: Initialiser) -> None:
+        super().__init__(width, options.units, options.dropout, init)
         self.strength = options.strength
         self.distance: Callable[[Tensor], Tensor] = options.distance
 
@@ -36,8 +38,8 @@ class Matching(Adapting, Regressor):
         """From (..., clips, units), of which the first half are source clips, to (...)."""
         raise NotImplementedError
 
-    def network(self, width: int, generator: torch.Generator) -> Network:
-        return MatchingNetwork(width, self, generator)
+    def network(self, width: int, init: Initialiser) -> Network:
+        return MatchingNetwork(width, self, init)
 
 
 def contrast(kernel: Tensor) -> Tensor:

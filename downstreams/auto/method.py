@@ -28,6 +28,7 @@ class Auto(Method):
     version = 1
     trains_on_dev = True
     adapts = True
+    needs_target = False
     augmentations = (
         Channel("benchmark_downstreams.auto.augment:coloured_noise"),
         Channel("benchmark_downstreams.auto.augment:random_room"),
@@ -40,7 +41,10 @@ class Auto(Method):
         x = training_rows(task, int(experts["layer_weights"].argmax()))[1]
         parts = (task.train, task.dev, *task.augmented)
         rows = Labelled(
-            as_features(x), torch.cat([p.labels for p in parts]), torch.cat([p.speakers for p in parts])
+            as_features(x),
+            torch.cat([p.labels for p in parts]),
+            torch.cat([p.speakers for p in parts]),
+            torch.cat([p.domains for p in parts]),
         )
         dev = slice(len(task.train.labels), len(task.train.labels) + len(task.dev.labels))
         # The head trains on dev too, so its dev scores are not held out, and are not reported.
@@ -48,6 +52,7 @@ class Auto(Method):
             rows,
             replace(task.dev, features=as_features(x[dev])),
             bf16=task.bf16,
+            space=task.space,
             progress=lambda done: task.progress((1 + done) / 2),
         )
         for head in Regressor(units=HEAD_UNITS, epochs=self.epochs).fit_seeds(inner, seeds):

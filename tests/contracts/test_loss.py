@@ -1,9 +1,21 @@
 import numpy as np
 import pytest
 import torch
+from scipy.special import log_softmax
 from scipy.stats import pearsonr
 
-from benchmark import ccc_loss
+from benchmark import (
+    LabelSpace,
+    ccc_loss,
+    class_balance,
+    has_labels,
+    load_space,
+    save_space,
+    task_loss,
+    task_scores,
+)
+
+SPACE = LabelSpace(("energy", "warmth"), ("a", "b", "c", "d"))
 
 
 def lin(x, y):
@@ -32,3 +44,49 @@ def test_the_loss_and_its_gradient_are_finite_on_constant_batches(clips, label):
     loss = ccc_loss(predicted, torch.full((clips, 3), label))
     loss.backward()
     assert loss.isfinite() and predicted.grad.isfinite().all()
+
+
+def mixed_clips(seed):
+    """Outputs, labels, classes and domains. No clip is of class d, and class -1 is unknown."""
+    rng = np.random.default_rng(seed)
+    classes, domains = rng.choice([-1, 0, 1, 2], 60, p=[0.2, 0.5, 0.2, 0.1]), rng.choice([0, 5, 7], 60)
+    domains[classes == 2] = 5
+    labels = np.c_[rng.random((60, 2)), np.where(classes[:, None] < 0, np.nan, np.eye(4)[classes])]
+    outputs = np.nan_to_num(labels) + rng.normal(size=labels.shape)
+    return torch.tensor(outputs).float(), torch.tensor(labels).float(), classes, domains
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_balanced_loss_is_a_mean_over_classes_of_means_over_domains(seed):
+    outputs, labels, classes, domains = mixed_clips(seed)
+    surprise = -log_softmax(outputs[:, 2:].numpy(), 1)[np.arange(60), classes]
+    by_class = [
+        np.mean([surprise[(classes == c) & (domains == d)].mean() for d in set(domains[classes == c])])
+        for c in range(3)
+    ]
+    expected = np.mean(by_class) + sum(1 - lin(outputs[:, i].numpy(), labels[:, i].numpy()) for i in range(2))
+    balance = class_balance(SPACE, labels, torch.tensor(domains))
+    assert task_loss(SPACE, outputs, labels, balance).item() == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_scores_are_ccc_and_the_mean_recall_of_the_classes_present(seed):
+    outputs, labels, classes, _ = mixed_clips(seed)
+    chosen = outputs[:, 2:].argmax(1).numpy()
+    expected = [lin(outputs[:, i].numpy(), labels[:, i].numpy()) for i in range(2)]
+    expected.append(np.mean([(chosen[classes == c] == c).mean() for c in range(3)]))
+    assert task_scores(SPACE, outputs, labels).tolist() == pytest.approx(expected, abs=1e-5)
+
+
+def test_clips_with_no_labels_give_no_loss_score_or_gradient():
+    outputs, labels = torch.randn(5, 6, requires_grad=True), torch.full((5, 6), torch.nan)
+    loss = task_loss(SPACE, outputs, labels, class_balance(SPACE, labels))
+    loss.backward()
+    assert loss == 0 and not outputs.grad.any() and not task_scores(SPACE, outputs, labels).any()
+    labels[0, 1:] = torch.tensor([0.5, 0, 0, 1, 0])
+    assert has_labels(SPACE, labels).tolist() == [False, True, True]
+
+
+def test_weights_keep_any_names_and_mean_the_papers_without_them():
+    space = LabelSpace(('"Natürlichkeit"',), ("怒り", "a,b"))
+    assert load_space(save_space(space)) == space and load_space({}) == LabelSpace()

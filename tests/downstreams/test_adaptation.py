@@ -5,9 +5,10 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
+from benchmark import LabelSpace, Noise, Scale
+from benchmark.fitting.noise import NOISE_STARTS
 from benchmark_downstreams._shared.alignment import shift_share
-from benchmark_downstreams._shared.scaling import Scale
-from benchmark_downstreams._shared.stacked import NOISE_STARTS, Noise
+from benchmark_downstreams._shared.stacked import Initialiser
 from benchmark_downstreams.ada import Adversarial, reverse_gradient
 from benchmark_downstreams.auto.method import Auto
 from benchmark_downstreams.coral import Coral
@@ -43,7 +44,7 @@ def test_the_ladder_learns_from_unlabelled_clips():
     for shift in (0, 3):
         task, _ = make_task(shift=shift)
         weights = method.fit(task, 0)
-        network = method.network(held_out.width, torch.Generator())
+        network = method.network(held_out.width, Initialiser(LabelSpace(), torch.Generator()))
         network.load_state_dict({name: weights[f"network.{name}"][None] for name in network.state_dict()})
         x = Scale.load(weights, "features").apply(held_out.mean())[None, None]
         noise = Noise(torch.randint(NOISE_STARTS, (1, 4, 200), generator=torch.Generator().manual_seed(0)))

@@ -44,8 +44,9 @@ def test_the_plugin_is_ridge_on_standardised_features():
 def test_a_speaker_is_held_out_with_their_augmented_copies():
     rng = np.random.default_rng(0)
     x, y, speakers = rng.normal(size=(60, 5)), rng.normal(size=(60, 3)), np.arange(60) % 4
+    x32, y32 = torch.tensor(x).float(), torch.tensor(y).float()
     predicted = held_out(
-        torch.tensor(x).float(), torch.tensor(y).float(), torch.ones(60), torch.tensor(speakers), 40
+        lambda rows: fit_ridge(x32, y32, [PENALTY], rows.float())[0], x32, y32, torch.tensor(speakers), 40
     )
     model = least_squares(x[speakers != 1], y[speakers != 1, 0], PENALTY, np.ones(45))
     np.testing.assert_allclose(predicted[1::4, 0], x[1:40:4] @ model[:-1] + model[-1], atol=1e-5)

@@ -9,16 +9,22 @@ import torch
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from benchmark_downstreams._shared import training
-from benchmark_downstreams._shared.stacked import NOISE_STARTS, Noise
-from benchmark_downstreams._shared.training import LOSS_WEIGHTS, Step, draw_epoch, train
+from benchmark import LabelSpace, Noise, train_network
+from benchmark.fitting import epochs
+from benchmark.fitting.data import draw_epoch
+from benchmark.fitting.network import PAPER_LOSS_WEIGHTS
+from benchmark.fitting.noise import NOISE_STARTS
+from benchmark_downstreams._shared.stacked import Initialiser
 from benchmark_downstreams.ada import Adversarial
 from benchmark_downstreams.dal import Ladder
 from benchmark_downstreams.regressor import Regressor
 from tests.downstreams.plain_heads import PlainAdversarial, PlainLadder, PlainRegressor, weighted_ccc_loss
-from tests.downstreams.tasks import HEADS, METHODS, WIDTH, make_task, score, small
+from tests.downstreams.tasks import CLASSES, HEADS, METHODS, MIXED, WIDTH, make_task, score, small
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+every_space = pytest.mark.parametrize(
+    "space", [LabelSpace(), CLASSES, MIXED], ids=["paper", "classes", "mixed"]
+)
 
 
 def as_plain(network, plain, attribute):
@@ -50,13 +56,17 @@ def test_stacked_training_equals_a_plain_loop_per_head(method, build):
     )
     data, _ = method.prepare(task, {})
     seeds = [4, 7]
-    states = train(partial(method.network, WIDTH), data, method.schedule(160), task, seeds)
+
+    def initialised(generator):
+        return method.network(WIDTH, Initialiser(task.space, generator))
+
+    states = train_network(initialised, data, method.schedule(160), task, seeds)
     for seed, state in zip(seeds, states, strict=True):
         generator = torch.Generator().manual_seed(seed)
-        network = method.network(WIDTH, generator)
+        network = initialised(generator)
         batches = draw_epoch(data, 32, generator)[:, 0]
         expected = []
-        for attribute, weights in enumerate(torch.tensor(LOSS_WEIGHTS)):
+        for attribute, weights in enumerate(torch.tensor(PAPER_LOSS_WEIGHTS)):
             model = as_plain(network, build(), attribute)
             optimiser = torch.optim.Adam(model.parameters())
             for step, rows in enumerate(batches):
@@ -86,7 +96,8 @@ def test_noise_has_the_stated_distribution_and_differs_by_clip_and_layer():
 
 
 @pytest.mark.parametrize("kind", HEADS)
-def test_a_step_never_reads_a_value_back(kind):
+@every_space
+def test_a_step_never_reads_a_value_back(kind, space):
     """That would break a CUDA graph."""
     operators = set()
 
@@ -96,8 +107,10 @@ def test_a_step_never_reads_a_value_back(kind):
             return operator(*args, **kwargs or {})
 
     method, generator = small(kind), torch.Generator()
-    data, _ = method.prepare(make_task()[0], {})
-    step = Step(method.network(WIDTH, generator), data, method.schedule(160), bf16=False)
+    data, _ = method.prepare(make_task(space=space)[0], {})
+    step = epochs.Update(
+        method.network(WIDTH, Initialiser(space, generator)), data, method.schedule(160), bf16=False
+    )
     arguments = draw_epoch(data, 40, generator)[:1], torch.tensor(0.5)
     step(*arguments)
     with Watch():
@@ -115,17 +128,21 @@ def test_bf16_scores_like_fp32(kind):
 @cuda
 @pytest.mark.parametrize("bf16", [False, True])
 @pytest.mark.parametrize("kind", HEADS)
-def test_a_cuda_graph_trains_like_eager_steps(kind, bf16, monkeypatch):
-    task, test = make_task(shift=1, bf16=bf16, device="cuda")
+@every_space
+def test_a_cuda_graph_trains_like_eager_steps(kind, space, bf16, monkeypatch):
+    task, test = make_task(shift=1, bf16=bf16, device="cuda", space=space)
     method = small(kind, epochs=3)
     graphed = [method.predict(weights, test.features) for weights in method.fit_seeds(task, [0, 1])]
-    monkeypatch.setattr(training, "Graphed", lambda step, device: step)
+    monkeypatch.setattr(epochs, "Graphed", lambda step, device: step)
     eager = [method.predict(weights, test.features) for weights in method.fit_seeds(task, [0, 1])]
     torch.testing.assert_close(graphed, eager, atol=1e-3, rtol=0)
 
 
 @cuda
 @pytest.mark.parametrize("kind", METHODS)
-def test_cuda_scores_like_the_cpu(kind):
-    on_cpu, on_cuda = (score(small(kind), *make_task(shift=1, device=device)) for device in ("cpu", "cuda"))
-    assert on_cuda == pytest.approx(on_cpu, abs=0.005)
+@every_space
+def test_cuda_scores_like_the_cpu(kind, space):
+    on_cpu, on_cuda = (
+        score(small(kind), *make_task(shift=1, device=device, space=space)) for device in ("cpu", "cuda")
+    )
+    assert on_cuda == pytest.approx(on_cpu, abs=0.02 if space.classes else 0.005)  # UAR moves in steps

@@ -5,7 +5,7 @@ import pytest
 import soundfile
 import torch
 
-from benchmark import Upstream, UserError
+from benchmark import LabelSpace, Upstream, UserError
 from benchmark.audio.clip import Clip
 from benchmark.audio.voice import utterance
 from benchmark.finetune import checkpoint as finetune_checkpoint
@@ -17,6 +17,7 @@ from benchmark_upstreams.wavlm import WavLM
 from tests.tiny import tiny_checkpoint
 
 CPU = torch.device("cpu")
+MIXED = LabelSpace(("energy",), ("calm", "absent", "excited"))
 
 
 class Killed(BaseException):
@@ -46,11 +47,28 @@ def corpus(tmp_path_factory):
 
 @pytest.fixture
 def tune(corpus, tmp_path):
-    def run(model, labels=corpus[1], progress=lambda done: None, device=CPU, bf16=False, **settings):
+    def run(
+        model,
+        labels=corpus[1],
+        progress=lambda done: None,
+        device=CPU,
+        bf16=False,
+        space=LabelSpace(),
+        domains=None,
+        **settings,
+    ):
         settings = FinetuneSettings(**{"epochs": 2, "batch_size": 16, **settings})
         splits = corpus[0][:32], labels[:32], corpus[0][32:], labels[32:]
         return training.finetune(
-            model, *splits, settings, device, bf16=bf16, workdir=tmp_path, progress=progress
+            model,
+            *splits,
+            settings,
+            device,
+            bf16=bf16,
+            workdir=tmp_path,
+            progress=progress,
+            space=space,
+            domains=domains,
         )
 
     return run
@@ -86,7 +104,7 @@ def test_the_best_epoch_is_kept(tune, monkeypatch):
         seen.append(model.linear.weight.detach().clone())
         return np.full(3, next(scores))
 
-    monkeypatch.setattr(training, "_dev_ccc", scripted)
+    monkeypatch.setattr(training, "_dev_scores", scripted)
     tune(model := Mixer(), epochs=3)
     assert [torch.equal(model.linear.weight, weights) for weights in seen] == [False, True, False]
 
@@ -161,18 +179,52 @@ def test_unrated_clips_and_attributes_are_left_out(tune, corpus):
         tune(Mixer(), labels)
 
 
-def test_an_epoch_sees_each_clip_once_with_its_own_labels(corpus):
-    clips, rows = corpus[0][:33], np.arange(33)[:, None]
-    batches = list(Batches(clips, rows, FinetuneSettings(epochs=1), 0.25, CPU).starting_at(0))
+def mixed(ratings):
+    """Labels in MIXED. Some clips have only the attribute, and some only a class."""
+    labels = np.c_[ratings[:, 0], np.eye(3)[2 * (ratings[:, 0] > 0.5)]]
+    labels[::4, 0] = labels[1::4, 1:] = np.nan
+    return labels
+
+
+@pytest.mark.parametrize("attributes", [1, 0])
+def test_classes_are_learned_and_scored_by_uar(tune, corpus, attributes):
+    space = LabelSpace(MIXED.attributes[:attributes], MIXED.classes)
+    history = tune(Mixer(), mixed(corpus[1])[:, 1 - attributes :], space=space, epochs=1)
+    scores = {(row["attribute"], row["metric"]): row["value"] for row in history[1:]}
+    assert list(scores) == [("energy", "dev_ccc"), ("emotion", "dev_uar")][1 - attributes :]
+    assert min(scores.values()) > 0.75
+
+
+def test_each_class_and_each_domain_within_it_weighs_alike(tune, monkeypatch):
+    seen, task_loss = [], training.task_loss
+    monkeypatch.setattr(training, "task_loss", lambda *a, **k: seen.append(k) or task_loss(*a, **k))
+    labels = np.eye(2)[(np.arange(48) % 8 == 1).astype(int)]
+    labels[:2] = np.nan
+    domains = (np.arange(32) >= 30).astype(int)  # two clips of the common class
+    tune(Mixer(), labels, space=LabelSpace((), ("common", "rare")), domains=domains, epochs=1, batch_size=32)
+    [batch] = seen
+    assert (batch["balance"] @ batch["labels"]).tolist() == pytest.approx([15, 15])
+    assert sorted(batch["balance"].tolist()) == pytest.approx([7.5 / 25] * 25 + [7.5 / 2] * 2 + [5] * 3)
+
+
+def test_a_checkpoint_of_the_first_release_keeps_its_best_score():
+    position = finetune_checkpoint.Position.model_validate_json('{"micro_seconds": 1, "best_ccc": 1.5}')
+    assert position.best_score == 1.5
+
+
+def test_an_epoch_sees_each_clip_once_with_its_own_row(corpus):
+    clips = corpus[0][:33]
+    batches = list(Batches(clips, FinetuneSettings(epochs=1), 0.25, CPU).starting_at(0))
     assert [len(waves) for _, waves, _ in batches] == [17, 16]
-    seen = {int(row): wave for _, waves, labels in batches for row, wave in zip(labels, waves, strict=True)}
+    seen = {int(row): wave for _, waves, rows in batches for row, wave in zip(rows, waves, strict=True)}
     for row, clip in enumerate(clips):
         assert np.array_equal(seen[row], soundfile.read(clip.path)[0][:4000])
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_resuming_on_cuda(tune, monkeypatch):
+def test_resuming_on_cuda(tune, corpus, monkeypatch):
     monkeypatch.setenv("BENCHMARK_CHECKPOINT_SECONDS", "0")
+    options = {"labels": mixed(corpus[1]), "space": MIXED, "device": torch.device("cuda")}
     with pytest.raises(Killed):
-        tune(Mixer(), device=torch.device("cuda"), progress=killed_at(0.75))
-    assert {row["epoch"] for row in tune(Mixer(), device=torch.device("cuda"))} == {1, 2}
+        tune(Mixer(), **options, progress=killed_at(0.75))
+    assert {row["epoch"] for row in tune(Mixer(), **options)} == {1, 2}

@@ -18,7 +18,7 @@ import torch
 from safetensors.torch import load_file
 
 import benchmark
-from benchmark import Channel, Features, Labelled, Task
+from benchmark import Channel, Features, Labelled, LabelSpace, ModuleDownstream, Task
 from benchmark.audio.channels import CHANNELS
 from benchmark.audio.decode import read_start
 from benchmark.audio.facts import examine
@@ -30,6 +30,7 @@ from benchmark.finetune import loop
 from benchmark.plan import build, versions
 from benchmark.plan.steps import layer_scores
 from benchmark.plugins import registry
+from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.support.seeding import seed_all
 from benchmark_downstreams import dal
 from benchmark_downstreams._shared import layers
@@ -42,6 +43,10 @@ from tests.upstreams.checkpoints import tiny_pipeline, tiny_s3prl_wavlm, tiny_tr
 OUTPUTS = Path(__file__).with_name("outputs.json")
 HEARD = versions.EXTRACTION, versions.CHANNELS  # what the later steps rest on
 CPU = torch.device("cpu")
+SPACES = {
+    "classes": LabelSpace((), ("a", "b", "c", "d")),
+    "mixed and pooled": LabelSpace(("valence", "naturalness"), ("a", "b", "c", "d")),
+}
 # It answers with all that it was given, in a way that the order and every generator affect.
 ECHO = """
 import random
@@ -173,6 +178,78 @@ def test_a_downstream(name):
         outputs.append(sketch([row["value"] for row in task.history if row["metric"] != "domain_accuracy"]))
         outputs += [method.augmented_clips, *(channel.seed for channel in method.augmentations)]
     assert_golden(f"downstream {name}", vars(plugin)["version"], *outputs, at_scale(name, method))
+
+
+def labels_in(space, clips, rng):
+    """Complete labels, those that are known, and domains. Classes are skewed, and the last has no clip."""
+    classes = np.eye(4)[rng.choice(3, clips, p=[0.55, 0.3, 0.15])]
+    complete = np.c_[rng.uniform(0.1, 0.9, (clips, len(space.attributes))), classes]
+    known, domains = complete.copy(), rng.choice(3, clips, p=[0.6, 0.2, 0.2]) * bool(space.attributes)
+    known[domains == 1, space.attribute_columns] = known[domains == 2, space.class_columns] = np.nan
+    return complete, known, domains
+
+
+def task_in(space):
+    rng = np.random.RandomState(0)
+    mixing = rng.standard_normal((space.width, 2 * 3 * 6))
+
+    def part(clips, shift=0.0):
+        complete, known, domains = labels_in(space, clips, rng)
+        pooled = complete @ mixing + shift + 0.2 * domains[:, None] + rng.standard_normal((clips, 36))
+        features = Features.of(pooled.reshape(clips, 2, 3, 6))
+        return Labelled(features, torch.tensor(known).float(), torch.arange(clips) % 5, torch.tensor(domains))
+
+    task = Task(part(90), part(30), part(40, 0.7).features, (part(20, 0.3), part(20, -0.3)), space=space)
+    return task, part(20, 0.7).features
+
+
+def outputs_in(space, method):
+    task, test = task_in(space)
+    with torch.no_grad():
+        predicted = method.predict(next(method.fit_seeds(task, [0])), test)
+    history = [row["value"] for row in task.history if row["metric"] != "domain_accuracy"]
+    return [sketch(predicted) * 10, sketch(history)]
+
+
+@pytest.mark.parametrize("space", SPACES)
+@pytest.mark.parametrize("name", sorted(registry.installed("downstream")))
+def test_a_downstream_in_another_space(name, space):
+    plugin = registry.load("downstream", name)
+    variants = {"ridge": [{"layer": "auto"}, {"layer": "weighted"}], "auto": [{"epochs": 4}]}
+    outputs = [
+        outputs_in(SPACES[space], plugin(**options))
+        for options in variants.get(name, [{"epochs": 4, "units": 16}])
+    ]
+    assert_golden(f"downstream {name}, {space}", vars(plugin)["version"], *outputs)
+
+
+def test_the_loop_for_a_users_module():
+    class Linear(ModuleDownstream):
+        def module(self, inputs, outputs):
+            return with_fixed_weights(torch.nn.Linear(inputs, outputs))
+
+    assert_golden(
+        "a user's module", versions.TRAINING, *outputs_in(SPACES["mixed and pooled"], Linear(epochs=8))
+    )
+
+
+@pytest.mark.parametrize("space", SPACES)
+def test_finetuning_in_another_space(space, tmp_path):
+    rng, clips = np.random.RandomState(0), []
+    complete, known, domains = labels_in(SPACES[space], 36, rng)
+    for index, row in enumerate(complete):
+        tones = np.sin(np.arange(4_000)[:, None] * np.linspace(0.1, 2, len(row))) @ row
+        soundfile.write(file := str(tmp_path / f"{index}.wav"), tones * rng.uniform(0.1, 0.3), 16_000)
+        clips.append(examine(file).clip(file, 0, 0.25))
+    model, settings = with_fixed_weights(Toy()), FinetuneSettings(epochs=2, batch_size=12, learning_rate=0.05)
+    options = {"bf16": False, "workdir": tmp_path, "progress": lambda done: None, "domains": domains[:24]}
+    history = loop.finetune(
+        model, clips[:24], known[:24], clips[24:], known[24:], settings, CPU, space=SPACES[space], **options
+    )
+    weights = torch.cat([weight.detach().flatten() for weight in model.parameters()])
+    assert_golden(
+        f"fine-tuning, {space}", versions.FINETUNING, [row["value"] for row in history], sketch(weights)
+    )
 
 
 @pytest.fixture

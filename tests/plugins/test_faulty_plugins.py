@@ -172,5 +172,26 @@ def test_a_tensor_left_on_the_cpu_is_found():
         assert not outcome.passed and "same device" in outcome.detail
 
 
+def test_a_method_for_three_attributes_gets_a_remark_and_one_that_muddles_classes_fails():
+    class ThreeColumns(LeastSquares):
+        def labels(self, task):
+            return super().labels(task) + task.train.labels.new_zeros(3)
+
+    class Muddles(LeastSquares):
+        def labels(self, task):
+            return super().labels(task).flip(1) if task.space.classes else super().labels(task)
+
+    verdicts = check_downstream(ThreeColumns, {})
+    assert all(verdict.passed for verdict in verdicts)
+    assert [v.name for v in verdicts if "only three attributes" in v.detail] == [
+        "classes",
+        "attributes and classes",
+    ]
+    assert [v.name for v in check_downstream(Muddles, {}) if not v.passed] == [
+        "classes",
+        "attributes and classes",
+    ]
+
+
 def test_the_plugins_pass_without_their_faults():
     assert all(outcome.passed for outcome in check_upstream(Frames, {}) + check_downstream(LeastSquares, {}))

@@ -1,6 +1,7 @@
 """The checks of a downstream, on a small problem whose labels are linear in the features."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,19 @@ import torch
 from torch import Tensor
 
 from benchmark.contracts.downstream import Downstream, Features, Labelled, Task, Weights
-from benchmark.plugins.checks.verdict import Outcome, require, require_close, run_checks
+from benchmark.contracts.labels import LabelSpace
+from benchmark.plugins.checks.verdict import Fault, Verdict, require, require_close, run_checks
 from benchmark.plugins.options import parameters
 from benchmark.support.device import choose_device
 
-LAYERS, WIDTH, EPOCHS = 5, 16, 3
+LAYERS, WIDTH, EPOCHS, CLIPS = 5, 16, 3, 240
+OTHER_SPACES = {
+    "classes": LabelSpace((), ("anger", "happiness", "neutral", "sadness")),
+    "attributes and classes": LabelSpace(("naturalness", "valence"), ("anger", "neutral", "sadness")),
+}
 
 
-def check_downstream(plugin: type[Downstream], options: dict[str, Any]) -> list[Outcome]:
+def check_downstream(plugin: type[Downstream], options: dict[str, Any]) -> list[Verdict]:
     trial = _Trial(plugin, {"epochs": EPOCHS, **options} if "epochs" in parameters(plugin) else options)
     return run_checks(
         {"builds": trial.builds, "fits": trial.fits, "shapes": trial.shapes},
@@ -27,6 +33,8 @@ def check_downstream(plugin: type[Downstream], options: dict[str, Any]) -> list[
             "missing ratings": trial.missing_ratings,
             "constant features": trial.constant_features,
             "saving and loading": trial.saving,
+            **({"no target": trial.no_target} if plugin.adapts and not plugin.needs_target else {}),
+            **{name: partial(trial.other_space, space) for name, space in OTHER_SPACES.items()},
         },
     )
 
@@ -34,11 +42,7 @@ def check_downstream(plugin: type[Downstream], options: dict[str, Any]) -> list[
 class _Trial:
     def __init__(self, plugin: type[Downstream], options: dict[str, Any]) -> None:
         self.plugin, self.options = plugin, options
-        rng = np.random.default_rng(0)
-        self.labels = rng.uniform(0.1, 0.9, (240, 3)).astype(np.float32)
-        signal = (self.labels - 0.5) @ rng.standard_normal((3, 2 * LAYERS * WIDTH))
-        pooled = 5 + signal + 0.1 * rng.standard_normal(signal.shape)
-        self.pooled = pooled.reshape(-1, 2, LAYERS, WIDTH).astype(np.float32)
+        self.pooled, self.labels = _problem(LabelSpace())
         self.test = self.pooled[200:]
 
     def builds(self) -> None:
@@ -58,14 +62,7 @@ class _Trial:
         require(self.reference.isfinite().all(), "`predict` gives NaN or infinity.")
 
     def learns(self) -> str:
-        pairs = zip(self.reference.T.numpy(), self.labels[200:].T, strict=True)
-        worst = min(np.corrcoef(predicted, true)[0, 1] if predicted.std() else 0 for predicted, true in pairs)
-        require(
-            worst > 0.5,
-            f"On an easy problem, one column's correlation is only {worst:.2f}. Are the columns "
-            "arousal, valence and dominance, and does training reach the weights?",
-        )
-        return f"lowest correlation {worst:.2f}"
+        return _require_learned(self.reference, self.labels[200:], LabelSpace())
 
     def repeatability(self) -> None:
         message = "`predict` gives other scores the next time. Is there dropout or noise in it?"
@@ -107,9 +104,31 @@ class _Trial:
             require(False, f"{message} ({error}.)")
         require_close(predicted, self.reference, 1e-5, message)
 
+    def no_target(self) -> None:
+        weights = self._fit(self.method, self.pooled, self.labels, with_target=False)
+        message = "With `needs_target = False`, it must also work when `task.target` is None."
+        require(_predict(self.method, weights, self.test).isfinite().all(), message)
+
+    def other_space(self, space: LabelSpace) -> str:
+        """A plugin that can't run here is still good for the paper's attributes, so it doesn't fail."""
+        pooled, labels = _problem(space)
+        try:
+            weights = self._fit(self.plugin(**self.options), pooled, labels, space=space)
+            predicted = _predict(self.plugin(**self.options), weights, pooled[200:], space)
+        except Exception as error:
+            cause = error if isinstance(error, Fault) else f"{type(error).__name__}: {error}"
+            return f"not supported, so it suits only three attributes. Size it by task.space.width. ({cause})"
+        return _require_learned(predicted, labels[200:], space)
+
     @staticmethod
     def _fit(
-        method: Downstream, pooled: np.ndarray, labels: np.ndarray, seeds: Sequence[int] = (0,)
+        method: Downstream,
+        pooled: np.ndarray,
+        labels: np.ndarray,
+        *,
+        seeds: Sequence[int] = (0,),
+        space: LabelSpace = LabelSpace(),
+        with_target: bool = True,
     ) -> Weights:
         """The weights of the last seed."""
         device = choose_device()
@@ -124,21 +143,45 @@ class _Trial:
         task = Task(
             train=source(slice(120)),
             dev=source(slice(120, 160)),
-            target=Features.of(pooled[160:200] + 0.05, device) if method.adapts else None,
+            target=Features.of(pooled[160:200] + 0.05, device) if method.adapts and with_target else None,
             augmented=tuple(source(augmented, 0.1 * (n + 1)) for n in range(len(method.augmentations))),
+            space=space,
         )
         fitted = list(method.fit_seeds(task, seeds))
         require(len(fitted) == len(seeds), "`fit_seeds` must yield one set of weights per seed.")
         return fitted[-1]
 
 
+def _problem(space: LabelSpace) -> tuple[np.ndarray, np.ndarray]:
+    """Pooled features, and their labels."""
+    rng = np.random.default_rng(0)
+    labels = rng.uniform(0.1, 0.9, (CLIPS, space.width)).astype(np.float32)
+    if count := len(space.classes):
+        labels[:, space.class_columns] = np.eye(count)[np.arange(CLIPS) % count]
+    signal = (labels - 0.5) @ rng.standard_normal((space.width, 2 * LAYERS * WIDTH))
+    pooled = 5 + signal + 0.1 * rng.standard_normal(signal.shape)
+    return pooled.reshape(-1, 2, LAYERS, WIDTH).astype(np.float32), labels
+
+
+def _require_learned(predicted: Tensor, labels: np.ndarray, space: LabelSpace) -> str:
+    pairs = zip(predicted.T.numpy(), labels.T, strict=True)
+    worst = min(np.corrcoef(column, true)[0, 1] if column.std() > 0 else 0 for column, true in pairs)
+    require(
+        worst > 0.5,
+        f"On an easy problem, one column's correlation is only {worst:.2f}. Are the columns "
+        f"{', '.join(space.columns[:-1])} and {space.columns[-1]}, and does training reach the weights?",
+    )
+    return f"lowest correlation {worst:.2f}"
+
+
 @torch.no_grad()
-def _predict(method: Downstream, weights: Weights, pooled: np.ndarray) -> Tensor:
+def _predict(
+    method: Downstream, weights: Weights, pooled: np.ndarray, space: LabelSpace = LabelSpace()
+) -> Tensor:
     device = choose_device()
     loaded = {name: tensor.to(device) for name, tensor in weights.items()}  # as a run loads them
     predicted = method.predict(loaded, Features.of(pooled, device))
     found = tuple(predicted.shape) if isinstance(predicted, Tensor) else type(predicted).__name__
-    require(
-        found == (len(pooled), 3), f"`predict` must return a ({len(pooled)}, 3) tensor here, not {found}."
-    )
+    expected = len(pooled), space.width
+    require(found == expected, f"`predict` must return a {expected} tensor here, not {found}.")
     return predicted.float().cpu()

@@ -11,14 +11,14 @@ from torch import Tensor
 
 from benchmark.audio.voice import utterance
 from benchmark.contracts.upstream import Upstream
-from benchmark.plugins.checks.verdict import Outcome, require, require_close, run_checks
+from benchmark.plugins.checks.verdict import Verdict, require, require_close, run_checks
 from benchmark.support.device import choose_device
 from benchmark.support.kernels import chosen_kernels
 from benchmark.support.seeding import seed_all
 
 
 @chosen_kernels()
-def check_upstream(plugin: type[Upstream], options: dict[str, Any]) -> list[Outcome]:
+def check_upstream(plugin: type[Upstream], options: dict[str, Any]) -> list[Verdict]:
     trial = _Trial(plugin, options)
     return run_checks(
         {"builds": trial.builds, "shapes": trial.shapes},

@@ -12,7 +12,7 @@ from benchmark.support.errors import UserError
 Checks = Mapping[str, Callable[[], str | None]]  # a check raises if it fails, and may return a remark
 
 
-class Outcome(NamedTuple):
+class Verdict(NamedTuple):
     name: str
     passed: bool
     detail: str
@@ -33,23 +33,23 @@ def require_close(actual: Tensor, expected: Tensor, tolerance: float, message: s
     require(error <= tolerance, f"{message} (Relative difference: {error:.1e}.)")
 
 
-def run_checks(essential: Checks, further: Checks) -> list[Outcome]:
+def run_checks(essential: Checks, further: Checks) -> list[Verdict]:
     """Stops at an essential check that fails, since all later ones would fail for the same reason."""
-    outcomes = []
+    verdicts = []
     for name, check in {**essential, **further}.items():
-        outcomes.append(_outcome(name, check))
-        if name in essential and not outcomes[-1].passed:
+        verdicts.append(_verdict(name, check))
+        if name in essential and not verdicts[-1].passed:
             break
-    return outcomes
+    return verdicts
 
 
-def _outcome(name: str, check: Callable[[], str | None]) -> Outcome:
+def _verdict(name: str, check: Callable[[], str | None]) -> Verdict:
     try:
-        return Outcome(name, True, check() or "")
+        return Verdict(name, True, check() or "")
     except (Fault, UserError) as error:
-        return Outcome(name, False, str(error))
+        return Verdict(name, False, str(error))
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         place = [frame for frame in frames if "torch" not in Path(frame.filename).parts][-1]
         where = f"{Path(place.filename).name}, line {place.lineno}"
-        return Outcome(name, False, f"{type(error).__name__}: {error} ({where})")
+        return Verdict(name, False, f"{type(error).__name__}: {error} ({where})")

@@ -5,7 +5,9 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from benchmark import Weights
+from benchmark.contracts.downstream import Weights
+from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.loss import to_predictions
 
 FEATURE_LIMIT = 10.0  # deviations
 
@@ -20,9 +22,12 @@ class Scale(NamedTuple):
         return cls(mean, _usable(std, mean))
 
     @classmethod
-    def of_labels(cls, labels: Tensor) -> Self:
+    def of_labels(cls, labels: Tensor, space: LabelSpace) -> Self:
+        """It leaves the class columns as they are."""
         mean = labels.nanmean(0).nan_to_num(0.5)
-        return cls(mean, _usable((labels - mean).square().nanmean(0).sqrt(), mean))
+        std = _usable((labels - mean).square().nanmean(0).sqrt(), mean)
+        mean[space.class_columns], std[space.class_columns] = 0, 1
+        return cls(mean, std)
 
     @classmethod
     def load(cls, weights: Weights, name: str) -> Self:
@@ -34,8 +39,8 @@ class Scale(NamedTuple):
     def apply(self, values: Tensor) -> Tensor:
         return ((values - self.mean) / self.std).clamp_(-FEATURE_LIMIT, FEATURE_LIMIT)
 
-    def to_labels(self, standardised: Tensor) -> Tensor:
-        return (standardised * self.std + self.mean).clamp(0, 1)
+    def to_labels(self, standardised: Tensor, space: LabelSpace) -> Tensor:
+        return to_predictions(space, standardised * self.std + self.mean)
 
 
 def _usable(std: Tensor, mean: Tensor) -> Tensor:
