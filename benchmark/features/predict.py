@@ -1,4 +1,4 @@
-"""A trained downstream's predictions, as runs and exported models both give them."""
+"""Calls a downstream, for runs and exported models alike, and checks what it gives."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmark.contracts.downstream import Downstream, Features, Weights
+from benchmark.contracts.downstream import Downstream, Features, Task, Weights
 from benchmark.contracts.labels import LabelSpace
 from benchmark.support.errors import UserError
 
@@ -16,28 +16,9 @@ HEAD_WEIGHTS = "head.safetensors"
 _ABOUT_SHAPES = re.compile(r"shape|size|dimension|index|broadcast|unpack|zip\(|length", re.IGNORECASE)
 
 
-@contextmanager
-def explaining_columns(downstream: Downstream, space: LabelSpace) -> Iterator[None]:
-    """Names the likely cause when a method written for the paper's attributes trips over other columns."""
-    try:
-        yield
-    except (RuntimeError, ValueError, IndexError) as error:
-        if (
-            space == LabelSpace()
-            or isinstance(error, torch.OutOfMemoryError)
-            or not _ABOUT_SHAPES.search(str(error))
-        ):
-            raise
-        raise UserError(
-            f"{type(downstream).__name__} failed with {type(error).__name__}: {error}\n{_columns_needed(space)}"
-        ) from error
-
-
-def _columns_needed(space: LabelSpace) -> str:
-    return (
-        f"This study needs a column for each of: {', '.join(space.columns)}. A method that assumes the "
-        "paper's three attributes must take its number of columns from task.space.width instead."
-    )
+def fit_heads(downstream: Downstream, task: Task, seeds: Sequence[int]) -> Iterator[Weights]:
+    with _explaining_columns(downstream, task.space):
+        yield from downstream.fit_seeds(task, seeds)
 
 
 def predict(
@@ -52,7 +33,7 @@ def predict(
     `rated` says which columns the source has labels for. Any other attribute is NaN, and any other class has
     probability 0. If the source has no class at all, the classes are NaN too.
     """
-    with torch.no_grad(), explaining_columns(downstream, space):
+    with torch.no_grad(), _explaining_columns(downstream, space):
         values = torch.as_tensor(downstream.predict(weights, features)).float().cpu()
     name, known = type(downstream).__name__, torch.tensor(list(map(bool, rated)))
     if values.shape != (len(features), space.width):
@@ -73,3 +54,28 @@ def _probabilities(scores: Tensor) -> Tensor:
     positive = scores.clamp(min=0)
     total = positive.sum(1, keepdim=True)
     return torch.where(total > 0, positive / total, scores.softmax(1))
+
+
+@contextmanager
+def _explaining_columns(downstream: Downstream, space: LabelSpace) -> Iterator[None]:
+    """Names the likely cause when a method written for the paper's attributes trips over other columns."""
+    try:
+        yield
+    except (RuntimeError, ValueError, IndexError) as error:
+        if (
+            space == LabelSpace()
+            or isinstance(error, torch.OutOfMemoryError)
+            or not _ABOUT_SHAPES.search(str(error))
+        ):
+            raise
+        raise UserError(
+            f"{type(downstream).__name__} failed with {type(error).__name__}: {error}\n"
+            f"{_columns_needed(space)}"
+        ) from error
+
+
+def _columns_needed(space: LabelSpace) -> str:
+    return (
+        f"This study needs a column for each of: {', '.join(space.columns)}. A method that assumes the "
+        "paper's three attributes must take its number of columns from task.space.width instead."
+    )

@@ -17,6 +17,8 @@ from benchmark.support.errors import UserError
 
 def stack(networks: Sequence[Network]) -> Network:
     """The first network, now holding the weights of all."""
+    if len(networks) == 1:  # a plain module may hold scalars, which can't be joined
+        return networks[0]
     for tensors in zip(*(network.state_dict(keep_vars=True).values() for network in networks), strict=True):
         tensors[0].data = torch.cat([tensor.data for tensor in tensors])
     return networks[0]

@@ -60,7 +60,7 @@ def test_ridge_is_about_as_sure_as_it_is_right(kind, apart):
     method = small(kind, **({"epochs": 10} if kind is Auto else {}))
     predicted = method.predict(method.fit(task, 0), test.features)
     right = (predicted.argmax(1) == test.labels.argmax(1)).float().mean()
-    assert predicted.amax(1).mean() == pytest.approx(right, abs=0.1)
+    assert predicted.amax(1).mean().item() == pytest.approx(right.item(), abs=0.1)
 
 
 @pytest.mark.parametrize("layer", ["auto", "weighted"])

@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from benchmark.contracts.downstream import Labelled, Task
 from benchmark.contracts.labels import LabelSpace
 from benchmark.features.distance import domain_distance
-from benchmark.features.predict import HEAD_WEIGHTS, predict
+from benchmark.features.predict import HEAD_WEIGHTS, fit_heads, predict
 from benchmark.features.probes import save_head_probe
 from benchmark.plan import variants
 from benchmark.plan.extraction import Extraction
@@ -60,7 +60,7 @@ class Train(Step):
         downstream = self.downstream.build()
         downstream.validate(task.train.features.layers)
         missing = {s: e for s, e in zip(self.seeds, self.entries, strict=True) if not machine.store.has(e)}
-        for seed, weights in zip(missing, downstream.fit_seeds(task, list(missing)), strict=True):
+        for seed, weights in zip(missing, fit_heads(downstream, task, list(missing)), strict=True):
             if not (isinstance(weights, dict) and all(map(torch.is_tensor, weights.values()))):
                 raise UserError(f"{type(downstream).__name__}.fit must return a dict of tensors.")
             tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in weights.items()}

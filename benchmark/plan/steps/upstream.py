@@ -56,6 +56,7 @@ class Finetune(ModelStep):
             workdir=store.root / partial,
             progress=progress,
             space=self.train.space,
+            domains=self.train.domains,
         )
         with store.writing(self.result.weights_entry) as folder:
             (folder / "model").mkdir()
