@@ -30,7 +30,7 @@ def class_name(text: str) -> str:
 
     An unknown name is a class of its own, in lower case.
     """
-    name = " ".join(unicodedata.normalize("NFC", text).lower().split())
+    name = " ".join(unicodedata.normalize("NFKC", text).lower().split()).removesuffix(".")
     if name.replace("_", " ") in _NO_CLASS:
         return ""
     if number(name) is not None:  # spreadsheets turn 01, 1 and 1.0 into each other

@@ -73,7 +73,7 @@ class Recipe(LabelKeys):
     strategies: list[StrategySpec] = Field(min_length=1)
     seeds: list[Seed] = Field(default=[0, 1, 2], min_length=1)
     finetune: FinetuneSettings = FinetuneSettings()
-    heads: dict[str, Any] = {}  # options for every downstream that takes them
+    heads: dict[str, Any] = Field(default_factory=dict)  # options for every downstream that takes them
     precision: PrecisionChoice = "auto"
     significance: Literal["speakers", "subsets"] = "speakers"
     published: bool = False  # show the paper's figures beside ours

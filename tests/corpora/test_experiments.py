@@ -1,0 +1,219 @@
+"""Pooled sources and matrices, down to their experiments."""
+
+from collections import Counter
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from benchmark.contracts.labels import LabelSpace
+from benchmark.corpora import across
+from benchmark.corpora.design import Design
+from benchmark.corpora.study import load_study
+from tests.corpora.helpers import manifest, refusal, stems
+
+CLASSES = LabelSpace((), ("anger", "neutral", "sadness"))
+BOTH = LabelSpace(("arousal",), CLASSES.classes)
+SPELLINGS = "ANG", "Neutral", "sad", "fearful"
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    """Each name has its own audio, and each speaker goes through the classes in turn."""
+    folder, written = tmp_path_factory.mktemp("corpora"), Counter()
+
+    def write(name, speakers=(4, 4, 4, 4), classes=SPELLINGS, extra=(), **columns):
+        people = [f"{name}{speaker}" for speaker, clips in enumerate(speakers) for _ in range(clips)]
+        columns = {"speaker": people, "emotion": classes} | columns
+        cells = zip(people, *map(cycle, columns.values()), strict=False)
+        lines = [",".join([f"{name}{at}.wav", *map(str, row[1:])]) for at, row in enumerate(cells)]
+        written.update(["tables"])
+        header = ",".join(["path", *columns])
+        scale = (1, 5) if "arousal" in columns else None
+        return manifest(folder, header, *lines, *extra, name=f"{written['tables']}.csv", scale=scale)
+
+    return write
+
+
+def matrix(space=CLASSES, protocols=("within", "pairs", "leave-one-out"), **corpora):
+    return load_study(Design(space, corpora=corpora, protocols=protocols), Path())
+
+
+def pooled(sources, targets, space=CLASSES):
+    return load_study(Design(space, sources, targets), Path())
+
+
+def cells(study):
+    return {(experiment.source, experiment.corpus) for experiment in study.experiments}
+
+
+def content(experiment):
+    splits = [split for domain in experiment.domains for split in (domain.train, domain.dev)]
+    return [
+        split and (split.clips, split.table.to_csv()) for split in (*splits, experiment.adapt, experiment.test)
+    ]
+
+
+def test_a_column_is_one_whole_corpus_and_nobody_is_tested_who_was_heard(corpus):
+    specs = {"a": corpus("a", split=["train"]), "b": corpus("b", (8, 8)), "c": corpus("c", (24, 8, 1))}
+    study = matrix(**specs)
+    assert cells(study) == {(source, tested) for tested in "abc" for source in (*"abc", "others")}
+    tested = {cell: [] for cell in cells(study)}
+    for experiment in study.experiments:
+        source, key, test = experiment.source, experiment.corpus, experiment.test
+        tested[source, key] += stems(test.clips)
+        expected = sorted({*"abc"} - {key}) if source == "others" else [source]
+        assert [domain.corpus for domain in experiment.domains] == expected
+        heard = [split for domain in experiment.domains for split in (domain.train, domain.dev)]
+        assert all(set(split.table.emotion) == set(CLASSES.classes) for split in heard)
+        if source == key:
+            assert experiment.adapt is None
+        else:
+            assert list(experiment.adapt.table) == ["id", "speaker"]
+            assert len(experiment.adapt.clips) + len(test.clips) == study.summaries[key].clips["test"]
+            heard.append(experiment.adapt)
+        assert all(set(split.table.speaker).isdisjoint(test.table.speaker) for split in heard)
+    for (_, key), names in tested.items():
+        assert sorted(names) == sorted(f"{key}{at}" for at in range({"a": 16, "b": 16, "c": 33}[key]))
+    crossing = [experiment for experiment in study.experiments if experiment.adapt]
+    assert len({domain for experiment in crossing for domain in experiment.domains}) == 3
+    assert len({e.adapt for e in crossing}) == len({e.test for e in study.experiments}) == 6
+    assert study.summaries["b"].clips == {"train": 9, "dev": 3, "adapt": 16, "test": 16}
+    assert "dev is 3 clips of train's own speakers" in " ".join(study.summaries["b"].notes)
+    assert study.summaries["a"].classes == {"anger": 4, "fear": 4, "neutral": 4, "sadness": 4}
+
+
+@pytest.mark.parametrize("classes", [SPELLINGS[::-1], ["sad", "fear", "", "angry", "neu"], [""]])
+def test_a_corpus_s_labels_decide_nothing_that_is_predicted_for_it(corpus, classes):
+    def column(spec):
+        study = matrix(a=corpus("a"), b=corpus("b"), c=spec)
+        return [
+            (e.source, content(e)[:-1], e.test.clips) for e in study.experiments if e.corpus == "c" and e.adapt
+        ]
+
+    assert column(corpus("c", classes=classes)) == column(corpus("c")) != []
+
+
+def test_adding_a_corpus_changes_no_experiment_without_it(corpus):
+    before = matrix(a=corpus("a"), b=corpus("b"))
+    assert cells(before) == {(source, tested) for source in "ab" for tested in "ab"}
+    after = matrix(c=corpus("c"), a=corpus("a"), b=corpus("b"))
+    kept = [experiment for experiment in after.experiments if {experiment.source, experiment.corpus} <= {*"ab"}]
+    assert list(map(content, kept)) == list(map(content, before.experiments))
+    alone = matrix(protocols=("leave-one-out",), a=corpus("a"), b=corpus("b"))
+    assert cells(alone) == {("others", "a"), ("others", "b")}
+
+
+def test_a_fold_column_decides_within_and_nothing_else(corpus):
+    study = matrix(a=corpus("a", fold="xxxxyyyyzzzzzzzz"), b=corpus("b"))
+    sizes = {
+        source: [len(e.test.clips) for e in study.experiments if (e.source, e.corpus) == (source, "a")]
+        for source in "ab"
+    }
+    assert sizes == {"a": [4, 4, 8], "b": [8, 8]}
+    leaking = corpus("a", fold="xy")
+    assert "same speaker is in both the other folds and fold 'x'" in refusal(matrix, a=leaking)
+    assert matrix(protocols=("pairs",), a=leaking, b=corpus("b"))
+
+
+def test_cells_with_nothing_to_learn_or_score_are_left_out_and_named(corpus):
+    study = matrix(
+        BOTH,
+        acted=corpus("a"),
+        rated=corpus("b", classes=[""], arousal=np.linspace(1, 5, 16)),
+        bare=corpus("c", classes=[""]),
+        solo=corpus("d", (8,), ["ang", "sad"]),
+    )
+    expected = {
+        "acted": {"acted", "solo", "others"},
+        "rated": {"rated"},
+        "bare": {"acted", "rated", "solo", "others"},
+        "solo": {"acted", "others"},
+    }
+    assert cells(study) == {(source, key) for key, sources in expected.items() for source in sources}
+    warnings = {key: " ".join(summary.warnings) for key, summary in study.summaries.items()}
+    assert "not tested from acted, solo and others" in warnings["rated"]
+    assert "no source for the other corpora" in warnings["bare"]
+    for text in "no `within` cell", "training clips lack neutral", "UAR is over anger and sadness only":
+        assert text in warnings["solo"]
+    assert "no cell that can be trained" in refusal(matrix, a=corpus("a", (8,)))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_dev_is_a_fair_sample_however_unequal_the_speakers(corpus, seed):
+    rng = np.random.default_rng(seed)
+    speakers = rng.multinomial(33, rng.dirichlet(np.full(1 + seed, 0.7)))
+    classes = np.repeat(SPELLINGS[:3], 11)
+    spec = corpus("c", speakers, rng.permutation(classes) if seed % 2 else classes, arousal=rng.uniform(1, 5, 33))
+    study = pooled({"source": spec}, {"a": corpus("a")}, BOTH)
+    (domain,) = study.experiments[0].domains
+    train, dev = domain.train.table, domain.dev.table
+    assert set(train.emotion) == set(dev.emotion) == set(CLASSES.classes)
+    assert 2 <= len(dev) <= 0.35 * 33 and len({*train.id, *dev.id}) == len(train) + len(dev) == 33
+    said = any("train's own speakers" in note for note in study.summaries["source"].notes)
+    assert said != set(train.speaker).isdisjoint(dev.speaker)
+
+
+def test_pooled_sources_keep_their_domains_and_their_test_splits(corpus):
+    split = ["train"] * 8 + ["dev"] * 4 + ["test"] * 4
+    sources = {"acted": corpus("a", split=split), "rated": corpus("b", classes=[""], arousal=[1, 2, 4])}
+    study = pooled(sources, {"new": corpus("c", classes=["sad", "neu", "joy"])}, BOTH)
+    assert [(e.source, e.corpus, e.fold, bool(e.adapt)) for e in study.experiments] == [
+        ("source", "acted", 0, False),
+        ("source", "new", 0, True),
+        ("source", "new", 1, True),
+    ]
+    own = study.experiments[0]
+    assert list(own.test.table.emotion) == ["anger", "neutral", "sadness", None]
+    acted, rated = own.domains
+    assert (acted.corpus, len(acted.train.clips), rated.corpus) == ("acted", 6, "rated")
+    assert acted.train.table.arousal.isna().all() and rated.train.table.emotion.isna().all()
+    assert "5 clips, of joy (5)" in study.summaries["new"].notes[0]
+    assert study.summaries["new"].warnings == [
+        "Its test clips lack anger, so its UAR is over neutral and sadness only."
+    ]
+
+
+def test_labels_that_cannot_be_meant_are_refused(corpus):
+    def refused(source, target, space=CLASSES):
+        return refusal(pooled, {"source": source}, {"t": target}, space)
+
+    misspelt = LabelSpace(("naturalness",), ("anger", "nuetral"))
+    message = refused(corpus("a"), corpus("b"), misspelt)
+    assert "no corpus has 'nuetral'. Did you mean 'neutral'?" in message and "ratings of 'naturalness'" in message
+    assert "nothing to learn" in refused(corpus("a", classes=["sad"]), corpus("b"))
+    assert "Its classes, a and w, are not in" in refused(corpus("a", classes="AW"), corpus("b"))
+    assert "nothing could be scored" in refused(corpus("a", classes=["sad", "neu"]), corpus("b", classes=["ang"]))
+
+
+def test_leaks_are_found_between_any_two_corpora(corpus):
+    a, b = corpus("a", (8, 8)), corpus("b", (8, 8))
+    wave, rate = soundfile.read(a.path.with_name("a1.wav"))
+    soundfile.write(a.path.with_name("quiet.flac"), wave / 2, rate)
+    copied = corpus("c", extra=["quiet.flac,c9,neutral"])
+    message = refusal(matrix, b=b, a=a, c=copied)
+    assert "train or dev of corpora.a" in message and "one recording saved in two ways" in message
+    assert "corpora.b" not in message and matrix(protocols=("within",), a=a, c=copied)
+    related = corpus("c", extra=["a3.wav,a1,fear"])  # audio that neither learns from
+    assert "same speaker is in its test split" in refusal(matrix, a=a, c=related)
+    namesakes = matrix(a=a, b=b, c=corpus("c", speaker=["A0", "b01"])).summaries["c"].warnings
+    assert any("of corpora.a and corpora.b share 2 speaker names" in warning for warning in namesakes)
+
+
+def test_leaks_are_found_between_pooled_sources(corpus):
+    split = ["train"] * 8 + ["dev"] * 4 + ["test"] * 4
+    a, target = corpus("a", split=split), corpus("c")
+    for role, cause in ("test", "train or dev of sources.a"), ("dev", "dev split and in the train split of"):
+        b = corpus("b", split=split, extra=[f"a0.wav,b9,anger,{role}"])
+        assert cause in refusal(pooled, {"a": a, "b": b}, {"c": target})
+    sources = {"b": corpus("b"), "a": a, "noisy": a.model_copy(update={"channel": "noise"})}
+    adapted = corpus("c", split=["test"], extra=["a0.wav,c9,,adapt"])
+    (warning,) = pooled(sources, {"c": adapted}).summaries["c"].warnings
+    assert warning.startswith("The train or dev of sources.a and sources.noisy holds, with labels")
+
+
+def test_the_checks_compare_no_rows_of_corpora_that_share_nothing(corpus, monkeypatch):
+    monkeypatch.setattr(across, "same_audio", lambda *_: pytest.fail("compared"))
+    assert len(cells(matrix(**{name: corpus(name) for name in "abcd"}))) == 4 * 5
