@@ -35,7 +35,9 @@ def test_a_class_column_needs_no_scale(tmp_path, header):
     assert ([row.emotion for row in rows], problems) == (["sadness", ""], "")
 
 
-@pytest.mark.parametrize(("header", "cause"), [("label,class", "both mean"), ("emotoin,x", "mean 'emotion'?")])
+@pytest.mark.parametrize(
+    ("header", "cause"), [("label,class", "both mean"), ("emotoin,x", "mean 'emotion'?")]
+)
 def test_an_unclear_class_column_matters_only_to_a_study_of_classes(tmp_path, header, cause):
     spec = manifest(tmp_path, f"path,{header}", "a.wav,sad,1")
     assert cause in read(spec)[1] and not read(spec, LabelSpace())[1]
@@ -64,12 +66,16 @@ def test_published_corpora_give_their_rated_classes(tmp_path, name, expected):
 
 def test_the_real_emotale_has_five_equal_classes(emotale):
     emotions = [row.emotion for row in read(CorpusSpec(corpus="emotale", path=emotale))[0]]
-    assert [emotions.count(name) for name in ("anger", "boredom", "happiness", "neutral", "sadness")] == [160] * 5
+    assert [emotions.count(name) for name in ("anger", "boredom", "happiness", "neutral", "sadness")] == [
+        160
+    ] * 5
 
 
 def test_classes_and_other_attributes_are_shown_and_written(tmp_path):
     spec = manifest(tmp_path, "path,speaker,emotion,warmth", "a.wav,1,ANG,1", "b.wav,1,angry,3", "c.wav,1,,5")
     printed = " ".join(describe_corpus(spec, tmp_path, tmp_path / "out.csv", ("warmth",)).split())
     assert "0.50 ± 0.41" in printed and "anger 2" in printed and "No class: 1 clip." in printed
-    rows, _ = read(CorpusSpec(corpus="manifest", path=tmp_path / "out.csv", scale=(0, 1)), LabelSpace(("warmth",)))
+    rows, _ = read(
+        CorpusSpec(corpus="manifest", path=tmp_path / "out.csv", scale=(0, 1)), LabelSpace(("warmth",))
+    )
     assert [(row.emotion, *row.labels) for row in rows] == [("anger", 0), ("anger", 0.5), ("", 1)]

@@ -52,7 +52,8 @@ def cells(study):
 def content(experiment):
     splits = [split for domain in experiment.domains for split in (domain.train, domain.dev)]
     return [
-        split and (split.clips, split.table.to_csv()) for split in (*splits, experiment.adapt, experiment.test)
+        split and (split.clips, split.table.to_csv())
+        for split in (*splits, experiment.adapt, experiment.test)
     ]
 
 
@@ -90,7 +91,9 @@ def test_a_corpus_s_labels_decide_nothing_that_is_predicted_for_it(corpus, class
     def column(spec):
         study = matrix(a=corpus("a"), b=corpus("b"), c=spec)
         return [
-            (e.source, content(e)[:-1], e.test.clips) for e in study.experiments if e.corpus == "c" and e.adapt
+            (e.source, content(e)[:-1], e.test.clips)
+            for e in study.experiments
+            if e.corpus == "c" and e.adapt
         ]
 
     assert column(corpus("c", classes=classes)) == column(corpus("c")) != []
@@ -100,7 +103,9 @@ def test_adding_a_corpus_changes_no_experiment_without_it(corpus):
     before = matrix(a=corpus("a"), b=corpus("b"))
     assert cells(before) == {(source, tested) for source in "ab" for tested in "ab"}
     after = matrix(c=corpus("c"), a=corpus("a"), b=corpus("b"))
-    kept = [experiment for experiment in after.experiments if {experiment.source, experiment.corpus} <= {*"ab"}]
+    kept = [
+        experiment for experiment in after.experiments if {experiment.source, experiment.corpus} <= {*"ab"}
+    ]
     assert list(map(content, kept)) == list(map(content, before.experiments))
     alone = matrix(protocols=("leave-one-out",), a=corpus("a"), b=corpus("b"))
     assert cells(alone) == {("others", "a"), ("others", "b")}
@@ -146,7 +151,9 @@ def test_dev_is_a_fair_sample_however_unequal_the_speakers(corpus, seed):
     rng = np.random.default_rng(seed)
     speakers = rng.multinomial(33, rng.dirichlet(np.full(1 + seed, 0.7)))
     classes = np.repeat(SPELLINGS[:3], 11)
-    spec = corpus("c", speakers, rng.permutation(classes) if seed % 2 else classes, arousal=rng.uniform(1, 5, 33))
+    spec = corpus(
+        "c", speakers, rng.permutation(classes) if seed % 2 else classes, arousal=rng.uniform(1, 5, 33)
+    )
     study = pooled({"source": spec}, {"a": corpus("a")}, BOTH)
     (domain,) = study.experiments[0].domains
     train, dev = domain.train.table, domain.dev.table
@@ -182,10 +189,15 @@ def test_labels_that_cannot_be_meant_are_refused(corpus):
 
     misspelt = LabelSpace(("naturalness",), ("anger", "nuetral"))
     message = refused(corpus("a"), corpus("b"), misspelt)
-    assert "no corpus has 'nuetral'. Did you mean 'neutral'?" in message and "ratings of 'naturalness'" in message
+    assert (
+        "no corpus has 'nuetral'. Did you mean 'neutral'?" in message
+        and "ratings of 'naturalness'" in message
+    )
     assert "nothing to learn" in refused(corpus("a", classes=["sad"]), corpus("b"))
     assert "Its classes, a and w, are not in" in refused(corpus("a", classes="AW"), corpus("b"))
-    assert "nothing could be scored" in refused(corpus("a", classes=["sad", "neu"]), corpus("b", classes=["ang"]))
+    assert "nothing could be scored" in refused(
+        corpus("a", classes=["sad", "neu"]), corpus("b", classes=["ang"])
+    )
 
 
 def test_leaks_are_found_between_any_two_corpora(corpus):
