@@ -62,7 +62,9 @@ def test_the_upstream_is_at_most_20_lines():
 def test_the_examples_conform(examples):
     upstream = registry.load("upstream", f"{examples}/my_model.py:MyModel")
     downstream = registry.load("downstream", f"{examples}/my_method.py:Neighbours")
-    outcomes = check_upstream(upstream, {}) + check_downstream(downstream, {})
+    network = registry.load("downstream", f"{examples}/my_network.py:MeanMatching")
+    outcomes = check_upstream(upstream, {}) + check_downstream(downstream, {}) + check_downstream(network, {})
+    assert not any("not supported" in outcome.detail for outcome in outcomes)
     assert [outcome for outcome in outcomes if not outcome.passed] == []
 
 
@@ -70,6 +72,25 @@ def test_as_local_files(examples, tmp_path):
     write_lab_corpus(examples / "lab")
     benchmark.run(examples / "study.yaml", out=tmp_path / "out")
     assert_on_leaderboard(tmp_path / "out")
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_downstreams_learn_attributes_and_classes_and_export(examples):
+    classes = ["anger", "happiness", "neutral", "sadness"]
+    methods = {"near": "my_method.py:Neighbours", "net": "my_network.py:MeanMatching"}
+    run = benchmark.run(
+        {
+            "attributes": ["arousal"],
+            "classes": classes,
+            "source": {"corpus": "synthetic", "domain": "source", "clips": 120},
+            "targets": {"new": {"corpus": "synthetic", "domain": "source", "clips": 100, "seed": 1}},
+            "upstreams": ["fbank"],
+            "strategies": [{"name": name, "downstream": f"{examples}/{code}"} for name, code in methods.items()],
+            "seeds": [0],
+        }
+    )
+    scores = run.results.query("corpus == 'new'")
+    print(scores.T, run.predictions.head().T)
 
 
 def test_as_an_installed_package(examples, tmp_path):
