@@ -327,6 +327,8 @@ def test_distance(run):
 
 
 def test_layer_scores(run):
-    scores = json.loads((run.folder / "run.json").read_text())["upstreams"]["toy"]["dev_ccc_by_layer"]
+    scores = json.loads((run.folder / "run.json").read_text())["upstreams"]["toy"]["dev_scores_by_layer"][
+        "source"
+    ]
     version = versions.EXTRACTION, versions.LAYER_SCORES, registry.load("downstream", "ridge").version
     assert_golden("layer scores", version, scores, layer_scores._TRAIN_CLIPS, layer_scores._DEV_CLIPS)

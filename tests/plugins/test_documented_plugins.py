@@ -83,14 +83,32 @@ def test_the_downstreams_learn_attributes_and_classes_and_export(examples):
             "attributes": ["arousal"],
             "classes": classes,
             "source": {"corpus": "synthetic", "domain": "source", "clips": 120},
-            "targets": {"new": {"corpus": "synthetic", "domain": "source", "clips": 100, "seed": 1}},
+            "targets": {
+                "new": {
+                    "corpus": "synthetic",
+                    "domain": "source",
+                    "clips": 100,
+                    "seed": 1,
+                    "path": str(examples),
+                }
+            },
             "upstreams": ["fbank"],
-            "strategies": [{"name": name, "downstream": f"{examples}/{code}"} for name, code in methods.items()],
+            "strategies": [
+                {"name": name, "downstream": f"{examples}/{code}"} for name, code in methods.items()
+            ],
             "seeds": [0],
+            "precision": "fp32",
         }
     )
     scores = run.results.query("corpus == 'new'")
-    print(scores.T, run.predictions.head().T)
+    assert (scores["ccc"] > 0.7).sum() == (scores["uar"] > 0.4).sum() == len(methods)
+
+    benchmark.export_model(run.folder, "model", upstream="fbank", strategy="net")
+    rows = run.predictions.query("strategy == 'net' and corpus == 'new'")
+    files = [next(examples.rglob(f"source-1-*/{id[-6:]}.wav")) for id in rows["id"]]
+    table = benchmark.load_model("model", trust_code=True).predict_files(files)
+    shares = [f"p_{name}" for name in classes]
+    np.testing.assert_allclose(table[["arousal", *shares]], rows[["arousal_pred", *shares]], atol=1e-4)
 
 
 def test_as_an_installed_package(examples, tmp_path):
