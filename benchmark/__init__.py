@@ -31,12 +31,12 @@ if TYPE_CHECKING:
         to_predictions,
     )
     from benchmark.contracts.upstream import Packed, Upstream
-    from benchmark.fitting.data import Schedule, TrainingData
     from benchmark.fitting.epochs import train_network
     from benchmark.fitting.module import ModuleDownstream
     from benchmark.fitting.network import Batch, Network
     from benchmark.fitting.noise import Noise
     from benchmark.fitting.scaling import Scale
+    from benchmark.fitting.training_data import Schedule, TrainingData
 
 _MODULES = {
     "api": ("compare", "dry_run", "export_model", "extract", "load_model", "run"),
@@ -61,7 +61,7 @@ _MODULES = {
         "task_scores",
         "to_predictions",
     ),
-    "fitting.data": ("Schedule", "TrainingData"),
+    "fitting.training_data": ("Schedule", "TrainingData"),
     "fitting.epochs": ("train_network",),
     "fitting.module": ("ModuleDownstream",),
     "fitting.network": ("Batch", "Network"),

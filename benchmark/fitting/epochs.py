@@ -9,9 +9,9 @@ from torch.optim.adam import adam
 from benchmark.contracts.downstream import Task, Weights
 from benchmark.contracts.loss import task_scores
 from benchmark.fitting.cuda_graph import Graphed
-from benchmark.fitting.data import Schedule, TrainingData, draw_epoch
 from benchmark.fitting.network import Batch, Network
 from benchmark.fitting.noise import Noise
+from benchmark.fitting.training_data import Schedule, TrainingData, draw_epoch
 from benchmark.support.errors import UserError
 
 

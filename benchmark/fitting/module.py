@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from benchmark.contracts.downstream import Downstream, Features, Task, Weights, load_space, save_space
 from benchmark.contracts.labels import LabelSpace
-from benchmark.fitting.data import Schedule, TrainingData
 from benchmark.fitting.epochs import train_network
 from benchmark.fitting.network import Batch, Network
 from benchmark.fitting.scaling import Scale
+from benchmark.fitting.training_data import Schedule, TrainingData
 from benchmark.support.errors import UserError
 
 

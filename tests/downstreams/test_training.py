@@ -11,9 +11,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmark import LabelSpace, Noise, train_network
 from benchmark.fitting import epochs
-from benchmark.fitting.data import draw_epoch
 from benchmark.fitting.network import PAPER_LOSS_WEIGHTS
 from benchmark.fitting.noise import NOISE_STARTS
+from benchmark.fitting.training_data import draw_epoch
 from benchmark_downstreams._shared.stacked import Initialiser
 from benchmark_downstreams.ada import Adversarial
 from benchmark_downstreams.dal import Ladder

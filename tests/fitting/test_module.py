@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from benchmark import ModuleDownstream, UserError, task_scores
-from benchmark.fitting.data import TrainingData, draw_epoch
+from benchmark.fitting.training_data import TrainingData, draw_epoch
 from tests.downstreams.tasks import CLASSES, MIXED, WIDTH, make_task
 
 
