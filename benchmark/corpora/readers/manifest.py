@@ -127,7 +127,9 @@ def _other_columns(path: Path, sheet: Sheet, space: LabelSpace) -> list[str]:
     absent = [column for column in (*space.scored, "speaker", "split") if column not in sheet.cells]
     for name in sheet.others:
         if close := get_close_matches(name.lower(), absent, n=1, cutoff=0.8):
-            raise UserError(f"{path}: unknown column '{name}'. Did you mean '{close[0]}'? Rename it.")
+            own = close[0] in space.attributes and close[0] not in LABEL_COLUMNS  # either may be misspelt
+            remedy = "Rename it, or correct `attributes`." if own else "Rename it."
+            raise UserError(f"{path}: unknown column '{name}'. Did you mean '{close[0]}'? {remedy}")
     return [f"Columns not used: {', '.join(sheet.others)}."] if sheet.others else []
 
 
