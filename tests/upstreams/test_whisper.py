@@ -1,0 +1,49 @@
+import pytest
+import torch
+
+from benchmark.support.kernels import true_float32
+from benchmark.features.extract import mean_of_last_layer
+from tests.upstreams.reference import error, needs_cuda, noise, tensors
+from tests.upstreams.checkpoints import tiny_whisper
+from benchmark_upstreams import whisper
+
+# The shortest clip, odd and even counts of spectra, and a full window, each at its own level.
+WAVES = noise(9_000, 400, 32_000, 719, 17_777)
+pads = pytest.mark.parametrize("pad", [True, False])
+
+
+def states_and_gradients(folder, pad, device="cpu"):
+    model, waves = whisper.Whisper(folder, pad=pad).to(device), tensors(WAVES, device)
+    with torch.no_grad():
+        layers, frames = model.forward_batch(waves)
+        states = torch.stack(list(layers)).float().cpu()
+    model.prepare_finetuning(None)
+    direction = torch.randn(len(WAVES), 16, generator=torch.Generator().manual_seed(0))
+    (mean_of_last_layer(model.train(), waves).cpu() * direction).sum().backward()
+    gradients = torch.cat([w.grad.flatten() for w in model.parameters() if w.grad is not None])
+    return *states.split(frames, 1), gradients
+
+
+@pads
+def test_the_gpus_groups_on_the_cpu(pad, tmp_path, monkeypatch):
+    folder = tiny_whisper(tmp_path)
+    alone = states_and_gradients(folder, pad)
+    monkeypatch.setattr(whisper, "_groups", lambda waves: [waves[n : n + 3] for n in range(0, len(waves), 3)])
+    assert max(map(error, states_and_gradients(folder, pad), alone)) < 1e-4
+
+
+@needs_cuda
+@pads
+def test_cuda_matches_the_cpu(pad, tmp_path, monkeypatch):
+    monkeypatch.setattr(whisper, "_GPU_WINDOWS", 3)
+    folder = tiny_whisper(tmp_path)
+    expected = states_and_gradients(folder, pad)
+    with true_float32():
+        assert max(map(error, states_and_gradients(folder, pad, "cuda"), expected)) < 1e-3
+    for dtype, tolerance in ((torch.bfloat16, 0.06), (torch.float16, 0.01)):
+        with torch.autocast("cuda", dtype, cache_enabled=False):
+            assert max(map(error, states_and_gradients(folder, pad, "cuda"), expected)) < tolerance
+
+
+def test_training_asks_the_hub_for_no_kernels(tmp_path):
+    assert not whisper.Whisper(tiny_whisper(tmp_path)).train().model.use_kernels
