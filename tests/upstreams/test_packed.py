@@ -101,6 +101,15 @@ def test_the_gpus_float16_on_the_cpu(variant, tmp_path, monkeypatch):
         assert_matches_transformers(family, folder, tolerance=0.01)
 
 
+@pytest.mark.parametrize("chunk", [8, 300])
+def test_the_gpus_group_norm_on_the_cpu(chunk, tmp_path, monkeypatch):
+    monkeypatch.setattr(packed_cnn, "_group_normed", packed_cnn._group_normed_together)
+    monkeypatch.setattr(packed_cnn, "_GPU_CHUNK", chunk)
+    folder = tiny_checkpoint("wavlm", tmp_path, **BASE, **NO_NOISE)
+    assert_matches_transformers("wavlm", folder)
+    assert_gradients_match("wavlm", folder, frozen=False)
+
+
 def test_the_gpus_convolution_gradients_on_the_cpu():
     image, weight = (torch.randn(*shape, requires_grad=True) for shape in [(1, 6, 1, 20), (6, 3, 1, 4)])
     out = torch.nn.functional.conv2d(image, weight, groups=2)

@@ -1,13 +1,14 @@
 """The convolutions before the transformer, over clips laid end to end."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
 
 from .products import Products
 
@@ -47,8 +48,8 @@ def encode_waves(model: Any, waves: Sequence[Tensor], frames: list[int], product
     """The feature encoder's output, as (all clips' frames, channels)."""
     first = model.feature_extractor.conv_layers[0]
     if isinstance(first.layer_norm, nn.GroupNorm):
-        clips = zip(waves, frames, strict=True)
-        return torch.cat([_encode(model, w, n, *_fold_group_norm(first, w), products) for w, n in clips])
+        encode = _group_normed if waves[0].is_cpu else _group_normed_together
+        return torch.cat(list(encode(model, waves, frames, products))).to(products.wide)
     wide = products.wide
     if (
         products.dtype == torch.bfloat16
@@ -69,6 +70,40 @@ def encode_waves(model: Any, waves: Sequence[Tensor], frames: list[int], product
     return torch.cat([out[start : start + count] for start, count in zip(starts, frames, strict=False)]).to(
         wide
     )
+
+
+def _group_normed(
+    model: Any, waves: Sequence[Tensor], frames: list[int], products: Products
+) -> Iterator[Tensor]:
+    first = model.feature_extractor.conv_layers[0]
+    for wave, count in zip(waves, frames, strict=True):
+        patches = _patches(wave.double()[:, None], first.conv)
+        folded = _fold_group_norm(first, patches, torch.ones(len(patches), 1))
+        yield _encode(model, wave, count, *folded, products)
+
+
+def _group_normed_together(
+    model: Any, waves: Sequence[Tensor], frames: list[int], products: Products
+) -> Iterator[Tensor]:
+    """For a GPU. Clips are padded to the same whole hops, so only the first layer need tell them apart."""
+    first, *others = model.feature_extractor.conv_layers
+    (kernel,), (stride,) = first.conv.kernel_size, first.conv.stride
+    hop, window = hop_and_window(model.config)
+    size = max(1, _GPU_CHUNK // max(frames))
+    for start in range(0, len(waves), size):
+        clips, counts = waves[start : start + size], frames[start : start + size]
+        slots = max(counts) + math.ceil(window / hop)
+        audio = pad_sequence(list(clips), batch_first=True)
+        patches = F.pad(audio, (0, slots * hop + kernel - stride - audio.shape[1])).unfold(1, kernel, stride)
+        last = torch.tensor([(len(clip) - kernel) // stride for clip in clips]).to(
+            audio.device, non_blocking=True
+        )
+        real = torch.arange(patches.shape[1], device=audio.device)[:, None] <= last[:, None, None]
+        weight, bias = _fold_group_norm(first, patches.double(), real)
+        x = first.activation(torch.baddbmm(bias[:, None], patches, weight.mT).flatten(0, 1).to(products.wide))
+        for layer in others:
+            x = _convolve(layer, x, products)
+        yield from (x[index * slots :][:count] for index, count in enumerate(counts))
 
 
 def _encode(
@@ -102,15 +137,15 @@ def _patches(x: Tensor, conv: Any) -> Tensor:
     return x.unfold(0, conv.kernel_size[0], conv.stride[0]).mT.flatten(1)
 
 
-def _fold_group_norm(layer: Any, wave: Tensor) -> tuple[Tensor, Tensor]:
-    """The convolution that also normalises each channel over this clip, from its patches' moments."""
-    patches = _patches(wave.double()[:, None], layer.conv)
-    mean = patches.mean(0)
-    centred = patches - mean
+def _fold_group_norm(layer: Any, patches: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    """The convolution that also normalises each channel over a clip, from its real patches' moments."""
+    count = real.sum(-2, keepdim=True)
+    mean = (patches * real).sum(-2, keepdim=True) / count
+    centred = (patches - mean) * real
     weight, norm = layer.conv.weight[:, 0].double(), layer.layer_norm
-    variance = (weight @ (centred.T @ centred / len(patches)) * weight).sum(1)
-    weight = weight * (norm.weight * (variance + norm.eps).rsqrt())[:, None]
-    return weight.float(), (norm.bias - weight @ mean).float()
+    variance = (weight @ (centred.mT @ centred / count) * weight).sum(-1)
+    weight = weight * (norm.weight * (variance + norm.eps).rsqrt())[..., None]
+    return weight.float(), (norm.bias - (weight @ mean.mT)[..., 0]).float()
 
 
 def embed_positions(embedding: Any, hidden: Tensor, frames: list[int], products: Products) -> Tensor:
