@@ -263,7 +263,8 @@ def test_adaptation_clips_count_towards_a_large_study(recipe, monkeypatch, store
     small = benchmark.run(recipe, out="small", overrides={"strategies": ["ridge"]})
     assert {np.load(shard).shape[1] for shard in store_folder.glob("other/**/pooled.npy")} == {2}
     by_layer = [
-        read_json(run.folder / "run.json")["upstreams"]["toy"]["dev_ccc_by_layer"] for run in (large, small)
+        read_json(run.folder / "run.json")["upstreams"]["toy"]["dev_scores_by_layer"]["source"]
+        for run in (large, small)
     ]
     assert by_layer[0] == pytest.approx(by_layer[1], abs=2e-4) and len(by_layer[0]) == 2
 

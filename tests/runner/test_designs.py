@@ -115,7 +115,7 @@ def test_a_corpus_labels_change_no_prediction_made_for_it_from_others(matrix, ch
 
 
 def test_each_model_of_a_matrix_is_exported_by_its_source(matrix, cli):
-    run = benchmark.run({**frozen(matrix), "strategies": ["ridge"]})
+    run = benchmark.run({**matrix, "strategies": ["ridge"], "heads": {}})
     names = {"upstream": "toy", "strategy": "ridge"}
     with pytest.raises(UserError, match="Give --source"):
         benchmark.export_model(run.folder, "none", **names)
@@ -167,7 +167,7 @@ def named(downstream):
 def test_methods_can_tell_pooled_sources_apart_whatever_their_order(matrix):
     Path("spy.py").write_text(SPY)
     a, b, c = matrix.pop("corpora").values()
-    matrix |= {"targets": {"c": c}, "strategies": ["spy.py:Spy"]}
+    matrix |= {"targets": {"c": c}, "strategies": ["spy.py:Spy"], "heads": {}}
     run = benchmark.run({**matrix, "sources": {"a": a, "b": b}})
     seen = run.training.set_index("metric")["value"]
     assert (seen["domains"], seen["pairs"]) == (2, seen["speakers"])

@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from benchmark.support.kernels import true_float32
 from benchmark.features.extract import mean_of_last_layer
-from tests.upstreams.reference import error, needs_cuda, noise, tensors
-from tests.upstreams.checkpoints import tiny_whisper
+from benchmark.support.kernels import true_float32
 from benchmark_upstreams import whisper
+from tests.upstreams.checkpoints import tiny_whisper
+from tests.upstreams.reference import error, needs_cuda, noise, tensors
 
 # The shortest clip, odd and even counts of spectra, and a full window, each at its own level.
 WAVES = noise(9_000, 400, 32_000, 719, 17_777)

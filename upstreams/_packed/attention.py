@@ -92,7 +92,7 @@ class Batched(ClipByClip):
         starts = counts.cumsum() - counts
         waiting, reals, rows = np.argsort(-counts, kind="stable"), [], []
         while len(waiting):
-            alike = counts[waiting] * 3 >= counts[waiting[0]] * 2
+            alike = counts[waiting] * 2 >= counts[waiting[0]]
             clips, waiting = waiting[alike], waiting[~alike]
             steps = np.arange(counts[clips[0]] + -counts[clips[0]] % _ALIGNMENT)
             reals.append(steps < counts[clips, None])
