@@ -1,16 +1,18 @@
-"""False markers, power and coverage of both tests, on simulated systems whose true CCC is known.
+"""False markers, power and coverage of both tests, on simulated systems whose true CCC or UAR is known.
 
-python -m perf.calibration [COLUMNS]
+python -m perf.calibration [COLUMNS] [ccc|uar|ranking]
 """
 
 import sys
+from collections.abc import Sequence
 
 from tabulate import tabulate
 
 from benchmark.scoring.significance import TESTS
-from tests.scoring.simulation import BETTER_SLOPE, SLOPE, Scenario, simulate, true_ccc
+from tests.scoring import simulation
+from tests.scoring.simulation import Scenario
 
-SCENARIOS = (
+OF_CCC = (
     *(Scenario(speakers) for speakers in (6, 10, 20, 50)),
     Scenario(6, clips=700, remark="700 clips each"),
     Scenario(6, size_spread=1, remark="unequal sizes"),
@@ -32,24 +34,63 @@ SCENARIOS = (
     Scenario(50, seeds=1, stochastic=False, remark="wrongly called fixed"),
     Scenario(6, clips=700, one_clip_each=True, remark="700 clips each, every clip called a speaker"),
 )
+EVEN, SKEWED = (0.25, 0.25, 0.25, 0.25), (0.7, 0.15, 0.1, 0.05)
+OF_UAR = (
+    *(Scenario(speakers, class_mix=EVEN) for speakers in (6, 10, 20, 50)),
+    Scenario(6, clips=700, class_mix=EVEN, remark="700 clips each"),
+    Scenario(6, class_mix=SKEWED, remark="classes of 70% to 5%"),
+    Scenario(6, size_spread=1, class_mix=EVEN, remark="unequal sizes"),
+    Scenario(10, size_spread=2, class_mix=EVEN, remark="very unequal sizes"),
+    Scenario(6, class_mix=EVEN, last_class_speakers=1, remark="a class from one speaker"),
+    Scenario(20, class_mix=EVEN, last_class_speakers=1, remark="a class from one speaker"),
+    Scenario(20, class_mix=EVEN, last_class_speakers=2, remark="a class from two speakers"),
+    Scenario(3, class_mix=EVEN),
+    Scenario(2, class_mix=EVEN),
+    Scenario(50, seeds=2, class_mix=EVEN),
+    Scenario(6, seeds=1, seed_effect=0, stochastic=False, class_mix=EVEN, remark="fixed systems"),
+    Scenario(
+        6, seeds=1, clips=8, seed_effect=0, stochastic=False, class_mix=EVEN, remark="fixed, 8 clips each"
+    ),
+)
+# The speakers of each corpus, and how many times each corpus stands in the matrix.
+MATRICES = (([10, 10, 10], 1), ([2, 9, 10, 18, 24], 1), ([2, 2, 2], 1), ([10], 3))
 
 
-def main(columns: int = 2000) -> None:
-    print(
-        f"True CCC {true_ccc(SLOPE, SCENARIOS[0]):.3f}; {true_ccc(BETTER_SLOPE, SCENARIOS[0]):.3f} for power."
-    )
-    print(f"{columns} columns a row. Per cent, as speakers / subsets.\n")
+def _columns(scenarios: Sequence[Scenario], columns: int) -> list[dict]:
     rows = []
-    for scenario in SCENARIOS:
-        rates = simulate(scenario, columns)
+    for scenario in scenarios:
+        rates = simulation.simulate(scenario, columns)
         row = {"speakers": scenario.speakers, "seeds": scenario.seeds, "variant": scenario.remark}
         for _, measure in rates:
-            row[measure] = " / ".join(f"{100 * rates[test, measure]:.1f}" for test in TESTS).replace(
-                "nan", "none"
-            )
+            both = " / ".join(f"{100 * rates[test, measure]:.1f}" for test in TESTS)
+            row[measure] = both.replace("nan", "none")
         rows.append(row)
-    print(tabulate(rows, headers="keys", tablefmt="github"))
+    return rows
+
+
+def _rankings(count: int) -> list[dict]:
+    rows = []
+    for speakers, copies in MATRICES:
+        false, covered = (
+            f"{100 * rate:.1f}" for rate in simulation.simulate_ranking(speakers, copies, count)
+        )
+        rows.append({"speakers": speakers, "copies": copies, "false lead": false, "coverage": covered})
+    return rows
+
+
+def main(columns: str = "2000", *wanted: str) -> None:
+    count = int(columns)
+    tables = {
+        "ccc": lambda: _columns(OF_CCC, count),
+        "uar": lambda: _columns(OF_UAR, count),
+        "ranking": lambda: _rankings(count),
+    }
+    print(f"{count} columns a row. Per cent, as speakers / subsets.")
+    for name in wanted or tables:
+        print(
+            f"\n{name}\n{tabulate(tables[name](), headers='keys', tablefmt='github', disable_numparse=True)}"
+        )
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

@@ -1,4 +1,4 @@
-"""Times the report of a paper-sized run. Its predictions are random numbers, and are marked synthetic.
+"""Times the reports of a paper-sized run and of matrices. Their predictions are random numbers.
 
 python -m perf.report FOLDER
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmark.report.build import build_report
 from benchmark.report.published import CHECKPOINTS
 from benchmark.runs.inputs import PAPER_STRATEGIES
-from tests.report.made_up import made_up_predictions, write_made_up_run
+from tests.report.made_up import made_up_matrix, made_up_predictions, write_made_up_run
 
 # Clips and speakers.
 PAPER_SIZES = {
@@ -23,13 +23,25 @@ PAPER_SIZES = {
 
 
 def main(folder: Path) -> None:
-    write_made_up_run(folder, made_up_predictions(PAPER_SIZES, list(CHECKPOINTS), list(PAPER_STRATEGIES)))
+    paper = folder / "paper"
+    write_made_up_run(paper, made_up_predictions(PAPER_SIZES, list(CHECKPOINTS), list(PAPER_STRATEGIES)))
+    _time(paper)
+    for count in (3, 10, 30):
+        matrix = folder / f"matrix-{count}"
+        matrix.mkdir(exist_ok=True)
+        table = made_up_matrix([f"corpus{n}" for n in range(count)], [("a", "L"), ("b", "L")])
+        table.to_parquet(matrix / "predictions.parquet")
+        _time(matrix)
+
+
+def _time(folder: Path) -> None:
     for label, out in (("leaderboard alone", None), ("every file", folder)):
-        start = time.perf_counter()
+        start = time.process_time()
         report = build_report([folder], out)
         report.render()
-        seconds = time.perf_counter() - start
-        print(f"{len(report.results)} cells, {len(report.predictions):,} rows, {label}: {seconds:.1f} s")
+        seconds = time.process_time() - start
+        size = f"{len(report.results):,} cells, {len(report.predictions):,} rows"
+        print(f"{folder.name}: {size}, {label}: {seconds:.1f} s of CPU")
 
 
 if __name__ == "__main__":

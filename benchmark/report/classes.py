@@ -49,15 +49,26 @@ def swapped_classes(findings: Findings) -> Iterator[str]:
     for corpus, own in grouped(cells, lambda cell: cell.corpus).items():
         counts = [confusions(*lineup.sets[corpus].of(cell), len(classes)) for cell in own]
         went, clips = np.stack([shares(each) for each in counts]), counts[0][0].sum(axis=1)
-        for a, b in combinations(np.flatnonzero(clips), 2):
-            # For each cell, how much more often each name is given to the other's clips than to its own.
-            gains = np.stack([went[:, b, a] - went[:, a, a], went[:, a, b] - went[:, b, b]])
-            total, chance = gains.sum(axis=0), _CHANCE * np.sqrt(1 / clips[a] + 1 / clips[b])
-            agreed = np.mean(total > 0) > 0.5 and total.min() > -np.median(total)
-            if agreed and np.median(total) > max(_CLEAR_GAIN, chance) and np.median(gains, axis=1).min() >= 0:
-                first, second, mean = classes[a], classes[b], went.mean(axis=0)
+        pairs = combinations(np.flatnonzero(clips).tolist(), 2)
+        gains = {(a, b): gain for a, b in pairs if (gain := _gain_from_exchange(went, clips, a, b))}
+        mean, named = went.mean(axis=0), set[int]()
+        # One swap also makes each of its classes look a little like the other's neighbours.
+        for a, b in sorted(gains, key=gains.__getitem__, reverse=True):
+            if named.isdisjoint((a, b)):
+                named |= {a, b}
+                first, second = classes[a], classes[b]
                 yield (
                     f"{first} and {second} look swapped in {corpus}: {mean[a, b]:.0%} of its {first} is "
                     f"taken for {second}, and {mean[b, a]:.0%} of its {second} for {first}. Check the names "
                     f"of these classes in {corpus} and in what was trained on."
                 )
+
+
+def _gain_from_exchange(went: np.ndarray, clips: np.ndarray, a: int, b: int) -> float:
+    """The median cell's, or 0 unless it is clear. `went` has each cell's `shares`."""
+    # How much more often each name is given to the other's clips than to its own.
+    by_name = np.stack([went[:, b, a] - went[:, a, a], went[:, a, b] - went[:, b, b]])
+    by_cell = by_name.sum(axis=0)
+    gain, chance = float(np.median(by_cell)), _CHANCE * np.sqrt(1 / clips[a] + 1 / clips[b])
+    agreed = by_cell.min() > -gain and np.median(by_name, axis=1).min() >= 0
+    return gain if agreed and gain > max(_CLEAR_GAIN, chance) else 0.0

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmark.contracts import EMOTION
-from benchmark.contracts.corpus import OTHERS
+from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.report.classes import absent_classes
 from benchmark.report.findings import Findings, unlearnt
 from benchmark.report.formats.board import ABSENT, FAILED, UNDEFINED, Board
@@ -17,6 +17,8 @@ from benchmark.scoring.metrics import metric_of
 from benchmark.scoring.scores import grouped
 from benchmark.scoring.testset import RECORDING, ScoredSet
 from benchmark.support.wording import counted, listing, unique
+
+_MOST_WARNINGS = 12  # a matrix can have one for each pair of corpora
 
 
 def bold(lineup: Lineup) -> str:
@@ -73,6 +75,9 @@ def legend(findings: Findings, board: Board) -> list[str]:
             f" Markers compare upstreams {place}: † is significantly better than *, and a score with "
             "either is significantly better than one with none."
         )
+    own = [each.corpus for each in sorted(findings.lineup.seen) if each.source == SOURCE != each.corpus]
+    if own:
+        lines.append(f"Held out from the pooled sources, and so not cross-corpus: {listing(own)}.")
     if findings.estimates:
         lines.append(describe_test(findings))
     lines += [
@@ -103,7 +108,10 @@ def _corpus_warnings(lineup: Lineup) -> list[str]:
         for name, corpus in record.corpora.items():
             for warning in corpus.warnings:
                 corpora.setdefault(warning, []).append(name)
-    return [f"{listing(names, len(names))}: {warning}" for warning, names in corpora.items()]
+    lines = [f"{listing(names, len(names))}: {warning}" for warning, names in corpora.items()]
+    if len(lines) > _MOST_WARNINGS:
+        lines[_MOST_WARNINGS - 1 :] = [f"run.json has {len(lines) - _MOST_WARNINGS + 1} more such warnings."]
+    return lines
 
 
 def _limits(findings: Findings) -> Iterator[str]:

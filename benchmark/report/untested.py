@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmark.report.findings import Findings
 from benchmark.scoring.scores import defined
+from benchmark.scoring.summary import ALL
 from benchmark.support.wording import counted, listing, unique
 
 
@@ -38,6 +39,7 @@ def untested(findings: Findings) -> Iterator[str]:
         yield f"{lead}: {where}. {remedy}, give it varying labels from two or more speakers."
 
     failed = findings.comparisons.loc[findings.comparisons["outcome"] == "untested", "corpus"]
+    failed = failed.replace(ALL, "the ranking's mean")
     if findings.test == "subsets" and len(failed):
         yield (
             f"Left untested: some pairs on {listing(failed)}, as a subset had too few labels for a score. "

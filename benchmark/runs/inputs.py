@@ -95,16 +95,12 @@ def load_input(path: Path) -> tuple[Input, pd.DataFrame]:
     record = read_record(path) if (path / RUN).is_file() else None
     if record:
         _verify_checksums(path, record)
-    table, space, synthetic, seeded = read_predictions(file)
+    table, space, synthetic, seeds, seeded = read_predictions(file)
     if table.empty and not record:
         raise UserError(f"{file} has no rows. Write one for each system, seed and clip.")
     if record:
         synthetic += [name for name, corpus in record.corpora.items() if corpus.synthetic]
-    seeds = defaultdict(set)
-    keys = table[[*System._fields, *Transfer._fields, "seed"]].drop_duplicates()
-    for upstream, strategy, source, corpus, seed in keys.values:
-        seeds[System(upstream, strategy), Transfer(source, corpus)].add(seed)
-    return Input(path, record, space, dict(seeds), frozenset(synthetic), seeded), table
+    return Input(path, record, space, seeds, frozenset(synthetic), seeded), table
 
 
 def _verify_checksums(folder: Path, record: Record) -> None:

@@ -16,7 +16,7 @@ from benchmark.contracts.corpus import SOURCE
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.classes import class_name
 from benchmark.corpora.sheet import NO_SPEAKER, Sheet, number, read_sheet
-from benchmark.runs.keys import System
+from benchmark.runs.keys import System, Transfer
 from benchmark.runs.names import RUN_FORMAT, predicted
 from benchmark.support.errors import UserError
 from benchmark.support.wording import listing, unique
@@ -31,6 +31,7 @@ class Predictions(NamedTuple):
     table: pd.DataFrame  # with the columns of predictions.parquet
     space: LabelSpace
     synthetic: list[str]  # the corpora that the file says are
+    seeds: dict[tuple[System, Transfer], set[int]]
     seeded: frozenset[System]  # those for which it gives a seed
 
 
@@ -39,16 +40,18 @@ def read_predictions(path: Path) -> Predictions:
     table, about = _read_parquet(path) if is_parquet else (_read_text(path), {})
     labels = _labels_of(table, path)
     attributes = tuple(name for name in labels if name != EMOTION)
-    if "source" not in table:
-        table["source"] = SOURCE
-    for name in (*_REQUIRED, "source"):
+    for name in table.columns.intersection([*_REQUIRED, "source"]):
         table[name] = _text(table[name])
         if (blank := table[name].fillna("") == "").any():
             raise UserError(f"{_where(path, blank)} has no {name}. Fill it in, or remove the row.")
+    if "source" not in table:
+        table["source"] = pd.array([SOURCE], dtype="string").repeat(len(table))
     codes, ids = pd.factorize(table["id"])
-    table["id"] = ids.str.normalize("NFC")[codes]  # macOS spells the accents in file names another way
+    if not (normal := ids.str.normalize("NFC")).equals(ids):  # macOS spells accents in file names another way
+        table["id"] = normal[codes]
     speakers = _text(table["speaker"]) if "speaker" in table else pd.Series(None, table.index, "string")
-    table["speaker"] = speakers.mask(speakers.str.lower().isin(NO_SPEAKER))
+    unknown = [name for name in speakers.dropna().unique() if name.lower() in NO_SPEAKER]
+    table["speaker"] = speakers.mask(speakers.isin(unknown)) if unknown else speakers
     for name in ("seed", *attributes, *map(predicted, attributes)):
         table[name] = numbers(table[name], path) if name in table else np.nan
     classes = _name_classes(table, path, about.get("classes", ())) if EMOTION in labels else ()
@@ -57,7 +60,6 @@ def read_predictions(path: Path) -> Predictions:
         raise UserError(
             f"{_where(path, broken)} has the seed {seeds[broken.idxmax()]}. Use small whole numbers."
         )
-    seeded = table.loc[table["seed"].notna(), list(System._fields)].drop_duplicates()
     kept = [*_KEYS, *attributes, *map(predicted, attributes)]
     if EMOTION in labels:
         kept += [EMOTION, predicted(EMOTION), *(f"p_{name}" for name in classes if f"p_{name}" in table)]
@@ -65,8 +67,20 @@ def read_predictions(path: Path) -> Predictions:
         table.assign(seed=seeds.astype("int64"))[kept],
         LabelSpace(attributes, classes),
         about.get("synthetic", []),
-        frozenset(System(*names) for names in seeded.values),
+        *_seeds(table),
     )
+
+
+def _seeds(table: pd.DataFrame) -> tuple[dict[tuple[System, Transfer], set[int]], frozenset[System]]:
+    found: dict[tuple[System, Transfer], set[int]] = {}
+    seeded = set()
+    keys = table[[*System._fields, *Transfer._fields, "seed"]].drop_duplicates()
+    for upstream, strategy, source, corpus, seed in keys.values:
+        system = System(upstream, strategy)
+        found.setdefault((system, Transfer(source, corpus)), set()).add(0 if np.isnan(seed) else int(seed))
+        if not np.isnan(seed):
+            seeded.add(system)
+    return found, frozenset(seeded)
 
 
 def sheet_table(sheet: Sheet) -> pd.DataFrame:

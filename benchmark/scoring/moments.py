@@ -11,13 +11,14 @@ def group_sums(labels: np.ndarray, predictions: np.ndarray, groups: np.ndarray, 
     Clips with no label are left out. A missing prediction for any other clip makes its sums NaN.
     """
     rated = ~np.isnan(labels)
-    groups = groups[rated]
-    centre = labels[rated].mean() if rated.any() else 0.0
-    x = labels[rated] - centre
+    if not rated.all():
+        labels, predictions, groups = labels[rated], predictions[:, rated], groups[rated]
+    centre = labels.mean() if len(labels) else 0.0
+    x = labels - centre
     sums = np.empty((6, len(predictions), count))
     for row, term in ((0, None), (1, x), (3, x * x)):
         sums[row] = np.bincount(groups, term, count)
-    for seed, y in enumerate(predictions[:, rated] - centre):
+    for seed, y in enumerate(predictions - centre):
         for row, term in ((2, y), (4, y * y), (5, x * y)):
             sums[row, seed] = np.bincount(groups, term, count)
     return sums

@@ -17,9 +17,13 @@ _FEWEST_RATINGS = 150  # of all attributes together; a few clips miss the ends b
 _FEWEST_OF_ONE = 50
 
 
-def _lie_beyond(values: np.ndarray, low: float, high: float) -> bool:
+def _overshoots(values: np.ndarray, low: float = 0, high: float = 1) -> np.ndarray:
     margin = _OVERSHOOT * (high - low)
-    return bool(np.mean((values < low - margin) | (values > high + margin)) > _MOST_BEYOND)
+    return (values < low - margin) | (values > high + margin)
+
+
+def _lie_beyond(values: np.ndarray, low: float, high: float) -> bool:
+    return bool(_overshoots(values, low, high).mean() > _MOST_BEYOND)
 
 
 def _on_other_scales(labels: np.ndarray, predictions: np.ndarray) -> bool:
@@ -35,6 +39,8 @@ def ratings(scored: ScoredSet) -> ByLabel:
 def off_scale(scored: ScoredSet, predicted: ByLabel) -> str:
     """Describes the first attribute that some seed predicts on another scale than the labels', if any."""
     for attribute, rated in ratings(scored).items():
+        if not (_overshoots(rated).any() or _overshoots(predicted[attribute]).any()):
+            continue
         for seed in predicted[attribute]:
             both = ~np.isnan(rated + seed)
             labels, predictions = rated[both], seed[both]

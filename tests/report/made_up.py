@@ -81,3 +81,31 @@ def write_made_up_run(folder: Path, predictions: pd.DataFrame, epochs: int = 100
         },
     }
     (folder / "run.json").write_text(json.dumps(record), encoding="utf-8")
+
+
+CLASSES = ("anger", "happiness", "neutral", "sadness")
+
+
+def made_up_matrix(
+    corpora: Sequence[str], systems: Sequence[tuple[str, str]], clips: int = 120, seeds: int = 2
+) -> pd.DataFrame:
+    """Classes and naturalness, from each corpus and from `others`. Earlier systems are better."""
+    rng = np.random.default_rng(0)
+    keys = pd.DataFrame(
+        [(*system, *rest) for system, *rest in product(systems, [*corpora, "others"], corpora, range(seeds))],
+        columns=["upstream", "strategy", "source", "corpus", "seed"],
+    )
+    keys["skill"] = np.repeat(np.linspace(0.6, 0.3, len(systems)), len(keys) // len(systems))
+    numbers = np.arange(clips)
+    labels = {
+        "id": numbers.astype(str),
+        "speaker": (numbers % 5).astype(str),
+        "naturalness": rng.random(clips),
+    }
+    table = keys.merge(pd.DataFrame(labels).assign(emotion=np.take(CLASSES, numbers % 4)), how="cross")
+    skill = table.pop("skill") + 0.3 * (table["source"] == table["corpus"])
+    return table.assign(
+        speaker=table["corpus"] + table["speaker"],
+        naturalness_pred=skill * table["naturalness"] + (1 - skill) * rng.random(len(table)),
+        emotion_pred=table["emotion"].where(rng.random(len(table)) < skill, rng.choice(CLASSES, len(table))),
+    )

@@ -3,7 +3,8 @@ import json
 import pandas as pd
 
 from benchmark.runs.inputs import PAPER_STRATEGIES
-from tests.report.made_up import made_up_predictions
+from benchmark.runs.record import Pairing
+from tests.report.made_up import CLASSES, made_up_predictions
 
 WORDED_FORMS = ("terminal", "markdown", "latex", "json")
 HOSTILE = [
@@ -65,3 +66,24 @@ def trained(table, system="same", model="same", tuned=()):
     cells = table[table.columns.intersection(["upstream", "strategy", "source", "corpus"])].drop_duplicates()
     cells = cells.assign(fold=0, system=system, model=model, finetuned=cells["upstream"].isin(tuned))
     return [row | {"rated": [True] * 3, "precision": "", "heads": {}} for row in cells.to_dict("records")]
+
+
+def matrix_run(folder, table, unlearnt=None, data=None, **record):
+    """Of format 2. `unlearnt` is by source, and `data` stands in for the hashes of some corpora."""
+    run = run_folder(folder, table, **{"trained": trained(table)} | record)
+    corpora, pairings = list(table["corpus"].unique()), []
+    hashes = {name: name for name in ("source", *corpora)} | (data or {})
+    for source, corpus in table[["source", "corpus"]].drop_duplicates().values:
+        trained_on = [name for name in corpora if name != corpus] if source == "others" else [source]
+        pairing = Pairing(
+            source=source,
+            corpus=corpus,
+            trained_on=trained_on,
+            training_data=" ".join(hashes[name] for name in trained_on),
+            test_audio=hashes[corpus],
+            unlearnt=(unlearnt or {}).get(source, []),
+        )
+        pairings.append(pairing.model_dump())
+    newer = {"format": 2, "attributes": ["naturalness"], "classes": CLASSES, "pairings": pairings}
+    (run / "run.json").write_text(json.dumps(json.loads((run / "run.json").read_text()) | newer))
+    return run

@@ -1,13 +1,14 @@
-"""Simulated systems whose true CCC is known."""
+"""Simulated systems whose true CCC or UAR is known."""
 
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtr, stdtrit
 
-from benchmark.scoring.estimate import Estimate, estimate, random_subsets
+from benchmark.scoring.estimate import Estimate, across_corpora, average, estimate, random_subsets
 from benchmark.scoring.markers import judge_column
+from benchmark.scoring.metrics import UAR
 from benchmark.scoring.significance import TESTS, interval
 
 # Standard deviations on the 0..1 scale. Errors have a part that all systems share, a part of each
@@ -17,6 +18,13 @@ ERROR_BY_SPEAKER = (0.04, 0.03, 0.015)
 ERROR_BY_CLIP = (0.08, 0.06, 0.04)
 SEED_OFFSET, SEED_SLOPE = 0.02, 0.03
 SLOPE, BETTER_SLOPE = 0.55, 0.71  # of prediction on label: true CCC 0.59 and 0.69
+
+# A clip's class is recognised where the system's skill at it, plus errors like those above, is over 0.
+SKILL, BETTER_SKILL = 0.3, 0.62  # true UAR 0.60 and 0.71
+EASE_OF_CLASS = np.array([0.6, -0.6, 0.2, -0.2])
+MISS_BY_SPEAKER = (0.4, 0.25, 0.1)  # half of this variance is particular to the class
+MISS_BY_CLIP = (0.7, 0.5, 0.3)
+SEED_SKILL = 0.05
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,8 @@ class Scenario:
     unknown: int = 0  # speakers whose clips have no name
     stochastic: bool = True  # whether the test is told that the seed matters
     one_clip_each: bool = False  # the test is told that every clip has a speaker of its own
+    class_mix: tuple[float, ...] = ()  # each class's share of the clips, if the score is UAR
+    last_class_speakers: int | None = None  # how many speakers have the last class, if not all
     remark: str = ""
 
 
@@ -42,9 +52,36 @@ def true_ccc(slope: float, scenario: Scenario) -> float:
     return float(np.mean(2 * slopes * variance / (variance * (1 + slopes**2) + noise + offsets**2)))
 
 
-def draw_column(scenario: Scenario, slopes: list[float], rng: np.random.Generator) -> list[Estimate]:
+def true_uar(skill: float, scenario: Scenario) -> float:
+    spread = np.linalg.norm([*MISS_BY_SPEAKER, *MISS_BY_CLIP, SEED_SKILL * scenario.seed_effect])
+    return float(ndtr((skill + EASE_OF_CLASS) / spread).mean())
+
+
+def _draw_speakers(scenario: Scenario, rng: np.random.Generator) -> np.ndarray:
     sizes = np.ceil(scenario.clips * rng.lognormal(0, scenario.size_spread, scenario.speakers)).astype(int)
-    speakers = np.repeat(np.arange(scenario.speakers), sizes)
+    return np.repeat(np.arange(scenario.speakers), sizes)
+
+
+def draw_classes(scenario: Scenario, skills: list[float], rng: np.random.Generator) -> list[Estimate]:
+    speakers, classes = _draw_speakers(scenario, rng), len(EASE_OF_CLASS)
+    labels = rng.choice(classes, len(speakers), p=scenario.class_mix)
+    labels[(labels == classes - 1) & (speakers >= (scenario.last_class_speakers or np.inf))] = 0
+    margin = np.reshape(skills, (-1, 1, 1)) + EASE_OF_CLASS[labels]
+    margin = margin + rng.normal(0, SEED_SKILL * scenario.seed_effect, (len(skills), scenario.seeds, 1))
+    shapes = [(), (len(skills), 1), (len(skills), scenario.seeds)]
+    for shape, by_speaker, by_clip in zip(shapes, MISS_BY_SPEAKER, MISS_BY_CLIP, strict=True):
+        drawn = rng.normal(0, by_speaker / np.sqrt(2), (*shape, scenario.speakers, classes + 1))
+        margin += drawn[..., speakers, labels] + drawn[..., speakers, -1]
+        margin += rng.normal(0, by_clip, (*shape, len(speakers)))
+    predictions, subsets = np.where(margin > 0, labels, (labels + 1) % classes), random_subsets(len(labels))
+    return [
+        estimate(labels * 1.0, system * 1.0, speakers, subsets, metric=UAR, stochastic=scenario.stochastic)
+        for system in predictions
+    ]
+
+
+def draw_column(scenario: Scenario, slopes: list[float], rng: np.random.Generator) -> list[Estimate]:
+    speakers = _draw_speakers(scenario, rng)
 
     def effect(by_speaker: float, by_clip: float, *shape: int) -> np.ndarray:
         of_speaker = rng.normal(0, by_speaker, (*shape, scenario.speakers))[..., speakers]
@@ -76,10 +113,12 @@ def subsets_interval(score: Estimate) -> tuple[float, float]:
 def simulate(scenario: Scenario, columns: int) -> dict[tuple[str, str], float]:
     """Rates, keyed by test and measure. Coverage is NaN where no interval is given."""
     rng = np.random.default_rng(1)
-    truth = true_ccc(SLOPE, scenario)
+    draw, truth, qualities = draw_column, true_ccc(SLOPE, scenario), [BETTER_SLOPE] + [SLOPE] * 4
+    if scenario.class_mix:
+        draw, truth, qualities = draw_classes, true_uar(SKILL, scenario), [BETTER_SKILL] + [SKILL] * 4
     counts: Counter = Counter()
     for _ in range(columns):
-        better, *equal = draw_column(scenario, [BETTER_SLOPE] + [SLOPE] * 4, rng)
+        better, *equal = draw(scenario, qualities, rng)
         for test, bounds in zip(TESTS, (interval, subsets_interval), strict=True):
             counts[test, "false marker, 2 systems"] += any(judge_column(equal[:2], test)[0])
             counts[test, "false marker, 4 systems"] += any(judge_column(equal, test)[0])
@@ -87,3 +126,20 @@ def simulate(scenario: Scenario, columns: int) -> dict[tuple[str, str], float]:
             counts[test, "coverage"] += np.mean(covered)
             counts[test, "power"] += bool(judge_column([better, equal[0]], test)[0][0])
     return {key: count / columns for key, count in counts.items()}
+
+
+def simulate_ranking(speakers: list[int], copies: int, rankings: int) -> tuple[float, float]:
+    """How often two equal systems are told apart, and how often an interval holds the true mean UAR.
+
+    Each corpus is tested from three sources, and stands in the matrix `copies` times.
+    """
+    rng, told_apart, covered = np.random.default_rng(1), 0, 0
+    scenarios = [Scenario(count, class_mix=(0.25,) * 4) for count in speakers]
+    names = [[f"{corpus}-{n}" for n in range(count)] for corpus, count in enumerate(speakers)] * copies
+    for _ in range(rankings):
+        drawn = [draw_classes(scenario, [SKILL] * 6, rng) for scenario in scenarios] * copies
+        a, b = (across_corpora([average(own[side::2]) for own in drawn], names) for side in (0, 1))
+        low, high = interval(a)
+        told_apart += any(judge_column([a, b], "speakers")[0])
+        covered += low <= true_uar(SKILL, scenarios[0]) <= high
+    return told_apart / rankings, covered / rankings

@@ -102,12 +102,12 @@ class _Tables:
 
 
 def _ranking(ranking: RankingTable, names: _Names, width: int) -> list[str]:
-    """A narrow terminal gets the headings' words one above another."""
-    header = [name if width >= 64 else name.replace(" ", "\n") for name in ranking.header]
-    room = (width - 28) // 2
+    """In a narrow terminal, a heading's words and an interval's ends stand one above another."""
+    space, room = " " if width >= 64 else "\n", max((width - 34) // 2, 8)
+    header = [name.replace(" ", space) for name in ranking.header]
     rows = [
         [
-            names.fit(text, room) if side == "left" else text
+            names.fit(text, room) if side == "left" else text.replace("to ", f"to{space}")
             for text, side in zip(row, ranking.sides, strict=True)
         ]
         for row in ranking.rows
