@@ -80,6 +80,7 @@ class _Planner:
         self, model: Model, finetune: Finetune | None, strategies: list[Strategy], trials: list[Trial]
     ) -> None:
         downstreams = [strategy.downstream for strategy in strategies]
+        trials = [trial for trial in trials if any(map(trial.suits, downstreams))]
         last_only = all(each.last_layer_only for each in downstreams) and _is_large(downstreams, trials)
         features = ExtractionPlanner(model, finetune, self.machine, last_only)
         # First, so that the batches in which a corpus is extracted don't depend on its labels.

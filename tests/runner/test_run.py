@@ -31,24 +31,24 @@ def test_a_run_writes_its_folder_and_scores_that_follow_from_the_predictions(rec
         pd.read_parquet(folder / "predictions.parquet"),
         pd.read_csv(folder / "results.csv"),
     )
-    system = ["upstream", "strategy", "corpus"]
+    system = ["upstream", "strategy", "source", "corpus"]
     assert list(predictions) == [*system, "seed", "id", "speaker", *ATTRIBUTES, *PREDICTED]
     assert list(results) == [*system, "attribute", "ccc", "ci_low", "ci_high", "marker", "n"]
     cells = predictions.groupby(system)
     assert set(cells.groups) == {
-        ("toy", "plain", "source"),
-        ("toy", "plain", "away"),
-        ("toy", "tuned", "away"),
+        ("toy", "plain", "source", "source"),
+        ("toy", "plain", "source", "away"),
+        ("toy", "tuned", "source", "away"),
     }
     for row in results.itertuples():
-        seeds = cells.get_group((row.upstream, row.strategy, row.corpus)).groupby("seed")
+        seeds = cells.get_group((row.upstream, row.strategy, row.source, row.corpus)).groupby("seed")
         scores = [reference_ccc(s[row.attribute], s[f"{row.attribute}_pred"]) for _, s in seeds]
         assert row.ccc == pytest.approx(np.mean(scores), abs=1e-4)
     assert (
         results.query("strategy == 'plain' and attribute == 'dominance'")["ccc"].min() > 0.6
     )  # rows line up
     record = json.loads((folder / "run.json").read_text())
-    assert (record["format"], record["precision"]["toy"], record["failures"]) == (1, "fp32", [])
+    assert (record["format"], record["precision"]["toy"], record["failures"]) == (2, "fp32", [])
     assert not any(step["cached"] for step in record["steps"])
 
 
