@@ -11,7 +11,7 @@ from benchmark.corpora.design import Design
 from benchmark.corpora.experiments import Experiment, Study
 from benchmark.corpora.leaks import unite_copies
 from benchmark.corpora.rows import Corpus, Row
-from benchmark.corpora.splits import SourceRows, adapted_and_tested, as_source, as_target
+from benchmark.corpora.splits import SourceSplits, adapted_and_tested, as_source, as_target
 from benchmark.support.problems import Problems
 
 
@@ -38,7 +38,7 @@ def pooled_study(design: Design, corpora: dict[str, Corpus], data: Path, problem
 
 
 def _check(
-    sources: dict[Corpus, SourceRows], targets: dict[Corpus, tuple[list[Row], list[Row]]], space: LabelSpace
+    sources: dict[Corpus, SourceSplits], targets: dict[Corpus, tuple[list[Row], list[Row]]], space: LabelSpace
 ) -> None:
     if len(sources) + len(targets) > 1:  # only now, so that no corpus's splits depend on the others
         everything = [row for source in sources for row in source.rows]
@@ -59,7 +59,7 @@ def _check(
 
 
 def _check_labels(
-    sources: dict[Corpus, SourceRows], tests: dict[Corpus, list[Row]], space: LabelSpace
+    sources: dict[Corpus, SourceSplits], tests: dict[Corpus, list[Row]], space: LabelSpace
 ) -> None:
     """There must be something to learn, and a labelled target must have something to score."""
     trained = {source: labels_in(rows.train, space) for source, rows in sources.items()}

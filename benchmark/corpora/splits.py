@@ -24,15 +24,15 @@ from benchmark.support.wording import counted, listing
 Folds = list[tuple[list[Row], list[Row]]]  # adapt and test
 
 
-class SourceRows(NamedTuple):
+class SourceSplits(NamedTuple):
     train: list[Row]
     dev: list[Row]
     test: list[Row]
 
 
-def as_source(corpus: Corpus) -> SourceRows:
+def as_source(corpus: Corpus) -> SourceSplits:
     if not (rows := _usable_in_a_source(corpus)):
-        return SourceRows([], [], [])
+        return SourceSplits([], [], [])
     train, dev, test, adapt = (_marked(rows, split) for split in ("train", "dev", "test", "adapt"))
     if not any(row.split for row in corpus.rows) or (corpus.reader.official and not train):
         train, dev = _hold_out(corpus, adapt or _marked(rows, ""))
@@ -54,7 +54,7 @@ def as_source(corpus: Corpus) -> SourceRows:
     check_variance(corpus, test, "test")
     warn_of_untrained_classes(corpus, train)
     warn_of_untested_classes(corpus, test)
-    return SourceRows(train, dev, test)
+    return SourceSplits(train, dev, test)
 
 
 def as_target(corpus: Corpus, data: Path, *, own_folds: bool = True) -> Folds:

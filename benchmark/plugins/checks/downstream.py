@@ -23,7 +23,7 @@ OTHER_SPACES = {
 
 
 def check_downstream(plugin: type[Downstream], options: dict[str, Any]) -> list[Verdict]:
-    trial = _Trial(plugin, {"epochs": EPOCHS, **options} if "epochs" in parameters(plugin) else options)
+    trial = _DownstreamTrial(plugin, {"epochs": EPOCHS, **options} if "epochs" in parameters(plugin) else options)
     return run_checks(
         {"builds": trial.builds, "fits": trial.fits, "shapes": trial.shapes},
         {
@@ -39,7 +39,7 @@ def check_downstream(plugin: type[Downstream], options: dict[str, Any]) -> list[
     )
 
 
-class _Trial:
+class _DownstreamTrial:
     def __init__(self, plugin: type[Downstream], options: dict[str, Any]) -> None:
         self.plugin, self.options = plugin, options
         self.pooled, self.labels = _problem(LabelSpace())

@@ -19,7 +19,7 @@ from benchmark.support.seeding import seed_all
 
 @chosen_kernels()
 def check_upstream(plugin: type[Upstream], options: dict[str, Any]) -> list[Verdict]:
-    trial = _Trial(plugin, options)
+    trial = _UpstreamTrial(plugin, options)
     return run_checks(
         {"builds": trial.builds, "shapes": trial.shapes},
         {
@@ -34,7 +34,7 @@ def check_upstream(plugin: type[Upstream], options: dict[str, Any]) -> list[Verd
     )
 
 
-class _Trial:
+class _UpstreamTrial:
     def __init__(self, plugin: type[Upstream], options: dict[str, Any]) -> None:
         self.plugin, self.options, self.device = plugin, options, choose_device()
 
