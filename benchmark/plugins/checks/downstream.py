@@ -23,7 +23,9 @@ OTHER_SPACES = {
 
 
 def check_downstream(plugin: type[Downstream], options: dict[str, Any]) -> list[Verdict]:
-    trial = _DownstreamTrial(plugin, {"epochs": EPOCHS, **options} if "epochs" in parameters(plugin) else options)
+    trial = _DownstreamTrial(
+        plugin, {"epochs": EPOCHS, **options} if "epochs" in parameters(plugin) else options
+    )
     return run_checks(
         {"builds": trial.builds, "fits": trial.fits, "shapes": trial.shapes},
         {
