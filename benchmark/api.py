@@ -12,7 +12,7 @@ from benchmark.recipe.spelling import check_options
 from benchmark.runner.available import require_corpora
 from benchmark.runner.cluster.settings import Cluster
 from benchmark.runs.folder import OutFolder
-from benchmark.runs.names import DISTANCES, OUTPUTS, PREDICTIONS, RUN, RUN_FORMAT, TRAINING
+from benchmark.runs.layout import DISTANCES, OUTPUTS, PREDICTIONS, RUN, RUN_FORMAT, TRAINING
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.files import Paths, as_path, as_paths, read_versioned
 from benchmark.support.home import data_folder

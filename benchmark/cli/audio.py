@@ -20,8 +20,8 @@ def corpus(
     options: Assignments = None,
 ) -> None:
     """Check and summarise a corpus."""
+    from benchmark.corpora.describe import describe_corpus
     from benchmark.corpora.spec import CorpusSpec
-    from benchmark.corpora.summary import describe_corpus
     from benchmark.recipe.label_keys import LabelKeys
     from benchmark.recipe.schema import validate
 

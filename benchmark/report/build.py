@@ -13,7 +13,7 @@ from benchmark.report.formats.markdown import markdown
 from benchmark.report.formats.terminal import terminal
 from benchmark.report.legend import synthetic_warning
 from benchmark.report.lineup import load_lineup
-from benchmark.runs.names import FORMATS
+from benchmark.runs.layout import FORMATS
 from benchmark.support.errors import UserError, suggest
 
 

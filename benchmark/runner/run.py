@@ -24,7 +24,7 @@ from benchmark.runner.cluster.settings import Cluster
 from benchmark.runner.dry_run import describe_plan
 from benchmark.runner.execute import InProcess, pending
 from benchmark.runs.folder import OutFolder
-from benchmark.runs.names import DISTANCES, PREDICTIONS, RUN, TRAINING
+from benchmark.runs.layout import DISTANCES, PREDICTIONS, RUN, TRAINING
 from benchmark.runs.record import Execution, Record, Results
 from benchmark.store.entries import Store, again_if_damaged
 from benchmark.support.errors import UserError

@@ -10,8 +10,8 @@ import pandas as pd
 from benchmark.contracts.corpus import OTHERS
 from benchmark.contracts.labels import LabelSpace
 from benchmark.runs.keys import System, Transfer
+from benchmark.runs.layout import DISTANCES, PREDICTIONS, RUN, TRAINING
 from benchmark.runs.migration import read_record
-from benchmark.runs.names import DISTANCES, PREDICTIONS, RUN, TRAINING
 from benchmark.runs.predictions import read_predictions
 from benchmark.runs.record import Pairing, Record, StrategyRecord, Trained
 from benchmark.support.errors import UserError

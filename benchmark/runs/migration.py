@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from benchmark.contracts.corpus import SOURCE
-from benchmark.runs.names import RUN, RUN_FORMAT
+from benchmark.runs.layout import RUN, RUN_FORMAT
 from benchmark.runs.record import Pairing, Record, StrategyRecord, Trained
 from benchmark.support.errors import UserError
 from benchmark.support.files import read_json, read_versioned

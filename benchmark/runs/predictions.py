@@ -17,7 +17,7 @@ from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.classes import class_name
 from benchmark.corpora.sheet import NO_SPEAKER, Sheet, number, read_sheet
 from benchmark.runs.keys import System, Transfer
-from benchmark.runs.names import RUN_FORMAT, predicted
+from benchmark.runs.layout import RUN_FORMAT, predicted
 from benchmark.support.errors import UserError
 from benchmark.support.wording import listing, unique
 

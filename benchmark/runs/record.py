@@ -11,7 +11,7 @@ from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.corpus import SOURCE, CorpusSummary
 from benchmark.contracts.labels import LabelSpace
 from benchmark.runs.keys import System, Transfer
-from benchmark.runs.names import RUN_FORMAT
+from benchmark.runs.layout import RUN_FORMAT
 
 
 class PluginRecord(BaseModel):

@@ -10,7 +10,7 @@ from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import SOURCE
 from benchmark.corpora.sheet import read_sheet
 from benchmark.runs.inputs import Input
-from benchmark.runs.names import DISTANCES, TRAINING
+from benchmark.runs.layout import DISTANCES, TRAINING
 from benchmark.runs.predictions import numbers, sheet_table
 
 _SERIES = ["upstream", "strategy", "source", "corpus", "fold", "seed", "attribute", "metric"]

@@ -12,7 +12,7 @@ from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import SOURCE
 from benchmark.contracts.labels import LabelSpace
 from benchmark.runs.keys import Cell, System
-from benchmark.runs.names import predicted
+from benchmark.runs.layout import predicted
 from benchmark.support.errors import UserError
 
 RECORDING = "recording:"  # starts the `speaker` of a clip of which only the recording is known

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
+from benchmark.corpora.describe import describe_corpus
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.corpora.summary import describe_corpus
 from tests.corpora import trees
 from tests.corpora.helpers import as_source, as_target, manifest, refusal, rows, stems
 

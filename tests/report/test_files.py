@@ -15,7 +15,7 @@ from benchmark.report.figures.training import gains_and_distances
 from benchmark.report.findings import analyse
 from benchmark.report.lineup import load_lineup
 from benchmark.report.published import beside_published
-from benchmark.runs.names import OUTPUTS
+from benchmark.runs.layout import OUTPUTS
 from benchmark.support.escape import latex_text
 from tests.report.made_up import write_made_up_run
 from tests.report.tables import HOSTILE, hostile_predictions, predictions, run_folder

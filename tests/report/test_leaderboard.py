@@ -12,7 +12,7 @@ from rich.cells import cell_len
 
 from benchmark.report.build import build_report
 from benchmark.report.formats.board import decimal
-from benchmark.runs.names import FORMATS
+from benchmark.runs.layout import FORMATS
 from tests.report.tables import hostile_predictions, predictions, prose, run_folder, saved, trained
 from tests.scoring.test_ccc import lin
 

@@ -25,7 +25,7 @@ def decimal(value: float, signed: bool = False, places: int = 3) -> str:
 
 
 @dataclass(frozen=True)
-class Entry:
+class PrintedScore:
     text: str
     marker: str = ""
     best: bool = False  # of its corpus and attribute, over upstreams and strategies
@@ -62,17 +62,17 @@ class Board:
     sections: list[Section]
     rows: list[str]
     groups: list[Group]
-    entries: dict[Place, Entry]
+    entries: dict[Place, PrintedScore]
     turned: bool = False  # its rows are not upstreams
 
     def heading(self, section: Section) -> str:
         return " / ".join(section)
 
-    def row(self, name: str, section: Section, groups: Sequence[Group]) -> list[Entry]:
+    def row(self, name: str, section: Section, groups: Sequence[Group]) -> list[PrintedScore]:
         places = (Place(section, name, group.title, column) for group in groups for column in group.columns)
         return [self.entries.get(place, _NOT_RUN) for place in places]
 
-    def rows_in(self, section: Section, groups: Sequence[Group]) -> dict[str, list[Entry]]:
+    def rows_in(self, section: Section, groups: Sequence[Group]) -> dict[str, list[PrintedScore]]:
         """Without the rows that have nothing to show."""
         rows = {name: self.row(name, section, groups) for name in self.rows}
         return {name: row for name, row in rows.items() if any(entry.cell for entry in row)}
@@ -98,7 +98,7 @@ class Board:
         return [Table(band, [each for each in self.sections if self.rows_in(each, band)]) for band in bands]
 
 
-_NOT_RUN = Entry(ABSENT)
+_NOT_RUN = PrintedScore(ABSENT)
 
 
 def label(attribute: str, findings: Findings) -> str:
@@ -107,7 +107,7 @@ def label(attribute: str, findings: Findings) -> str:
     return attribute[0].upper() + attribute[1:] + metric
 
 
-def _entries(findings: Findings) -> dict[Cell, Entry]:
+def _entries(findings: Findings) -> dict[Cell, PrintedScore]:
     lineup, scores = findings.lineup, findings.scores
     entries = {}
     for system, transfer in lineup.failed:
@@ -115,12 +115,12 @@ def _entries(findings: Findings) -> dict[Cell, Entry]:
         for attribute in findings.attributes:
             if tested is None or attribute in tested.labels:
                 cell = Cell(*system, *transfer, attribute)
-                entries[cell] = Entry(FAILED, cell=cell)
+                entries[cell] = PrintedScore(FAILED, cell=cell)
     contends = [not (lineup.is_matrix and cell.transfer in lineup.seen) for cell in findings.estimates]
     rivals = scores["score"].where(np.array(contends, bool))
     best = rivals == rivals.groupby([scores["corpus"], scores["attribute"]]).transform("max")
     for cell, row, is_best in zip(findings.estimates, scores.itertuples(), best, strict=True):
-        entries[cell] = Entry(decimal(row.score), row.marker, is_best, row.ci_low, row.ci_high, cell)
+        entries[cell] = PrintedScore(decimal(row.score), row.marker, is_best, row.ci_low, row.ci_high, cell)
     return entries
 
 

@@ -8,7 +8,7 @@ from benchmark.report.answer import answer
 from benchmark.report.findings import Findings
 from benchmark.report.formats.board import leaderboard
 from benchmark.report.legend import legend, synthetic_warning
-from benchmark.runs.names import RUN_FORMAT
+from benchmark.runs.layout import RUN_FORMAT
 from benchmark.support.escape import spreadsheet_text
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from benchmark.report.answer import caveats
 from benchmark.report.findings import Findings
-from benchmark.report.formats.board import Board, Entry, Group, Table, leaderboard
+from benchmark.report.formats.board import Board, Group, PrintedScore, Table, leaderboard
 from benchmark.report.legend import bold, legend, synthetic_warning
 from benchmark.report.ranking import RankingTable, ranking_table
 from benchmark.support.escape import latex_text
@@ -23,7 +23,7 @@ _OPENING = r"""% Compile this file alone, or \input it in a paper that loads boo
 \fi"""
 
 
-def _cell(entry: Entry) -> str:
+def _cell(entry: PrintedScore) -> str:
     text = "--" if entry.text == "-" else entry.text.replace("-", "$-$")
     mark = {"†": r"\rlap{$^\dagger$}", "*": r"\rlap{$^*$}", "": ""}[entry.marker]
     return (rf"\textbf{{{text}}}" if entry.best else text) + mark

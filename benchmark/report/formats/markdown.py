@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from benchmark.report.answer import answer
 from benchmark.report.findings import Findings
-from benchmark.report.formats.board import Entry, leaderboard
+from benchmark.report.formats.board import PrintedScore, leaderboard
 from benchmark.report.legend import bold, legend, synthetic_warning
 from benchmark.report.ranking import ranking_table
 from benchmark.support.escape import markdown_text
@@ -14,7 +14,7 @@ def _table(header: Sequence[str], sides: Sequence[str], rows: Sequence[Sequence[
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, sides, *rows))
 
 
-def _cell(entry: Entry) -> str:
+def _cell(entry: PrintedScore) -> str:
     return (f"**{entry.text}**" if entry.best else entry.text) + markdown_text(entry.marker)
 
 
