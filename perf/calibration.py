@@ -1,6 +1,6 @@
 """False markers, power and coverage of both tests, on simulated systems whose true CCC or UAR is known.
 
-python -m perf.calibration [COLUMNS] [ccc|uar|ranking]
+python -m perf.calibration [COLUMNS] [ccc|fixed|uar|ranking]
 """
 
 import sys
@@ -34,6 +34,7 @@ OF_CCC = (
     Scenario(50, seeds=1, stochastic=False, remark="wrongly called fixed"),
     Scenario(6, clips=700, one_clip_each=True, remark="700 clips each, every clip called a speaker"),
 )
+AGAINST_FIXED = tuple(Scenario(speakers, seeds) for seeds in (2, 3) for speakers in (10, 50, 200))
 EVEN, SKEWED = (0.25, 0.25, 0.25, 0.25), (0.7, 0.15, 0.1, 0.05)
 OF_UAR = (
     *(Scenario(speakers, class_mix=EVEN) for speakers in (6, 10, 20, 50)),
@@ -68,6 +69,16 @@ def _columns(scenarios: Sequence[Scenario], columns: int) -> list[dict]:
     return rows
 
 
+def _against_fixed(columns: int) -> list[dict]:
+    rows = []
+    for scenario in AGAINST_FIXED:
+        false, power = (f"{100 * rate:.1f}" for rate in simulation.simulate_against_fixed(scenario, columns))
+        rows.append(
+            {"speakers": scenario.speakers, "seeds": scenario.seeds, "false marker": false, "power": power}
+        )
+    return rows
+
+
 def _rankings(count: int) -> list[dict]:
     rows = []
     for speakers, copies in MATRICES:
@@ -82,6 +93,7 @@ def main(columns: str = "2000", *wanted: str) -> None:
     count = int(columns)
     tables = {
         "ccc": lambda: _columns(OF_CCC, count),
+        "fixed": lambda: _against_fixed(count),
         "uar": lambda: _columns(OF_UAR, count),
         "ranking": lambda: _rankings(count),
     }

@@ -9,6 +9,9 @@ from benchmark.corpora.rows import Corpus, Row
 from benchmark.support.wording import counted, listing
 
 BySource = dict[Corpus, list[Row]]
+Namesakes = dict[Corpus, list[str]]  # the names of a corpus's test speakers that each source has too
+
+_NAMESAKES = "They are taken to be different people; if they are not, scores will be too high."
 
 
 class LearntRows:
@@ -27,11 +30,11 @@ class LearntRows:
             for row in _one_per_speaker(rows):
                 self._by_speaker[speaker_key(row.speaker)].append((source, row))
 
-    def check_test(self, corpus: Corpus, test: list[Row]) -> None:
+    def check_test(self, corpus: Corpus, test: list[Row]) -> Namesakes:
         for source, repeats in self._repeats(corpus, test).items():
             summary = f"the same audio is in its test split and in {_learnt([source])}. Remove it from one:"
             corpus.complain(summary, pairs(repeats))
-        self._check_speakers(corpus, _one_per_speaker(test))
+        return self._check_speakers(corpus, _one_per_speaker(test))
 
     def check_dev(self, corpus: Corpus, dev: list[Row]) -> None:
         """Of a pooled source, in an index of the train splits."""
@@ -54,7 +57,7 @@ class LearntRows:
         near = _look_up(self._by_sound, (row.sound for row in rows), corpus)
         return {source: found for source, theirs in near.items() if (found := same_audio(rows, theirs))}
 
-    def _check_speakers(self, corpus: Corpus, speakers: list[Row]) -> None:
+    def _check_speakers(self, corpus: Corpus, speakers: list[Row]) -> Namesakes:
         """A name is only known to mean one person within one corpus."""
         near = _look_up(self._by_speaker, (speaker_key(row.speaker) for row in speakers), corpus)
         sharing_audio = {source for row in corpus.rows for source in self._holders.get(row.sound, ())}
@@ -62,20 +65,29 @@ class LearntRows:
         for source, theirs in near.items():
             if source.reader.synthetic:
                 continue
-            one_release = type(source.reader) is type(corpus.reader) and source.reader.official
+            published = source.reader.official and corpus.reader.official
+            one_release = published and type(source.reader) is type(corpus.reader)
             if one_release or source in sharing_audio or source.path.resolve() == corpus.path.resolve():
                 summary = (
                     f"the same speaker is in its test split and in {_learnt([source])}. Keep each in one:"
                 )
                 corpus.complain(summary, same_speakers(speakers, theirs))
-            else:
-                namesakes[source] = theirs
-        if people := same_speakers(speakers, [row for theirs in namesakes.values() for row in theirs]):
-            corpus.warn(
-                f"Test and {_learnt(namesakes)} share {counted(len(people), 'speaker name')}, such as "
-                f"{people[0]}. They are taken to be different people; if they are not, scores will be "
-                "too high."
-            )
+            elif not published:
+                namesakes[source] = same_speakers(speakers, theirs)
+        return namesakes
+
+
+def warn_of_namesakes(corpus: Corpus, namesakes: Namesakes) -> None:
+    if people := sorted(set().union(*namesakes.values())):
+        shared = f"{counted(len(people), 'speaker name')}, such as {people[0]}"
+        corpus.warn(f"Test and {_learnt(namesakes)} share {shared}. {_NAMESAKES}")
+
+
+def warn_of_namesakes_in_matrix(found: Mapping[Corpus, Namesakes]) -> None:
+    """In the same words for every corpus, so that a report says it once."""
+    people = [name for namesakes in found.values() for names in namesakes.values() for name in names]
+    for corpus in filter(found.__getitem__, found):
+        corpus.warn(f"Some speaker names, such as {min(people)}, are in more than one corpus. {_NAMESAKES}")
 
 
 def _look_up(index: Mapping[str, list[tuple[Corpus, Row]]], keys: Iterable[str], asking: Corpus) -> BySource:

@@ -10,6 +10,7 @@ from benchmark.contracts.channel import Channel
 from benchmark.contracts.corpus import CorpusSummary
 from benchmark.corpora.coverage import class_counts
 from benchmark.corpora.experiments import Domain, Split
+from benchmark.corpora.names import RECORDING
 from benchmark.corpora.rows import Corpus, Row
 from benchmark.corpora.splits import Folds
 from benchmark.support.escape import plain_text
@@ -56,5 +57,5 @@ def _unlabelled_split(corpus: Corpus, rows: list[Row]) -> Split:
     if corpus.spec.channel:
         channels = (Channel(corpus.spec.channel, corpus.spec.channel_seed),)
         clips = [replace(clip, channels=channels) for clip in clips]
-    speakers = [row.speaker or (f"recording:{row.recording}" if row.recording else None) for row in rows]
+    speakers = [row.speaker or (RECORDING + row.recording if row.recording else None) for row in rows]
     return Split(clips, DataFrame({"id": [row.id for row in rows], "speaker": speakers}))

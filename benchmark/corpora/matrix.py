@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmark.contracts.corpus import OTHERS
 from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora.across import LearntRows
+from benchmark.corpora.across import LearntRows, warn_of_namesakes_in_matrix
 from benchmark.corpora.assemble import domain_of, fold_splits, labelled_split, summary_of
 from benchmark.corpora.coverage import (
     check_train_and_dev,
@@ -157,10 +157,12 @@ def _check_across(members: list[_Member]) -> None:
     # Only now, so that no corpus's splits depend on the others.
     unite_copies([row for member in members for fold in member.folds for rows in fold for row in rows])
     learnt = LearntRows({member.corpus: member.train + member.dev for member in members})
+    namesakes = {}
     for member in members:
         adapt, test = adapted_and_tested(member.folds)
-        learnt.check_test(member.corpus, test)
+        namesakes[member.corpus] = learnt.check_test(member.corpus, test)
         learnt.check_adaptation(member.corpus, adapt)
+    warn_of_namesakes_in_matrix(namesakes)
 
 
 def _from_others(member: _Member, sources: list[_Source], design: Design) -> list[Experiment]:

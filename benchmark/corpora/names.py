@@ -8,6 +8,8 @@ from decimal import Decimal
 
 from benchmark.corpora.sheet import NO_SPEAKER
 
+RECORDING = "recording:"  # starts the `speaker` of a clip of which only the recording is known
+
 _NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]*)?(e[+-][0-9]{1,2})?", re.IGNORECASE)
 _UNSEEN = re.compile("^'|[\u200b\u200e\u200f\ufeff]")  # a spreadsheet's mark for text, and invisible ones
 _PADDING = re.compile(r"(?<![0-9])0+(?=[0-9])")

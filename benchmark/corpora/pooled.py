@@ -4,7 +4,7 @@ from pathlib import Path
 
 from benchmark.contracts.corpus import SOURCE
 from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora.across import LearntRows
+from benchmark.corpora.across import LearntRows, warn_of_namesakes
 from benchmark.corpora.assemble import domain_of, fold_splits, labelled_split, summary_of
 from benchmark.corpora.coverage import label_names, labels_in, learnable, nothing_to_score
 from benchmark.corpora.design import Design
@@ -50,9 +50,9 @@ def _check(
         trained = LearntRows({source: rows.train for source, rows in sources.items()})
         for source, rows in sources.items():
             trained.check_dev(source, rows.dev)
-            learnt.check_test(source, rows.test)
+            warn_of_namesakes(source, learnt.check_test(source, rows.test))
     for target, (adapt, test) in targets.items():
-        learnt.check_test(target, test)
+        warn_of_namesakes(target, learnt.check_test(target, test))
         learnt.check_adaptation(target, adapt)
     if all(source.sound_labels and rows.train for source, rows in sources.items()):
         _check_labels(sources, {target: test for target, (_, test) in targets.items()}, space)

@@ -5,10 +5,10 @@ from itertools import combinations
 
 from benchmark.report.credit import credit_for_adaptation, credit_for_pruning
 from benchmark.report.findings import Findings
-from benchmark.report.mistakes import likely_mistakes
+from benchmark.report.mistakes import labels_off_scale, likely_mistakes
 from benchmark.report.ranking import verdict
 from benchmark.report.untested import untested
-from benchmark.runs.joining import differing_options
+from benchmark.runs.joining import differing_finetuning, differing_options
 
 
 def answer(findings: Findings) -> list[str]:
@@ -25,5 +25,7 @@ def caveats(findings: Findings) -> list[str]:
 def _limits(findings: Findings) -> Iterator[str]:
     for pair in combinations(findings.lineup.runs, 2):
         yield from differing_options(*pair)
+        yield from differing_finetuning(*pair)
+    yield from labels_off_scale(findings.lineup)
     yield from credit_for_pruning(findings)
     yield from untested(findings)

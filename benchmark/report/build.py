@@ -11,7 +11,7 @@ from benchmark.report.formats.data import csv_text, json_text
 from benchmark.report.formats.latex import latex
 from benchmark.report.formats.markdown import markdown
 from benchmark.report.formats.terminal import terminal
-from benchmark.report.legend import synthetic_warning
+from benchmark.report.legend import corpus_warnings, synthetic_warning
 from benchmark.report.lineup import load_lineup
 from benchmark.runs.layout import FORMATS
 from benchmark.support.errors import UserError, suggest
@@ -31,8 +31,8 @@ class Report:
 
     @property
     def caveats(self) -> list[str]:
-        """Likely mistakes, pruning and untested cells, as sentences. The tables have no column for them."""
-        return caveats(self._findings)
+        """Likely mistakes, other causes, untested cells and the corpora's warnings. No table holds them."""
+        return [*caveats(self._findings), *corpus_warnings(self._findings.lineup)]
 
     def render(self, format: str = "terminal", width: int = 80) -> str:
         if format not in FORMATS:

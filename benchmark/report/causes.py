@@ -84,7 +84,7 @@ def _differences(
     chosen: set[str] = set()
     for system in a, b:
         if record := origins[system].record:
-            chosen.update(record.in_recipe("strategies", system.strategy))
+            chosen.update(record.in_recipe("strategies", system.strategy), record.recipe.get("heads") or {})
     options, others = ours.options or {}, theirs.options or {}
     for key in sorted((chosen & options.keys() & others.keys()) - {"layer"}):
         found[f"another setting of `{key}`"] = options[key] != others[key]

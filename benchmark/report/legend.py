@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
+from benchmark.corpora.names import RECORDING
 from benchmark.report.classes import absent_classes
 from benchmark.report.findings import Findings, unlearnt
 from benchmark.report.formats.board import ABSENT, FAILED, UNDEFINED, Board
@@ -15,7 +16,7 @@ from benchmark.runs.keys import Cell
 from benchmark.scoring.estimate import subset_count
 from benchmark.scoring.metrics import metric_of
 from benchmark.scoring.scores import grouped
-from benchmark.scoring.testset import RECORDING, ScoredSet
+from benchmark.scoring.testset import ScoredSet
 from benchmark.support.wording import counted, listing, unique
 
 _MOST_WARNINGS = 12  # a matrix can have one for each pair of corpora
@@ -81,7 +82,7 @@ def legend(findings: Findings, board: Board) -> list[str]:
     if findings.estimates:
         lines.append(describe_test(findings))
     lines += [
-        *_corpus_warnings(findings.lineup),
+        *corpus_warnings(findings.lineup),
         *absent_classes(findings),
         *_limits(findings),
         *_gaps(findings, board),
@@ -102,7 +103,7 @@ def describe_test(findings: Findings) -> str:
     )
 
 
-def _corpus_warnings(lineup: Lineup) -> list[str]:
+def corpus_warnings(lineup: Lineup) -> list[str]:
     corpora: dict[str, list[str]] = {}
     for record in lineup.runs.values():
         for name, corpus in record.corpora.items():

@@ -18,7 +18,14 @@ from benchmark.runs.record import Record
 from benchmark.runs.recorded import read_training, scores_by_layer
 from benchmark.scoring.diagnostics import diagnostics
 from benchmark.scoring.metrics import score_name
-from benchmark.scoring.scales import narrow_ratings, off_scale, rating_ranges, ratings
+from benchmark.scoring.scales import (
+    beyond_unit_scale,
+    follows_at_a_distance,
+    narrow_ratings,
+    off_scale,
+    rating_ranges,
+    ratings,
+)
 from benchmark.scoring.scores import defined, grouped
 from benchmark.support.wording import listing
 
@@ -33,6 +40,7 @@ def likely_mistakes(findings: Findings) -> list[str]:
         *swapped_classes(findings),
         *_unused_scale(lineup),
         *_off_scale(lineup),
+        *_distant_predictions(findings),
         *_poor_last_layer(lineup),
     ]
     return [f"Likely mistake: {sentence}" for sentence in dict.fromkeys(found)]
@@ -88,6 +96,39 @@ def _off_scale(lineup: Lineup) -> Iterator[str]:
             if system not in named and (mismatch := off_scale(scored, predicted)):
                 named.add(system)
                 yield f"{system} is on another scale than the labels of {corpus}: {mismatch}."
+
+
+def _distant_predictions(findings: Findings) -> Iterator[str]:
+    """Once for each outside system. A run's own learnt from labels on 0..1."""
+    lineup = findings.lineup
+    for system, cells in grouped(defined(findings.estimates), lambda cell: cell.system).items():
+        if lineup.origins[system].record:
+            continue
+        for cell in cells:
+            labels, predictions = lineup.sets[cell.corpus].of(cell)
+            if cell.attribute != EMOTION and follows_at_a_distance(labels, predictions):
+                rated = ~np.isnan(labels)
+                ours, theirs = (
+                    f"{v.mean():.2f} ± {v.std():.2f}" for v in (predictions[:, rated], labels[rated])
+                )
+                yield (
+                    f"{system} follows {cell.attribute} on {cell.corpus}, but loses much CCC to offset "
+                    f"or scale (it predicts {ours}, and the labels are {theirs}). Check that both are on one "
+                    "scale; if they are, the score stands."
+                )
+                break
+
+
+def labels_off_scale(lineup: Lineup) -> Iterator[str]:
+    found = []
+    for corpus, scored in lineup.sets.items():
+        if names := listing(name for name, labels in ratings(scored).items() if beyond_unit_scale(labels)):
+            found.append(f"{corpus} ({names})")
+    if found:
+        yield (
+            f"The labels of {listing(found)} are not on 0..1. Their scores hold only if every system "
+            "predicts on the labels' own scale."
+        )
 
 
 def _poor_last_layer(lineup: Lineup) -> Iterator[str]:

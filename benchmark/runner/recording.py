@@ -97,6 +97,7 @@ def _upstreams(
             upstream=upstreams[model.name].upstream,
             checkpoint=None if checkpoint is None else str(checkpoint),
             revision=model.revision,
+            finetune=recipe.finetuning_of(model.name).model_dump(),
             dev_scores_by_layer={
                 source: np.mean(scores, axis=0).round(4).tolist()
                 for source, scores in probed[model.name].items()

@@ -12,7 +12,7 @@ from benchmark.contracts.labels import LabelSpace
 from benchmark.runs.keys import System, Transfer
 from benchmark.runs.layout import DISTANCES, PREDICTIONS, RUN, TRAINING
 from benchmark.runs.migration import read_record
-from benchmark.runs.predictions import read_predictions
+from benchmark.runs.predictions import read_predictions, united_speakers
 from benchmark.runs.record import Pairing, Record, StrategyRecord, Trained
 from benchmark.support.errors import UserError
 from benchmark.support.hashing import content_digest
@@ -100,6 +100,8 @@ def load_input(path: Path) -> tuple[Input, pd.DataFrame]:
         raise UserError(f"{file} has no rows. Write one for each system, seed and clip.")
     if record:
         synthetic += [name for name, corpus in record.corpora.items() if corpus.synthetic]
+    else:
+        table["speaker"] = united_speakers(table, file)
     return Input(path, record, space, seeds, frozenset(synthetic), seeded), table
 
 

@@ -1,6 +1,7 @@
 """The checks that two inputs can share a leaderboard: each name has one meaning."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ def check_joinable(a: Input, b: Input) -> None:
     if a.record and b.record:
         _check_sources(a, b, a.record, b.record)
         _check_tested(a, b, a.record, b.record)
+        _check_adapted(a, b)
         _check_plugins(a, b, a.record, b.record)
     _check_systems(a, b)
 
@@ -91,6 +93,19 @@ def _check_tested(a: Input, b: Input, *records: Record) -> None:
         _require_same(f"The corpus '{name}'", a, b, ours[name], theirs[name])
 
 
+def _check_adapted(a: Input, b: Input) -> None:
+    """The audio that was there to adapt on matters only where both runs used it."""
+
+    def facts(run: Input) -> dict[str, Facts]:
+        adapted = {row.transfer for rows in run.trained.values() for row in rows if row.adapted}
+        pairings = (pairing for transfer, pairing in run.pairings.items() if transfer in adapted)
+        return {each.corpus: {"adaptation_audio": each.adaptation_audio} for each in pairings}
+
+    ours, theirs = facts(a), facts(b)
+    for name in sorted(ours.keys() & theirs.keys()):
+        _require_same(f"The corpus '{name}'", a, b, ours[name], theirs[name])
+
+
 def _check_plugins(a: Input, b: Input, ours: Record, theirs: Record) -> None:
     def require_same(kind: str, first: Mapping, second: Mapping, *fields: str) -> None:
         for name in filter(second.__contains__, first):
@@ -149,6 +164,27 @@ def differing_options(a: Input, b: Input) -> Iterator[str]:
         if theirs and (difference := _difference(ours.options or {}, theirs.options or {})):
             runs = f"{a.path.name} and {b.path.name}"
             yield f"{name} differs between {runs}, which may be the cause of a lead: {difference}."
+
+
+def differing_finetuning(a: Input, b: Input) -> Iterator[str]:
+    """The first two upstreams that were fine-tuned differently, unless one recipe sets them both so."""
+    ours, theirs = _finetuning(a), _finetuning(b)
+    for first, second in product(ours, theirs):
+        in_one_recipe = theirs.get(first) == ours[first] or ours.get(second) == theirs[second]
+        if not in_one_recipe and (difference := _difference(ours[first], theirs[second])):
+            yield (
+                f"Fine-tuning differs between {first} in {a.path.name} and {second} in {b.path.name}, which "
+                f"may be the cause of a lead: {difference}."
+            )
+            return
+
+
+def _finetuning(run: Input) -> dict[str, Facts]:
+    """The settings of each upstream that was fine-tuned."""
+    if run.record is None:
+        return {}
+    tuned = (row.upstream for row in run.record.trained if row.finetuned)
+    return {name: run.record.upstreams[name].finetune or {} for name in tuned}
 
 
 def _difference(ours: Facts, theirs: Facts) -> str:

@@ -14,6 +14,15 @@ from benchmark.support.files import read_json, read_versioned
 # What format 1 may leave unsaid of the built-in plugins.
 _LEARN_FROM_TRAIN_ALONE = ("regressor", "ridge", "ada", "dal", "standardise", "coral", "mmd")
 _WAV2VEC2_TUNED_BLOCKS = 12
+_FINETUNE_DEFAULTS = {
+    "epochs": 10,
+    "batch_size": 32,
+    "learning_rate": 1e-4,
+    "decay": 0.8,
+    "crop_seconds": 12,
+    "keep_layers": None,
+    "seed": 0,
+}
 
 
 def read_record(folder: Path) -> Record:
@@ -35,6 +44,7 @@ def _from_format_1(run: dict[str, Any], folder: Path) -> Record:
             audio = run["corpora"][key].get("test_audio")
             record.pairings.append(Pairing(corpus=key, training_data=source, test_audio=audio))
     for name, upstream in record.upstreams.items():
+        upstream.finetune = _finetuning(record, name)
         if scores := run["upstreams"][name].get("dev_ccc_by_layer"):
             upstream.dev_scores_by_layer = {SOURCE: scores}
     for strategy in record.strategies.values():
@@ -85,9 +95,14 @@ def _frozen_layers(record: Record, upstream: str) -> int | None:
     return 1 if record.upstreams[upstream].upstream == "fbank" else record.frozen_layers(upstream)
 
 
-def _most_tuned_layers(record: Record, upstream: str) -> int | None:
+def _finetuning(record: Record, upstream: str) -> dict[str, Any]:
+    """An upstream's own settings were written with the defaults of those that it left to the recipe."""
     own = record.in_recipe("upstreams", upstream).get("finetune") or {}
-    shared = record.recipe.get("finetune") or {}
+    chosen = {key: value for key, value in own.items() if value != _FINETUNE_DEFAULTS.get(key)}
+    return (record.recipe.get("finetune") or {}) | chosen
+
+
+def _most_tuned_layers(record: Record, upstream: str) -> int | None:
     default = _WAV2VEC2_TUNED_BLOCKS if record.upstreams[upstream].upstream == "wav2vec2" else None
-    blocks = own.get("keep_layers") or shared.get("keep_layers") or default
+    blocks = _finetuning(record, upstream).get("keep_layers") or default
     return blocks + 1 if blocks else None

@@ -15,6 +15,7 @@ from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import SOURCE
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.classes import class_name
+from benchmark.corpora.names import RECORDING, lookalikes, speakers_of
 from benchmark.corpora.sheet import NO_SPEAKER, Sheet, number, read_sheet
 from benchmark.runs.keys import System, Transfer
 from benchmark.runs.layout import RUN_FORMAT, predicted
@@ -69,6 +70,27 @@ def read_predictions(path: Path) -> Predictions:
         about.get("synthetic", []),
         *_seeds(table),
     )
+
+
+def united_speakers(table: pd.DataFrame, path: Path) -> pd.Series:
+    """As in a manifest: letter case and spacing tell no two people apart, and `01` beside `1` is refused."""
+    codes, cells = pd.factorize(table["speaker"])
+    people = [cell for cell in cells if not cell.startswith(RECORDING)]
+    spellings = dict(zip(people, speakers_of(people), strict=True))
+    names = pd.array([*(spellings.get(cell, cell) or None for cell in cells), None], dtype="string")
+    speakers = pd.Series(names[codes], table.index)
+    if unsure := [name for alike in lookalikes(spellings.values(), any_case=True) for name in alike]:
+        # Each corpus has its own people, and each system may have its own names for them.
+        by_system = speakers[speakers.isin(unsure)].groupby(
+            [table[key] for key in ("corpus", *System._fields)]
+        )
+        for (corpus, *_), own in by_system:
+            if alike := lookalikes(own.unique(), any_case=True):
+                raise UserError(
+                    f"{path}: speaker is ambiguous in '{corpus}'. Write {listing(map(repr, alike[0]))} alike "
+                    "if they are one speaker, and rename one if not."
+                )
+    return speakers
 
 
 def _seeds(table: pd.DataFrame) -> tuple[dict[tuple[System, Transfer], set[int]], frozenset[System]]:

@@ -25,6 +25,7 @@ class UpstreamRecord(PluginRecord):
     upstream: str
     checkpoint: str | None = None
     revision: str | None = None
+    finetune: dict[str, Any] | None = None  # the recipe's settings, with its own laid over them
     # A ridge probe's score on dev for each frozen layer, as the mean over what is scored, by `source`.
     dev_scores_by_layer: dict[str, list[float]] = {}
 

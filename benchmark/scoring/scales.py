@@ -5,10 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchmark.contracts import EMOTION
+from benchmark.scoring.moments import ccc_from_sums, diagnose, group_sums
 from benchmark.scoring.testset import ByLabel, ScoredSet
 
 # An unbounded regressor overshoots the scale now and then, but not this far for this share of clips.
 _OVERSHOOT, _MOST_BEYOND = 0.1, 0.25
+
+_GOOD_CORRELATION = 0.3  # Pearson's r
+# An honest system shrinks towards the mean, and on a new corpus it drifts, but seldom this far on 0..1.
+_FARTHEST_DRIFT, _WIDEST_SPREAD = 0.3, 1.5
+_ROUNDING = 1e-3
 
 # Means of several raters avoid the ends: WHiSER's valence spans .17 to .87. Ratings of 1..5 that are
 # declared as 1..7 leave a third unused.
@@ -50,6 +56,23 @@ def off_scale(scored: ScoredSet, predicted: ByLabel) -> str:
                     f"and the labels run from {labels.min():.3g} to {labels.max():.3g}"
                 )
     return ""
+
+
+def beyond_unit_scale(labels: np.ndarray) -> bool:
+    return bool((np.abs(labels - 0.5) > 0.5 + _ROUNDING).any())
+
+
+def follows_at_a_distance(labels: np.ndarray, predictions: np.ndarray) -> bool:
+    """Whether (seeds, clips) predictions correlate well, yet lose CCC as those on another scale do."""
+    sums = group_sums(labels, predictions, np.zeros(len(labels), int), 1)
+    parts = {name: values.mean() for name, values in diagnose(sums).items()}
+    if not parts["pearson"] > max(_GOOD_CORRELATION, 3 / np.sqrt(sums[0].max())):
+        return False
+    kept, drift = ccc_from_sums(sums).mean() / parts["pearson"], abs(parts["offset"])
+    too_wide = parts["scale"] > _WIDEST_SPREAD
+    if beyond_unit_scale(labels):  # a sign in itself, so less is enough
+        return bool(kept < 2 / 3 and (drift > np.nanstd(labels) * 2 / 3 or too_wide))
+    return bool(kept < 1 / 2 and (drift > _FARTHEST_DRIFT or too_wide))
 
 
 def rating_ranges(labels: np.ndarray, attributes: Sequence[str]) -> dict[str, tuple[float, float]]:

@@ -55,8 +55,27 @@ def speakers_test(a: Estimate, b: Estimate) -> tuple[float, float]:
     """t and p for a - b, with speakers paired and each system's seeds as its own."""
     if not (a.testable and b.testable):
         return np.nan, np.nan
-    spread = _over_speakers_and_seeds(a.left_out - b.left_out, a, a.seed_errors, b.seed_errors)
-    return _t_test(a.value - b.value, *spread)
+    left_out = a.left_out - b.left_out
+    t, p = _t_test(a.value - b.value, *_over_speakers_and_seeds(left_out, a, a.seed_errors, b.seed_errors))
+    varying = [each.seed_errors for each in (a, b) if np.abs(each.seed_errors).max() > _NEGLIGIBLE]
+    if abs(t) > 0 and [len(errors) for errors in varying] == [2]:
+        # Two seeds often agree by chance, and Satterthwaite's rule would then trust the speakers alone.
+        p = _banerjee(a.value - b.value, _speaker_variance(left_out, a), _seed_variance(varying[0]))
+    return t, p
+
+
+def _banerjee(difference: float, speakers: Component, seeds: Component) -> float:
+    """The p at which the difference equals the root sum of squares of each part's own margin of error."""
+    from scipy.optimize import brentq  # slow to import, and seldom needed
+
+    (speaker_variance, speaker_freedom), (seed_variance, seed_freedom) = speakers, seeds
+
+    def excess(seed_t: float) -> float:
+        speaker_t = stdtrit(speaker_freedom, stdtr(seed_freedom, -seed_t))
+        return speaker_t**2 * speaker_variance + seed_t**2 * seed_variance - difference**2
+
+    seed_t = brentq(excess, 0, 2 * abs(difference) / np.sqrt(seed_variance))
+    return float(2 * stdtr(seed_freedom, -seed_t))
 
 
 def subsets_test(a: Estimate, b: Estimate) -> tuple[float, float]:

@@ -11,11 +11,11 @@ import pandas as pd
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import SOURCE
 from benchmark.contracts.labels import LabelSpace
+from benchmark.corpora.names import RECORDING
 from benchmark.runs.keys import Cell, System
 from benchmark.runs.layout import predicted
 from benchmark.support.errors import UserError
 
-RECORDING = "recording:"  # starts the `speaker` of a clip of which only the recording is known
 _SAME = 1e-3  # values saved with three decimals are still the same values
 
 ByLabel = dict[str, np.ndarray]  # for each attribute, and `emotion`, whose values are the classes' numbers

@@ -11,7 +11,9 @@ import soundfile
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora import across
 from benchmark.corpora.design import Design
+from benchmark.corpora.load import load_corpus
 from benchmark.corpora.study import load_study
+from benchmark.support.problems import Problems
 from tests.corpora.helpers import manifest, refusal, stems
 
 CLASSES = LabelSpace((), ("anger", "neutral", "sadness"))
@@ -210,8 +212,6 @@ def test_leaks_are_found_between_any_two_corpora(corpus):
     assert "corpora.b" not in message and matrix(protocols=("within",), a=a, c=copied)
     related = corpus("c", extra=["a3.wav,a1,fear"])  # audio that neither learns from
     assert "same speaker is in its test split" in refusal(matrix, a=a, c=related)
-    namesakes = matrix(a=a, b=b, c=corpus("c", speaker=["A0", "b01"])).summaries["c"].warnings
-    assert any("of corpora.a and corpora.b share 2 speaker names" in warning for warning in namesakes)
 
 
 def test_leaks_are_found_between_pooled_sources(corpus):
@@ -229,3 +229,22 @@ def test_leaks_are_found_between_pooled_sources(corpus):
 def test_the_checks_compare_no_rows_of_corpora_that_share_nothing(corpus, monkeypatch):
     monkeypatch.setattr(across, "same_audio", lambda *_: pytest.fail("compared"))
     assert len(cells(matrix(**{name: corpus(name) for name in "abcd"}))) == 4 * 5
+
+
+def test_a_matrix_has_one_warning_of_namesakes(corpus):
+    speakers = {"a": ["03", "x"], "b": ["3", "y"], "c": ["03", "y"], "d": ["p", "q"]}
+    study = matrix(**{name: corpus(name, (8, 8), speaker=own) for name, own in speakers.items()})
+    said = {key: [w for w in own.warnings if "different people" in w] for key, own in study.summaries.items()}
+    assert said["a"] == said["b"] == said["c"] and len(said["a"]) == 1 and not said["d"]
+    assert "such as 03" in said["a"][0]
+
+
+@pytest.mark.parametrize("official", [(True, True), (True, False), (False, True)])
+def test_two_published_corpora_have_no_namesakes(corpus, official):
+    corpora = []
+    for name, published in zip("ab", official, strict=True):
+        own = load_corpus(corpus(name, speaker=["03"]), name, Path(), Problems(), CLASSES)
+        own.reader = type(name, (), {"official": published, "synthetic": False})()
+        corpora.append(own)
+    a, b = corpora
+    assert across.LearntRows({a: a.rows}).check_test(b, b.rows) == ({} if all(official) else {a: ["03"]})

@@ -130,3 +130,17 @@ def test_every_form_says_that_the_best_is_picked_on_test_scores(tmp_path):
         assert "best strategy is picked on these test scores" in prose(report, form)
     assert "picked on these test scores" in report.render("latex")
     assert json.loads(report.render("json"))["ranking"][0]["best_picked_on"] == "test scores"
+
+
+@pytest.mark.parametrize(("epochs", "includes"), [(1, "another setting of `epochs`"), (20, "")])
+def test_a_setting_under_heads_is_a_cause(tmp_path, epochs, includes):
+    table = predictions(["u"], ["L", "A"], danish=(300, 10))
+    table.loc[table["strategy"] == "L", list(table.filter(like="_pred"))] -= 0.3
+    runs = []
+    for name, about, heads in ("L", L, {"epochs": epochs}), ("A", mine(downstream="ada"), {"epochs": 20}):
+        strategies = {name: about | {"options": {"layer": "last", **heads}}}
+        own = table[table["strategy"] == name]
+        runs.append(run_folder(tmp_path / name, own, strategies=strategies, recipe={"heads": heads}))
+    report = build_report(runs)
+    assert list(report.comparisons.query("kind == 'adaptation'")["includes"]) == [includes]
+    assert ("helped" in prose(report)) == (not includes)

@@ -54,7 +54,8 @@ def test_ratings_that_leave_much_of_the_scale_unused(tmp_path, spans, named):
     ("scores", "about", "warned"),
     [
         ([0.5, 0.7, 0.2], {}, True),
-        ([0.5, 0.7, 0.62], {}, False),
+        ([0.5, 0.7, 0.56], {}, False),
+        ([0.5, 0.7, 0.54], {}, True),
         ([0.5, 0.7, 0.2], {"options": {"layer": "auto"}}, False),
         ([0.5, 0.7, 0.2], {"finetune": True}, False),
     ],
@@ -65,7 +66,8 @@ def test_a_last_layer_far_worse_than_another(tmp_path, scores, about, warned):
         "strategies": {"L": {"downstream": "regressor", **about}},
     }
     said = mistakes(run_folder(tmp_path / "run", predictions(["u"], ["L"]), **record))
-    assert ("read by L, is far worse than layer 1 on source dev (CCC .200 against .700)" in said) == warned
+    figures = f"(CCC {scores[-1]:.3f} against .700)".replace("0.", ".")
+    assert (f"read by L, is far worse than layer 1 on source dev {figures}" in said) if warned else not said
 
 
 def test_a_run_with_no_probe_is_judged_by_the_layers_that_auto_scored(tmp_path):
@@ -77,3 +79,53 @@ def test_a_run_with_no_probe_is_judged_by_the_layers_that_auto_scored(tmp_path):
         "u,AUTO,danish,0,0,arousal,,1,shift_share,1\n"
     )
     assert "(CCC .200 against .700)" in mistakes(run)
+
+
+def rescaled(tmp_path, labels, predicted, shrink=1, shift=0):
+    """A good system whose arousal is rated on one span and predicted on another."""
+    table = predictions(["u"], ["L"], danish=(300, 10))
+    table["arousal_pred"] = 0.5 + shift + shrink * (table["arousal_pred"] - 0.5)
+    for name, (low, high) in ("arousal", labels), ("arousal_pred", predicted):
+        table[name] = low + (high - low) * table[name]
+    return saved(table, tmp_path / "p.parquet")
+
+
+@pytest.mark.parametrize(
+    ("labels", "predicted", "shrink"),
+    [
+        ((0, 1), (-1, 1), 0.3),
+        ((0, 1), (-0.5, 0.5), 0.6),
+        ((1, 7), (1, 5), 1),
+        ((1, 5), (1, 7), 1),
+        ((0.45, 0.55), (0, 1), 1),
+    ],
+)
+def test_an_outside_system_that_follows_the_labels_at_a_distance(tmp_path, labels, predicted, shrink):
+    said = mistakes(rescaled(tmp_path, labels, predicted, shrink))
+    assert said.count("u / L follows arousal on danish") == 1 and "valence" not in said
+
+
+@pytest.mark.parametrize(
+    ("span", "shrink", "shift"), [((0, 1), 0.1, 0), ((0, 1), 1, 0.22), ((0, 1), 0.3, -0.2), ((1, 7), 0.1, 0)]
+)
+def test_a_shrunken_or_shifted_system_is_no_mistake(tmp_path, span, shrink, shift):
+    assert mistakes(rescaled(tmp_path, span, span, shrink, shift)) == ""
+
+
+def test_a_distant_system_that_learnt_nothing_is_no_sign_of_another_scale(tmp_path):
+    table = predictions(["u"], ["L"])
+    table["arousal_pred"] = 0.02 * table["arousal"] + np.random.default_rng(0).uniform(0, 0.1, len(table))
+    assert mistakes(saved(table, tmp_path / "p.parquet")) == ""
+
+
+@pytest.mark.parametrize("span", [(0, 1), (1, 7), (-1, 1)])
+def test_labels_beyond_0_to_1_get_a_caveat(tmp_path, span):
+    said = " ".join(build_report([rescaled(tmp_path, span, span)]).caveats)
+    assert ("The labels of danish (arousal) are not on 0..1" in said) == (span != (0, 1))
+
+
+def test_a_corpus_s_warning_is_a_caveat_and_is_said_once(tmp_path):
+    corpora = {"danish": {"warnings": ["Its clips are labelled in the source."]}}
+    report = build_report([run_folder(tmp_path / "run", predictions(), corpora=corpora)])
+    assert "danish: Its clips are labelled in the source." in report.caveats
+    assert all(prose(report, form).count("labelled in the source") == 1 for form in WORDED_FORMS)

@@ -128,6 +128,7 @@ def test_the_record_has_what_a_report_needs_to_credit_a_gain(recipe, tmp_path):
     assert found == {"plain": (3, [2]), "tuned": (2, [1]), "low": (3, [1]), "AUTO": (3, [0, 1, 2])}
     assert [name for name, about in record["strategies"].items() if about["trains_on_dev"]] == ["AUTO"]
     assert [name for name, about in record["strategies"].items() if about["deterministic"]] == ["low"]
+    assert record["upstreams"]["hubert"]["finetune"]["keep_layers"] == 1
 
 
 @pytest.mark.usefixtures("no_figures")

@@ -197,3 +197,29 @@ def test_the_test_is_the_runs_own_if_they_agree(table, run, tmp_path):
     assert build_report([paper, run]).significance == "speakers"
     with pytest.raises(UserError, match="Did you mean 'subsets'"):
         build_report([paper], significance="subset")
+
+
+def respelt(table, *spellings):
+    """One speaker's clips take these names in turn."""
+    names = table["id"].map(lambda clip: spellings[int(clip.partition("_")[2]) // 6 % len(spellings)])
+    return table.assign(speaker=table["speaker"].mask(table["speaker"] == "s0", names))
+
+
+@pytest.mark.parametrize("name", ["p.csv", "p.parquet"])
+def test_one_speaker_spelt_in_several_ways_is_never_several(table, tmp_path, name):
+    expected = results(saved(respelt(table, "Anna B"), tmp_path / name))
+    found = results(saved(respelt(table, "Anna B", "anna  b", "ANNA B"), tmp_path / name))
+    pd.testing.assert_frame_equal(found, expected)
+    for other in "01", "001", "1.0":
+        with pytest.raises(UserError, match=f"{name}: speaker is ambiguous in 'danish'.*'{other}'"):
+            results(saved(respelt(table, "1", other), tmp_path / name))
+
+
+def test_spellings_that_are_no_ambiguity(table, tmp_path):
+    results(run_folder(tmp_path / "run", respelt(table, "1", "01")))  # an earlier release let these through
+    for column, value in ("corpus", "near"), ("upstream", "big"):
+        both = predictions(near=(60, 6), far=(60, 6))
+        both["speaker"] = both["speaker"].mask(both[column] == value, both["speaker"].str.replace("s", "s0"))
+        results(saved(both, tmp_path / "p.parquet"))
+    tapes = saved(respelt(table, "recording:aB", "recording:Ab"), tmp_path / "p.parquet")
+    assert build_report([tapes]).predictions["speaker"].nunique() == 7

@@ -1,13 +1,15 @@
 import json
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from benchmark import UserError
+from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.report.build import build_report
 from benchmark.support.hashing import content_digest
-from tests.report.tables import WORDED_FORMS, predictions, prose, run_folder, saved
+from tests.report.tables import WORDED_FORMS, predictions, prose, run_folder, saved, trained
 
 PREDICTED = ["arousal_pred", "valence_pred", "dominance_pred"]
 
@@ -108,7 +110,7 @@ def test_overshoot_and_a_scale_shared_with_the_labels_are_no_mismatch(tmp_path):
     assert noisy["arousal_pred"].max() > 1.2
     rated = table.assign(**(1 + 4 * table.filter(regex="arousal")))
     for each in noisy, rated:
-        assert "scale" not in prose(build_report([saved(each, tmp_path / "p.parquet")]))
+        assert "Likely mistake" not in prose(build_report([saved(each, tmp_path / "p.parquet")]))
 
 
 def test_a_run_s_own_system_on_another_scale_is_named_in_the_answer(tmp_path):
@@ -186,3 +188,42 @@ def damage(file, place=20):
     content = bytearray(file.read_bytes())
     content[place] ^= 1
     file.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "audio", "refused"), [("ADA", "other", True), ("ADA", "same", False), ("L", "other", False)]
+)
+def test_systems_that_adapted_on_other_audio_are_not_joined(tmp_path, strategy, audio, refused):
+    runs = []
+    for upstream, name, heard in ("a", "ADA", "same"), ("b", strategy, audio):
+        table = predictions([upstream], [name])
+        pairings = [{"corpus": "danish", "adaptation_audio": heard}]
+        rows = [row | {"adapted": name == "ADA"} for row in trained(table)]
+        runs.append(run_folder(tmp_path / upstream, table, format=2, pairings=pairings, trained=rows))
+    for inputs in runs, runs[::-1]:
+        with pytest.raises(UserError, match=r"'danish'.*`adaptation_audio`") if refused else nullcontext():
+            build_report(inputs)
+
+
+def tuning(shared, **own):
+    """As format 1 has it: an upstream's own settings come with the defaults of the rest."""
+    entry = {"name": "b", "finetune": FinetuneSettings(**own).model_dump() if own else None}
+    return {"recipe": {"finetune": FinetuneSettings(**shared).model_dump(), "upstreams": [entry]}}
+
+
+@pytest.mark.parametrize(
+    ("theirs", "tuned", "said"),
+    [
+        (tuning({"epochs": 6}), "ab", "`epochs` is 1 in one and 6 in the other"),
+        (tuning({"epochs": 1}, decay=0.5), "ab", "`decay` is 0.8 in one and 0.5 in the other"),
+        (tuning({"epochs": 6}, epochs=1), "ab", ""),
+        (tuning({"epochs": 6}), "a", ""),
+    ],
+)
+def test_other_settings_of_fine_tuning_are_named(tmp_path, theirs, tuned, said):
+    runs = []
+    for name, record in ("a", tuning({"epochs": 1})), ("b", theirs):
+        table = predictions([name], ["LR"])
+        runs.append(run_folder(tmp_path / name, table, trained=trained(table, tuned=list(tuned)), **record))
+    found = [line for line in build_report(runs).caveats if "may be the cause of a lead" in line]
+    assert len(found) == bool(said) and said in "".join(found)

@@ -1,9 +1,10 @@
 """Simulated systems whose true CCC or UAR is known."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import ndtr, stdtrit
 
 from benchmark.scoring.estimate import Estimate, across_corpora, average, estimate, random_subsets
@@ -80,7 +81,10 @@ def draw_classes(scenario: Scenario, skills: list[float], rng: np.random.Generat
     ]
 
 
-def draw_column(scenario: Scenario, slopes: list[float], rng: np.random.Generator) -> list[Estimate]:
+def draw_column(
+    scenario: Scenario, slopes: list[float], rng: np.random.Generator, fixed: int = 0
+) -> list[Estimate]:
+    """The first `fixed` systems have one seed, which has no effect."""
     speakers = _draw_speakers(scenario, rng)
 
     def effect(by_speaker: float, by_clip: float, *shape: int) -> np.ndarray:
@@ -89,9 +93,10 @@ def draw_column(scenario: Scenario, slopes: list[float], rng: np.random.Generato
 
     labels = effect(LABEL_BY_SPEAKER, LABEL_BY_CLIP)
     runs = (len(slopes), scenario.seeds, 1)
+    seed_effect = np.where(np.arange(len(slopes)) < fixed, 0, scenario.seed_effect)[:, None, None]
     predictions = (
-        rng.normal(np.reshape(slopes, (-1, 1, 1)), SEED_SLOPE * scenario.seed_effect, runs) * labels
-        + rng.normal(0, SEED_OFFSET * scenario.seed_effect, runs)
+        rng.normal(np.reshape(slopes, (-1, 1, 1)), SEED_SLOPE * seed_effect, runs) * labels
+        + rng.normal(0, SEED_OFFSET * seed_effect, runs)
         + effect(ERROR_BY_SPEAKER[0], ERROR_BY_CLIP[0])
         + effect(ERROR_BY_SPEAKER[1], ERROR_BY_CLIP[1], len(slopes), 1)
         + effect(ERROR_BY_SPEAKER[2], ERROR_BY_CLIP[2], len(slopes), scenario.seeds)
@@ -100,7 +105,10 @@ def draw_column(scenario: Scenario, slopes: list[float], rng: np.random.Generato
     told = np.where(speakers < scenario.unknown, -1, speakers)
     if scenario.one_clip_each:
         told = np.arange(len(speakers))
-    return [estimate(labels, system, told, subsets, stochastic=scenario.stochastic) for system in predictions]
+    return [estimate(labels, system[:1], told, subsets) for system in predictions[:fixed]] + [
+        estimate(labels, system, told, subsets, stochastic=scenario.stochastic)
+        for system in predictions[fixed:]
+    ]
 
 
 def subsets_interval(score: Estimate) -> tuple[float, float]:
@@ -126,6 +134,18 @@ def simulate(scenario: Scenario, columns: int) -> dict[tuple[str, str], float]:
             counts[test, "coverage"] += np.mean(covered)
             counts[test, "power"] += bool(judge_column([better, equal[0]], test)[0][0])
     return {key: count / columns for key, count in counts.items()}
+
+
+def simulate_against_fixed(scenario: Scenario, columns: int) -> tuple[float, float]:
+    """How often a system is told from an equally good fixed one, and how often a better one is marked."""
+    rng, false, found = np.random.default_rng(1), 0, 0
+    truth, unseeded = true_ccc(SLOPE, scenario), replace(scenario, seed_effect=0)
+    slope = brentq(lambda slope: true_ccc(slope, unseeded) - truth, 0, 1)
+    for _ in range(columns):
+        fixed, equal, better = draw_column(scenario, [slope, SLOPE, BETTER_SLOPE], rng, fixed=1)
+        false += any(judge_column([equal, fixed], "speakers")[0])
+        found += bool(judge_column([better, fixed], "speakers")[0][0])
+    return false / columns, found / columns
 
 
 def simulate_ranking(speakers: list[int], copies: int, rankings: int) -> tuple[float, float]:

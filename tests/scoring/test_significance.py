@@ -158,3 +158,25 @@ def test_the_test_of_means_over_cells_is_calibrated():
     columns = (draw_column(Scenario(8), [SLOPE] * 6, rng) for _ in range(500))
     rate = np.mean([speakers_test(average(cells[:3]), average(cells[3:]))[1] < 0.05 for cells in columns])
     assert 0.01 <= rate <= 0.07
+
+
+@pytest.mark.parametrize("seed_spread", [0.3, 1, 3, 10])
+def test_two_seeds_against_a_fixed_system_hold_the_level(seed_spread):
+    """The speakers' standard error is 1, and `seed_spread` is the seeds'."""
+    rng, sizes, false = np.random.default_rng(0), np.ones(100), 0
+    fixed = Estimate(0, 0 * sizes, sizes, np.zeros(1), np.zeros(5))
+    for _ in range(1000):
+        gaps, seeds = rng.normal(0, 10, 100), rng.normal(0, seed_spread * np.sqrt(2), 2)
+        errors = (seeds - seeds.mean()) / np.sqrt(2)
+        seeded = Estimate(gaps.mean() + seeds.mean(), (gaps.sum() - gaps) / 99, sizes, errors, np.zeros(5))
+        false += speakers_test(seeded, fixed)[1] < 0.05
+    assert false <= 55
+
+
+@pytest.mark.parametrize("copies", [1, 2, 3])
+def test_two_seeds_against_a_fixed_system_meet_each_variance_s_own_critical_value(copies):
+    sizes, left_out = np.ones(5), np.array([-0.01, 0, 0, 0, 0.01])
+    gap = np.hypot(stats.t.isf(0.015, 4) * np.sqrt(4 * left_out.var()), stats.t.isf(0.015, 1) * 0.005)
+    seeded = Estimate(gap, left_out, sizes, np.array([0.005, -0.005]) / np.sqrt(2), np.zeros(5))
+    fixed = Estimate(0, 0 * sizes, sizes, np.zeros(copies), np.zeros(5))
+    assert speakers_test(seeded, fixed)[1] == speakers_test(fixed, seeded)[1] == pytest.approx(0.03)
