@@ -51,7 +51,8 @@ def test_more_sources_with_the_same_errors_do_not_narrow_the_interval(classes, t
     pd.testing.assert_frame_equal(a.drop(columns="cells"), b.drop(columns="cells"))
 
 
-def test_adaptation_is_judged_for_each_source_and_never_within_a_corpus(classes, tmp_path):
+def test_adaptation_is_judged_for_each_source_and_never_within_a_corpus(tmp_path):
+    classes = made_up_matrix(CORPORA, SYSTEMS, seeds=3).drop(columns=["naturalness", "naturalness_pred"])
     classes.loc[classes.eval("strategy == 'ADA' and source == 'a'"), "emotion_pred"] = "anger"
     report = build_report([saved(classes, tmp_path / "p.parquet")])
     tests = report.comparisons.query("kind == 'adaptation'")
