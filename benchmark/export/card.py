@@ -43,7 +43,8 @@ def _scores(choice: Choice, scored: list[str]) -> str:
     for key, own in results[results["corpus"].isin(tested)].groupby("corpus", sort=False, observed=True):
         values = {row.attribute: row.uar if row.attribute == EMOTION else row.ccc for row in own.itertuples()}
         synthetic = any(run.corpora[each].synthetic for each in (key, *choice.pairing.trained_on))
-        cells = ["undefined" if pd.isna(values.get(name)) else f"{values[name]:.3f}" for name in scored]
+        printed = {name: "undefined" if pd.isna(value) else f"{value:.3f}" for name, value in values.items()}
+        cells = [printed.get(name, "-") for name in scored]
         rows.append([markdown_text(f"{key} (synthetic)" if synthetic else key), *cells])
     return tabulate(rows, ["test set", *map(markdown_text, scored)], tablefmt="github", disable_numparse=True)
 

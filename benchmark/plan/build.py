@@ -66,7 +66,7 @@ def build_plan(recipe: Recipe, study: Study, systems: Systems, machine: Machine)
                 planner.add(step.result, step, tuned, own)
     if not planner.plan.parts:
         raise UserError(
-            "Every strategy here adapts to a target, and under `within` there is none. Add a protocol, or L."
+            "Every strategy here adapts, and no cell has a target to adapt on. Add a protocol, or L."
         )
     return planner.plan
 
@@ -108,9 +108,8 @@ class _Planner:
         target, corpus = trial.adapt if downstream.adapts else None, trial.experiment.corpus
         if target and not target.clips:
             raise UserError(
-                f"The corpus '{corpus}' has no clips to adapt on, which {strategy.name} needs. Give it a "
-                "second speaker, mark some rows `adapt` in its `split` column, or name a folder of audio "
-                "under `adapt`."
+                f"targets.{corpus} has no clips to adapt on, which {strategy.name} needs. "
+                "Mark some rows `adapt` in its `split` column, or name a folder of audio under `adapt`."
             )
         augmented = _augmented(source, downstream)
         data: list[Rows] = [source.train, source.dev, *augmented, *([target] if target else [])]

@@ -49,6 +49,17 @@ class SourceRows(Rows):
     def key(self) -> str:
         return digest(self.keys.tobytes(), self.labels.tobytes(), *self.context)
 
+    @cached_property
+    def content(self) -> str:
+        """A hash of the clips and of the labels that they have, whatever the order of the study's lists."""
+        names, domains = (*self.space.attributes, *self.space.classes), []
+        for domain in np.unique(self.domains):
+            own = self.domains == domain
+            columns = zip(names, self.labels[own].T, self.rated, strict=True)
+            labels = {name: digest(column.tobytes()) for name, column, rated in columns if rated}
+            domains.append(digest(self.keys[own].tobytes(), labels))
+        return digest(sorted(domains))
+
     @property
     def context(self) -> list[object]:
         """What else gives the labels their meaning. Empty for the paper's study, whose keys have none."""

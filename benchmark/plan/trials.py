@@ -23,10 +23,12 @@ class Trial:
         return self.experiment.source, self.experiment.corpus
 
     def suits(self, downstream: Downstream) -> bool:
-        """Without a target, a method that adapts runs only under `within`, and only if it can."""
-        if self.adapt or not downstream.adapts:
+        """In a matrix, a method that adapts skips a corpus with no clips for that, and most skip `within`."""
+        if not downstream.adapts:
             return True
-        return self.experiment.source != SOURCE and not downstream.needs_target
+        if self.experiment.source == SOURCE:
+            return self.adapt is not None
+        return bool(self.adapt.clips) if self.adapt else not downstream.needs_target
 
 
 def trials_of(study: Study) -> list[Trial]:

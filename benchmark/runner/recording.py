@@ -15,7 +15,6 @@ from benchmark.features.precision import Precision
 from benchmark.features.predict import HEAD_WEIGHTS
 from benchmark.plan import variants
 from benchmark.plan.build import Part, Plan
-from benchmark.plan.rows import Rows
 from benchmark.plan.sources import label_columns
 from benchmark.plan.steps.step import Machine
 from benchmark.plan.systems import Systems
@@ -27,6 +26,7 @@ from benchmark.runs import record
 from benchmark.scoring.scales import rating_ranges
 from benchmark.store.entries import Store
 from benchmark.support.hashing import digest
+from benchmark.support.wording import unique
 
 _PACKAGES = ("ser-benchmark", "torch", "transformers", "numpy", "scipy", "pandas", "soundfile", "soxr")
 
@@ -47,7 +47,7 @@ def describe_results(
         corpora=_corpora(study),
         pairings=[_pairing(trials) for trials in folds.values()],
         missing=_missing(recipe, systems, [trials[0] for trials in folds.values()], parts),
-        notes=_notes(systems),
+        notes=_notes(systems, plan.trials),
         trained=[_trained(part, store) for part in parts],
     )
 
@@ -145,15 +145,17 @@ def _pairing(folds: list[Trial]) -> record.Pairing:
         source=experiment.source,
         corpus=experiment.corpus,
         trained_on=[domain.corpus for domain in experiment.domains],
-        training_data=_hash(rows for trial in folds for rows in (trial.source.train, trial.source.dev)),
+        training_data=_hash(
+            rows.content for trial in folds for rows in (trial.source.train, trial.source.dev)
+        ),
         test_audio=digest(np.sort(np.concatenate([trial.test.keys for trial in folds])).tobytes()),
-        adaptation_audio=_hash(trial.adapt for trial in folds if trial.adapt) if folds[0].adapt else None,
+        adaptation_audio=_hash(trial.adapt.key for trial in folds if trial.adapt) if folds[0].adapt else None,
         unlearnt=np.array([*space.attributes, *space.classes])[~learnt].tolist(),
     )
 
 
-def _hash(all_rows: Iterable[Rows]) -> str:
-    return digest(sorted({rows.key for rows in all_rows}))
+def _hash(hashes: Iterable[str]) -> str:
+    return digest(sorted(set(hashes)))
 
 
 def _missing(
@@ -172,11 +174,19 @@ def _missing(
     return missing
 
 
-def _notes(systems: Systems) -> list[str]:
+def _notes(systems: Systems, trials: list[Trial]) -> list[str]:
     names_by_remark: dict[str, list[str]] = {}
     for strategy in systems.strategies:
-        names_by_remark.setdefault(strategy.downstream.remark, []).append(strategy.name)
+        runs = any(trial.suits(strategy.downstream) for trial in trials)
+        remark = strategy.downstream.remark if runs else "not run, as no cell here has a target to adapt on."
+        names_by_remark.setdefault(remark, []).append(strategy.name)
     notes = [f"{', '.join(names)}: {remark}" for remark, names in names_by_remark.items() if remark]
+    if any(strategy.downstream.adapts for strategy in systems.strategies):
+        alone = unique(trial.experiment.corpus for trial in trials if trial.adapt and not trial.adapt.clips)
+        notes += [
+            f"{corpus} has one speaker and so no clips to adapt on: no adapting strategy is tested there."
+            for corpus in alone
+        ]
     if any(strategy.finetune for strategy in systems.strategies):
         frozen = sorted(systems.untrainable)
         notes += [f"{name} has no parameters to fine-tune, so it is frozen throughout." for name in frozen]

@@ -256,7 +256,7 @@ def test_a_large_study_keeps_one_layer_until_a_strategy_wants_more(
 
 def test_adaptation_clips_count_towards_a_large_study(recipe, monkeypatch, store_folder):
     monkeypatch.setattr("benchmark.plan.build.KEEP_ALL_LAYERS_UP_TO_CLIPS", 32 + 12 + 12 + 16)
-    adapting = {"strategies": ["standardise"], "heads": {"epochs": 1, "units": 4}}
+    adapting = {"strategies": ["L", "standardise"], "heads": {"epochs": 1, "units": 4}}
     large = benchmark.run(recipe, overrides=adapting)
     assert {np.load(shard).shape[1] for shard in store_folder.rglob("pooled.npy")} == {1}
     monkeypatch.setenv("BENCHMARK_CACHE", str(store_folder / "other"))

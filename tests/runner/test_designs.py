@@ -114,6 +114,22 @@ def test_a_corpus_labels_change_no_prediction_made_for_it_from_others(matrix, ch
     pd.testing.assert_frame_equal(before, for_a(), check_exact=True)
 
 
+def test_a_corpus_of_one_speaker_costs_a_matrix_only_its_adapted_cells(matrix):
+    edit_table(matrix["corpora"]["c"], lambda table: table.assign(speaker="alone"))
+    run = benchmark.run({**frozen(matrix), "protocols": ["leave-one-out"]})
+    tested = run.results.groupby("strategy", observed=True)["corpus"].agg(set).to_dict()
+    assert tested == {"ridge": {*"abc"}, "centred": {*"ab"}} and not run.failures
+    assert "c has one speaker" in run.report.render()
+
+
+def test_runs_that_list_their_classes_in_another_order_join(matrix):
+    matrix |= {"protocols": ["leave-one-out"], "heads": {}}
+    benchmark.run({**matrix, "strategies": [named("ridge")]}, out="one")
+    benchmark.run({**matrix, "strategies": ["ridge"], "classes": CLASSES[::-1]}, out="other")
+    scores = benchmark.compare(["one", "other"]).results.set_index(["strategy", "corpus"])["uar"]
+    pd.testing.assert_series_equal(scores["my-ridge"], scores["ridge"])
+
+
 def test_each_model_of_a_matrix_is_exported_by_its_source(matrix, cli):
     run = benchmark.run({**matrix, "strategies": ["ridge"], "heads": {}})
     names = {"upstream": "toy", "strategy": "ridge"}
