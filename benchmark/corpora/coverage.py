@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection
+from typing import Literal
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.labels import LabelSpace
@@ -73,18 +74,10 @@ def check_train_and_dev(corpus: Corpus, train: list[Row], dev: list[Row]) -> Non
         corpus.notes.append(f"Dev lacks {listing(lacking)}, which train has.")
 
 
-def warn_of_untrained_classes(corpus: Corpus, train: list[Row]) -> None:
-    if train and (lacking := lacking_classes(corpus, train)):
-        corpus.warn(f"Its training clips lack {lacking}. A model predicts only the classes of its sources.")
-
-
-def warn_of_untested_classes(corpus: Corpus, test: list[Row]) -> None:
-    if not (test and (lacking := lacking_classes(corpus, test))):
-        return
-    if present := labels_in(test, corpus.space).classes:
-        corpus.warn(f"Its test clips lack {lacking}, so its UAR is over {listing(present)} only.")
-    else:
-        corpus.warn(f"Its test clips lack {lacking}, so it has no UAR.")
+def note_lacking_classes(corpus: Corpus, rows: list[Row], role: Literal["training", "test"]) -> None:
+    """Not a warning: the report finds this in the results, and says there what it does to them."""
+    if rows and (lacking := lacking_classes(corpus, rows)):
+        corpus.notes.append(f"Its {role} clips lack {lacking}.")
 
 
 def lacking_classes(corpus: Corpus, rows: list[Row]) -> str:
@@ -103,11 +96,24 @@ def note_other_classes(corpus: Corpus) -> None:
         )
 
 
+def forgotten_classes(rows: list[Row], space: LabelSpace) -> str:
+    """The line that a recipe lacks, if these rows have classes and no label that it asks for."""
+    found = sorted(class_counts(rows))
+    if space.classes or len(found) < 2 or labelled(rows, space):
+        return ""
+    return f"`classes: [{', '.join(found[:_MOST_CLASSES_NAMED])}]`"
+
+
 def check_labels_exist(corpora: Collection[Corpus], space: LabelSpace, problems: Problems) -> None:
     """A name that no corpus has is misspelt. The default attributes are only an offer."""
     if not all(corpus.rows and corpus.sound_labels for corpus in corpora):
         return
     rows = [row for corpus in corpora for row in corpus.rows]
+    if space.attributes == ATTRIBUTES and (line := forgotten_classes(rows, space)):
+        problems.add(f"These corpora have only classes, and no ratings. Add {line}, or some of them.")
+        for corpus in corpora:
+            corpus.sound_labels = False
+        return
     found = labels_in(rows, space)
     for name in space.attributes if space.attributes != ATTRIBUTES else ():
         if name not in found.attributes:

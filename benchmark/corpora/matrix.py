@@ -13,8 +13,8 @@ from benchmark.corpora.coverage import (
     labels_in,
     lacking_classes,
     learnable,
+    note_lacking_classes,
     nothing_to_score,
-    warn_of_untrained_classes,
 )
 from benchmark.corpora.design import Design
 from benchmark.corpora.experiments import Domain, Experiment, Split, Study
@@ -54,11 +54,15 @@ def matrix_study(design: Design, corpora: dict[str, Corpus], data: Path, problem
     crossed = len(corpora) > 1 and design.protocols != ("within",)
     members = [_member(key, corpus, data) for key, corpus in corpora.items()]
     for member in members:
-        if member.corpus.rows and member.corpus.sound_labels:
-            if "within" in design.protocols:
-                _add_within(member)
-            if crossed:
-                _add_train_and_dev(member)
+        if not (member.corpus.rows and member.corpus.sound_labels):
+            continue
+        if not labelled(member.corpus.rows, design.space):
+            member.corpus.warn("It has none of the study's labels, so it is only predicted.")
+            continue
+        if "within" in design.protocols:
+            _add_within(member)
+        if crossed:
+            _add_train_and_dev(member)
     if crossed:
         _check_across(members)
     problems.refuse()
@@ -109,12 +113,12 @@ def _add_train_and_dev(member: _Member) -> None:
         corpus.warn(f"It is no source for the other corpora, since {reason}.")
         return
     corpus.notes += notes
-    warn_of_untrained_classes(corpus, member.train)
+    note_lacking_classes(corpus, member.train, "training")
 
 
 def _add_within(member: _Member) -> None:
     """Every fold or none, so that the cell is scored on the same clips as the rest of its column."""
-    corpus, experiments, notes, warnings = member.corpus, [], [], []
+    corpus, experiments, notes = member.corpus, [], []
     given = given_folds(corpus.rows)
     parts = given or speaker_halves(corpus.rows)
     if len(parts) < 2:
@@ -137,20 +141,18 @@ def _add_within(member: _Member) -> None:
             return
         notes += [f"`within`, {name}: {remark}" for remark in remarks]
         if (lacking := lacking_classes(corpus, train)) != lacking_anyway:
-            warnings.append(f"Under `within`, the training clips for {name} lack {lacking}.")
+            notes.append(f"Under `within`, the training clips for {name} lack {lacking}.")
         domain, split = domain_of(member.key, corpus, train, dev), shared.get(tuple(test))
         experiments.append(
             Experiment(member.key, member.key, fold, (domain,), None, split or labelled_split(corpus, test))
         )
+    member.within = experiments
+    corpus.notes += notes
     if unknown := sum(not row.speaker for row in corpus.rows):
-        warnings.append(
+        corpus.warn(
             f"No speaker is known for {counted(unknown, 'clip')}, so under `within` one person may be both "
             "trained and tested on, and scores may be too high."
         )
-    member.within = experiments
-    corpus.notes += notes
-    for warning in warnings:
-        corpus.warn(warning)
 
 
 def _check_across(members: list[_Member]) -> None:

@@ -8,10 +8,10 @@ from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.coverage import (
     check_train_and_dev,
     check_variance,
+    forgotten_classes,
     labelled,
     labels_in,
-    warn_of_untested_classes,
-    warn_of_untrained_classes,
+    note_lacking_classes,
 )
 from benchmark.corpora.groups import each_with_the_rest, given_folds, speaker_halves
 from benchmark.corpora.holdout import hold_out_sample, hold_out_speakers
@@ -52,8 +52,8 @@ def as_source(corpus: Corpus) -> SourceSplits:
     train = keep_apart(corpus, train, dev, ("train", "dev"))
     check_train_and_dev(corpus, train, dev)
     check_variance(corpus, test, "test")
-    warn_of_untrained_classes(corpus, train)
-    warn_of_untested_classes(corpus, test)
+    note_lacking_classes(corpus, train, "training")
+    note_lacking_classes(corpus, test, "test")
     return SourceSplits(train, dev, test)
 
 
@@ -79,7 +79,7 @@ def as_target(corpus: Corpus, data: Path, *, own_folds: bool = True) -> Folds:
     if test and corpus.sound_labels and not labels_in(test, corpus.space).width:
         absent = "No labels of the study" if corpus.space.classes else "No ratings"
         corpus.notes.append(f"{absent}: its clips are predicted, but can't be scored.")
-    warn_of_untested_classes(corpus, test)
+    note_lacking_classes(corpus, test, "test")
     return [(keep_apart(corpus, adapt, part, ("adapt", "test")), part) for adapt, part in folds]
 
 
@@ -98,6 +98,8 @@ def _usable_in_a_source(corpus: Corpus) -> list[Row]:
     if not usable:
         if space.classes and (own := sorted({row.emotion for row in corpus.rows} - {""})):
             remedy = f"Its classes, {listing(own)}, are not in `classes`."
+        elif line := forgotten_classes(corpus.rows, space):
+            remedy = f"It has only classes. Add {line}, or some of them."
         else:
             remedy = f"Add a column for {' or '.join(space.scored)}."
         corpus.complain(f"a source needs labels. {remedy}")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmark.report.answer import caveats
+from benchmark.report.classes import absent_classes
 from benchmark.report.findings import Findings, analyse
 from benchmark.report.formats.data import csv_text, json_text
 from benchmark.report.formats.latex import latex
@@ -32,7 +33,8 @@ class Report:
     @property
     def caveats(self) -> list[str]:
         """Likely mistakes, other causes, untested cells and the corpora's warnings. No table holds them."""
-        return [*caveats(self._findings), *corpus_warnings(self._findings.lineup)]
+        findings = self._findings
+        return [*caveats(findings), *corpus_warnings(findings.lineup), *absent_classes(findings)]
 
     def render(self, format: str = "terminal", width: int = 80) -> str:
         if format not in FORMATS:

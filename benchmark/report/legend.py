@@ -136,7 +136,9 @@ def _limits(findings: Findings) -> Iterator[str]:
 
 
 def _unverified(lineup: Lineup) -> Iterator[str]:
-    """What a joint report has to take on trust."""
+    """What a report has to take on trust."""
+    if not lineup.runs and not lineup.is_matrix and SOURCE not in lineup.corpora:
+        yield "With no run.json, every corpus is taken to be unseen in training."
     if tables := [each.path.name for each in lineup.origins.values() if lineup.runs and not each.record]:
         yield f"Not checked, for want of a run.json: the source and test audio behind {listing(tables)}."
     if len(lineup.runs) > 1 and not hashes_compare(*lineup.runs.values()):
@@ -163,8 +165,9 @@ def _unscored(findings: Findings) -> Iterator[str]:
         yield f"No labels of {names} in {listing(corpora)}."
     untrained: dict[str, list[str]] = {}
     for transfer, name in sorted(unlearnt(lineup)):
-        tested = lineup.sets.get(transfer.corpus)
-        if tested and name in tested.labels and name in findings.attributes:
+        tested, source = lineup.sets.get(transfer.corpus), lineup.sets.get(transfer.source)
+        said_above = lineup.is_matrix and source and name not in source.labels
+        if tested and name in tested.labels and name in findings.attributes and not said_above:
             untrained.setdefault(name, []).append(str(transfer))
     for name, where in untrained.items():
         yield f"No training labels of {name} for {listing(where)}."

@@ -15,6 +15,7 @@ from benchmark.report.roles import Baseline, regressors, roles_of, unadapted
 from benchmark.runs.inputs import Input, load_input
 from benchmark.runs.joining import check_joinable
 from benchmark.runs.keys import System, Transfer
+from benchmark.runs.outside import in_the_runs_terms
 from benchmark.runs.record import Pairing, Record, StrategyRecord
 from benchmark.scoring.scales import off_scale
 from benchmark.scoring.testset import ScoredSet, align
@@ -70,7 +71,7 @@ class Lineup:
 def load_lineup(paths: Sequence[Path]) -> Lineup:
     if not paths:
         raise UserError("Name at least one run folder or predictions table.")
-    tables = dict(load_input(path) for path in dict.fromkeys(map(Path, paths)))
+    tables = in_the_runs_terms(dict(load_input(path) for path in dict.fromkeys(map(Path, paths))))
     inputs = list(tables)
     for a, b in combinations(inputs, 2):
         check_joinable(a, b)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from benchmark.report.findings import Findings
 from benchmark.report.formats.board import decimal, leaderboard
+from benchmark.runs.inputs import Input
 from benchmark.runs.keys import Question, System, Transfer
 from benchmark.scoring.summary import ALL, Contestant
 from benchmark.support.wording import counted, listing, unique
@@ -80,9 +81,14 @@ def _upstreams_title(findings: Findings) -> str:
 
 def verdict(findings: Findings) -> str:
     if findings.ranking.empty:
-        who = "systems" if findings.lineup.is_matrix else "upstreams"
-        why = f"the {who} share no corpus and attribute" if findings.entered else "nothing was scored"
-        return f"No ranking: {why}."
+        if not findings.entered:
+            return "No ranking: nothing was scored."
+        if findings.lineup.is_matrix:
+            return (
+                "No ranking: the systems share no source, corpus and attribute. Those that learnt from the "
+                "same corpus need the same name for it in `source`."
+            )
+        return "No ranking: the upstreams share no corpus and attribute."
     return " ".join([_leader(findings), *_left_out(findings)])
 
 
@@ -106,17 +112,36 @@ def _left_out(findings: Findings) -> Iterator[str]:
         return listing(names)
 
     everyone = list(lineup.origins) if lineup.is_matrix else [System(name, ALL) for name in lineup.upstreams]
-    if unranked := [name for name in everyone if name not in findings.ranked]:
+    sources = {question.transfer.source for question in ranked}
+    unranked, foreign = [], set[str]()
+    for name in everyone:
+        trained_on = {question.transfer.source for question in covered.get(name, ())}
+        if trained_on and trained_on.isdisjoint(sources):
+            yield _from_other_sources(name, lineup.origins[name], trained_on, sources)
+            foreign |= trained_on
+        elif name not in findings.ranked:
+            unranked.append(name)
+    if unranked:
         gaps = (
             f"{_called(name)} has none on {named(ranked - covered.get(name, set()))}" for name in unranked
         )
         yield f"Not ranked, for want of scores: {'; '.join(gaps)}."
-    if omitted := scored - ranked:
+    if omitted := {question for question in scored - ranked if question.transfer.source not in foreign}:
         lacking = listing(_called(name) for name in findings.ranked if omitted - covered[name])
         yield f"The ranking leaves out {named(omitted)}, for want of scores from {lacking}."
     strategies = {frozenset(cell.strategy for cell in own) for own in findings.ranked.values()}
     if len(strategies) > 1 and not lineup.is_matrix:
         yield "The upstreams are ranked on different strategies, which may be the cause of a lead."
+
+
+def _from_other_sources(system: System, origin: Input, own: set[str], ranked: set[str]) -> str:
+    ours, theirs = (listing(map(repr, sorted(names))) for names in (own, ranked))
+    remedy = (
+        "Report its run apart."
+        if origin.record
+        else f"If it learnt from the same corpora, name them so in a `source` column of {origin.path.name}."
+    )
+    return f"{system} is not ranked: its `source` is {ours}, and the ranking's is {theirs}. {remedy}"
 
 
 def _leader(findings: Findings) -> str:

@@ -40,6 +40,8 @@ def _check_sources(a: Input, b: Input, *records: Record) -> None:
         other = theirs.get(transfer) or alike.get(transfer.training)
         if other is None:
             continue
+        if hashed and pairing.training_data != other.training_data:
+            _check_labels(a, b, *records)
         pairings = zip(records, (pairing, other), strict=True)
         if difference := _difference(*(_known(_source_facts(*each, hashed)) for each in pairings)):
             where = "" if transfer.source == SOURCE else f" for {transfer}"
@@ -48,6 +50,19 @@ def _check_sources(a: Input, b: Input, *records: Record) -> None:
                 "between their systems could come from the training data, so report them apart, or run both "
                 "on one source."
             )
+
+
+def _check_labels(a: Input, b: Input, *records: Record) -> None:
+    """Other labels change the hash of the training data, which would not tell the reader why."""
+
+    def facts(record: Record) -> Facts:
+        return {"classes": sorted(record.classes), "attributes": sorted(record.attributes)}
+
+    if difference := _difference(*map(facts, records)):
+        raise UserError(
+            f"{a.path} and {b.path} were trained on different labels: {difference}. Report them apart, or "
+            "run both with the same labels."
+        )
 
 
 def _source_facts(record: Record, pairing: Pairing, hashed: bool) -> Facts:

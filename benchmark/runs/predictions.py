@@ -41,6 +41,8 @@ def read_predictions(path: Path) -> Predictions:
     table, about = _read_parquet(path) if is_parquet else (_read_text(path), {})
     labels = _labels_of(table, path)
     attributes = tuple(name for name in labels if name != EMOTION)
+    if "source" in table and (_text(table["source"]).fillna("") == "").all():
+        del table["source"]
     for name in table.columns.intersection([*_REQUIRED, "source"]):
         table[name] = _text(table[name])
         if (blank := table[name].fillna("") == "").any():
@@ -178,7 +180,9 @@ def _labels_of(table: pd.DataFrame, path: Path) -> list[str]:
     used = (*_KEYS, *labels, *map(predicted, labels))
     if repeated := [name for name in table.columns[table.columns.duplicated()] if name in used]:
         raise UserError(f"{path} has two columns that mean '{repeated[0]}'. Keep one.")
-    needed = [*_REQUIRED, *(name for name in _USUAL_LABELS if predicted(name) in table)]
+    # Beside labels that can be scored, a lone `emotion_pred` is just another column.
+    expected = ATTRIBUTES if labels else _USUAL_LABELS
+    needed = [*_REQUIRED, *(name for name in expected if predicted(name) in table)]
     missing = [name for name in needed if name not in table]
     if missing or not labels:
         raise UserError(
@@ -207,7 +211,7 @@ def _name_classes(table: pd.DataFrame, path: Path, declared: Sequence[str]) -> t
 
 def _class_in(cell: str) -> str | None:
     value = number(cell)
-    return None if value is not None and np.isnan(value) else class_name(cell)
+    return None if value is not None and np.isnan(value) else class_name(cell) or None
 
 
 def _text(column: pd.Series) -> pd.Series:

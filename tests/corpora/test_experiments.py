@@ -142,9 +142,9 @@ def test_cells_with_nothing_to_learn_or_score_are_left_out_and_named(corpus):
     assert cells(study) == {(source, key) for key, sources in expected.items() for source in sources}
     warnings = {key: " ".join(summary.warnings) for key, summary in study.summaries.items()}
     assert "not tested from acted, solo and others" in warnings["rated"]
-    assert "no source for the other corpora" in warnings["bare"]
-    for text in "no `within` cell", "training clips lack neutral", "UAR is over anger and sadness only":
-        assert text in warnings["solo"]
+    assert "only predicted" in warnings["bare"]
+    assert "no `within` cell" in warnings["solo"] and "lack" not in warnings["solo"]
+    assert "Its training clips lack neutral." in study.summaries["solo"].notes
     assert "no cell that can be trained" in refusal(matrix, a=corpus("a", (8,)))
 
 
@@ -180,9 +180,7 @@ def test_pooled_sources_keep_their_domains_and_their_test_splits(corpus):
     assert (acted.corpus, len(acted.train.clips), rated.corpus) == ("acted", 6, "rated")
     assert acted.train.table.arousal.isna().all() and rated.train.table.emotion.isna().all()
     assert "5 clips, of joy (5)" in study.summaries["new"].notes[0]
-    assert study.summaries["new"].warnings == [
-        "Its test clips lack anger, so its UAR is over neutral and sadness only."
-    ]
+    assert "Its test clips lack anger." in study.summaries["new"].notes
 
 
 def test_labels_that_cannot_be_meant_are_refused(corpus):
@@ -248,3 +246,18 @@ def test_two_published_corpora_have_no_namesakes(corpus, official):
         corpora.append(own)
     a, b = corpora
     assert across.LearntRows({a: a.rows}).check_test(b, b.rows) == ({} if all(official) else {a: ["03"]})
+
+
+def test_corpora_with_only_classes_ask_for_classes(corpus):
+    a, b = corpus("a"), corpus("b")
+    remedy = "`classes: [anger, fear, neutral, sadness]`"
+    for design in Design(corpora={"a": a, "b": b}), Design(sources={"source": a}, targets={"b": b}):
+        said = refusal(load_study, design, Path())
+        assert said.count(remedy) == 1 and "fold" not in said and "Add a column" not in said
+    rated = Design(sources={"source": a}, targets={"c": corpus("c", arousal=(1, 2, 3))})
+    assert remedy in refusal(load_study, rated, Path())
+
+
+def test_a_corpus_without_labels_gets_one_warning(corpus):
+    study = matrix(a=corpus("a"), b=corpus("b", classes=[""]))
+    assert study.summaries["b"].warnings == ["It has none of the study's labels, so it is only predicted."]

@@ -5,7 +5,7 @@ import pytest
 
 from benchmark import UserError
 from benchmark.report.build import build_report
-from tests.report.made_up import made_up_matrix
+from tests.report.made_up import CLASSES, made_up_matrix
 from tests.report.tables import matrix_run, prose, saved
 
 SYSTEMS = [("big", "L"), ("small", "L")]
@@ -60,9 +60,17 @@ def test_what_a_source_lacks_is_stated(tmp_path):
     report = build_report(
         [matrix_run(tmp_path / "run", table, unlearnt={"a": ["anger"], "b": ["naturalness"]})]
     )
-    assert "No training clips of anger for a from itself and b from a:" in prose(report)
+    said = "No training clips of anger in a: test clips of that class count as errors in UAR."
+    assert said in prose(report) and said in report.caveats
     assert set(report.results.query("source == 'b'")["attribute"]) == {"emotion"}
     assert "No training labels of naturalness for a from b" in prose(report)
+
+
+def test_a_corpus_without_classes_is_named_once(tmp_path):
+    table = made_up_matrix(["a", "b"], SYSTEMS[:1], clips=20)
+    table["emotion"] = table["emotion"].mask(table["corpus"] == "a")
+    said = prose(build_report([matrix_run(tmp_path / "run", table, unlearnt={"a": CLASSES})]))
+    assert "No labels of emotion in a." in said and "No training" not in said
 
 
 def test_a_table_of_classes_alone_joins_one_whose_other_clips_have_only_ratings(table, tmp_path):
@@ -100,7 +108,7 @@ def test_swapped_classes_are_named_and_confused_ones_are_not(table, report_of):
     [said] = report_of(
         table.assign(emotion=table["emotion"].mask(in_b, table["emotion"].replace(swap)))
     ).caveats
-    assert said.startswith("Likely mistake: anger and happiness look swapped in b:")
+    assert said.startswith("Likely mistake: anger and happiness look swapped in b or in the source:")
     coin = np.random.default_rng(0).choice(list(swap), len(table))
     for guess in coin, "anger":
         confused = table["emotion_pred"].mask(table["emotion"].isin(swap), guess)

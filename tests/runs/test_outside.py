@@ -1,0 +1,98 @@
+"""Outside tables, read in the terms of the runs beside them."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from benchmark import UserError
+from benchmark.report.build import build_report
+from tests.report.made_up import made_up_matrix
+from tests.report.tables import matrix_run, predictions, prose, run_folder, saved
+
+
+@pytest.fixture
+def table():
+    return made_up_matrix(["a", "b"], [("big", "L")], clips=40).query("source != corpus")
+
+
+@pytest.fixture
+def joined(tmp_path):
+    def report(run, outside):
+        return build_report([saved(outside.assign(upstream="mine"), tmp_path / "mine.csv"), run])
+
+    return report
+
+
+def scores(report, upstream):
+    return report.results.query("upstream == @upstream").drop(columns="upstream").to_csv(index=False)
+
+
+def test_a_word_for_no_class_is_an_empty_cell(table, tmp_path):
+    def results(label, guess):
+        edited = table.assign(
+            emotion=table["emotion"].mask(table["id"] == "1", label),
+            emotion_pred=table["emotion_pred"].mask((table["id"] == "2") & (table["corpus"] == "a"), guess),
+        )
+        return build_report([saved(edited, tmp_path / "p.csv")]).render("csv")
+
+    assert results("xxx", "unknown") == results(None, None)
+
+
+@pytest.mark.parametrize("name", ["Naturalness", "Voice quality"])
+def test_an_attribute_is_spelt_as_the_run_spells_it(table, tmp_path, joined, name):
+    table = table.rename(columns=lambda column: column.replace("naturalness", name))
+    run = matrix_run(tmp_path / "run", table)
+    about = {b"benchmark": json.dumps({"attributes": [name]})}
+    pq.write_table(pa.table(table).replace_schema_metadata(about), run / "predictions.parquet")
+    report = joined(run, table)
+    assert scores(report, "mine") == scores(report, "big") and name in scores(report, "mine")
+    copy = saved(table, tmp_path / "copy.csv")
+    assert build_report([run, copy]).render("csv") == build_report([run]).render("csv")
+
+
+def test_labels_outside_the_runs_classes_are_not_scored(table, tmp_path, joined):
+    other = table["id"] == "1"
+    table = table.assign(emotion_pred=table["emotion_pred"].mask(other, "boredom"))
+    run = matrix_run(tmp_path / "run", table.assign(emotion=table["emotion"].mask(other)))
+    report = joined(run, table.assign(emotion=table["emotion"].mask(other, "bored")))
+    assert scores(report, "mine") == scores(report, "big") and "boredom" not in prose(report)
+    with pytest.raises(UserError, match="happiness against joy"):
+        joined(run, table.replace("happiness", "joy"))
+
+
+@pytest.mark.parametrize("extra", [{"emotion_pred": "anger"}, {"source": "MSP-Podcast"}, {"source": ""}])
+def test_descriptive_columns_change_nothing(tmp_path, joined, extra):
+    table = predictions(["big"], ["L"])
+    run = run_folder(tmp_path / "run", table)
+    assert prose(joined(run, table.assign(**extra))) == prose(joined(run, table))
+
+
+def test_a_system_trained_on_a_target_is_not_taken_for_one_trained_on_the_source(tmp_path, joined):
+    table = predictions(["big"], ["L"], near=(40, 4), far=(40, 4))
+    report = joined(run_folder(tmp_path / "run", table), table.assign(source="near"))
+    assert list(report.ranking["upstream"]) == ["big"]
+    assert "mine / L is not ranked: its `source` is 'near', and the ranking's is 'source'." in prose(report)
+
+
+def test_a_table_with_no_source_beside_a_matrix_is_told_to_add_one(table, tmp_path, joined):
+    said = prose(
+        joined(matrix_run(tmp_path / "run", table), table.query("source == 'others'").drop(columns="source"))
+    )
+    assert "name them so in a `source` column of mine.csv" in said and "has none on" not in said
+
+
+def test_a_table_alone_says_that_it_cannot_know_what_was_trained_on(tmp_path):
+    table, said = predictions(["big"], ["L"]), "every corpus is taken to be unseen"
+    assert said in prose(build_report([saved(table, tmp_path / "p.csv")]))
+    assert said not in prose(build_report([run_folder(tmp_path / "run", table)]))
+
+
+@pytest.mark.parametrize("labels", [{"classes": ["anger", "neutral"]}, {"attributes": ["arousal"]}])
+def test_runs_on_other_labels_are_refused_by_naming_them(table, tmp_path, labels):
+    ours = matrix_run(tmp_path / "ours", table)
+    theirs = matrix_run(tmp_path / "theirs", table.assign(upstream="small"), data={"a": "other"})
+    (theirs / "run.json").write_text(json.dumps(json.loads((theirs / "run.json").read_text()) | labels))
+    with pytest.raises(UserError, match=f"different labels: `{next(iter(labels))}` is"):
+        build_report([ours, theirs])
