@@ -55,7 +55,7 @@ def _blank_other_classes(outside: Input, table: pd.DataFrame, runs: Tables) -> t
 
 
 def _rename_lone_source(outside: Input, table: pd.DataFrame, runs: Tables) -> tuple[Input, pd.DataFrame]:
-    """One name, such as 'MSP-Podcast', describes the runs' source, unless it says that a target was learnt."""
+    """One name, such as 'MSP-Podcast', describes the runs' source, unless it names a target."""
     pairings = [pairing for run in runs for pairing in run.pairings.values()]
     targets = {pairing.corpus for pairing in pairings if pairing.unseen}
     own = {transfer.source for _, transfer in outside.seeds}
