@@ -23,7 +23,7 @@ def credit_for_adaptation(findings: Findings) -> list[str]:
     tests, lineup = findings.compared("adaptation"), findings.lineup
     if tests.empty:
         if any(role.adapts for role in lineup.roles.values()):
-            return ["Adaptation: not tested, for want of scores with and without it on the same model."]
+            return ["Adaptation: not tested, for want of a regressor (L or LR) on the same model."]
         return ["Adaptation: not tested; no strategy here is known to adapt."]
     isolated = tests["strategy"].map(lambda name: lineup.unadapted[name].isolates_adaptation)
     lines = []
