@@ -26,7 +26,7 @@ from benchmark.features import precision
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips
 from benchmark.features.probes import probe_clip, probe_upstream
-from benchmark.finetune import loop
+from benchmark.finetune import gradients, loop
 from benchmark.plan import build, versions
 from benchmark.plan.steps import layer_scores
 from benchmark.plugins import registry
@@ -73,6 +73,15 @@ class Echo(Linear):
     def predict(self, weights, features):
         return features.mean()[:, :3] * 2
 """
+
+
+@pytest.fixture(autouse=True, scope="module")
+def short_warm_up():
+    """Over its 50 steps, the fine-tuning head would blow up the rounding of another machine."""
+    with pytest.MonkeyPatch.context() as patch:
+        steps = gradients.WARM_STEPS
+        patch.setattr(gradients, "WARM_STEPS", 3)
+        yield steps
 
 
 def assert_golden(name, version, *outputs):
@@ -131,8 +140,8 @@ def test_an_upstream(name, tmp_path, monkeypatch):
             model.train(name in (*FAMILIES, "whisper"))
             *_, last = model.forward_batch([torch.from_numpy(probe_clip())]).layers
             last.sin().sum(1).mean().backward()
-            gradients = torch.cat([p.grad.flatten() for p in model.parameters() if p.grad is not None])
-            outputs += [sketch(last.detach()), sketch(gradients)]
+            slopes = torch.cat([p.grad.flatten() for p in model.parameters() if p.grad is not None])
+            outputs += [sketch(last.detach()), sketch(slopes)]
     assert_golden(f"upstream {name}", vars(plugin)["version"], *outputs)
 
 
@@ -297,7 +306,7 @@ def run(tmp_path_factory):
         yield benchmark.run(recipe, out=folder / "out", device="cpu")
 
 
-def test_finetuning(run):
+def test_finetuning(run, short_warm_up):
     (file,) = run.folder.parent.rglob("weights.safetensors")
     weights = torch.cat([tensor.flatten() for tensor in load_file(file).values()])
     history = run.training.query("strategy == 'fine-tuning' and metric == 'task_loss'")["value"]
@@ -305,7 +314,7 @@ def test_finetuning(run):
         "value"
     ]
     assert by_epoch.sum().idxmax() < 5  # so the choice of epoch shows
-    at_scale = loop.WARM_CLIPS, loop.WORTH_CALIBRATING_SECONDS
+    at_scale = short_warm_up, loop.WARM_CLIPS, loop.WORTH_CALIBRATING_SECONDS
     assert_golden("fine-tuning", versions.FINETUNING, history, sketch(weights), at_scale)
 
 

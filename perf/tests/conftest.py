@@ -1,0 +1,1 @@
+from tests.conftest import store_folder  # noqa: F401
