@@ -1,5 +1,7 @@
 """The `benchmark` command: a thin layer over the API. Commands import what they need when they run."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -35,6 +37,7 @@ app.add_typer(store.app, name="cache")
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinds, so that workers and jobs end too
+    atexit.register(gc.freeze)  # a last collection among torch's objects would take a tenth of a cached run
     try:
         app()
     except (UserError, OSError) as error:
