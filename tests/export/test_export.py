@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+import torch
 
 import benchmark
 from benchmark import ATTRIBUTES, UserError
@@ -43,11 +44,12 @@ def test_every_built_in_strategy_predicts_the_same_from_its_export(recipe, tmp_p
     for folder in store_folder, run.folder, "checkpoint":
         shutil.rmtree(folder)
     shutil.move("models", "elsewhere")
+    tolerance = 1e-3 if torch.cuda.is_available() else 1e-5  # a GPU's fp16 rounding depends on the batch
 
     for strategy in strategies:
         files, expected = files_and_predictions(run, strategy, 3)
         table = benchmark.load_model(f"elsewhere/{strategy}").predict_files(files)
-        np.testing.assert_allclose(table[list(ATTRIBUTES)], expected, atol=1e-5, err_msg=strategy)
+        np.testing.assert_allclose(table[list(ATTRIBUTES)], expected, atol=tolerance, err_msg=strategy)
     assert not any(AutoModel.from_pretrained("elsewhere/LR/encoder", output_loading_info=True)[1].values())
     for name in "README.md", "model.json":
         assert str(tmp_path) not in Path("elsewhere/LR", name).read_text()
@@ -120,7 +122,6 @@ def test_export_mistakes_are_explained(exported, store_folder):
 
 
 def test_extract_gives_transformers_features_in_the_order_given(recipe, cli, tmp_path):
-    import torch
     from transformers import AutoFeatureExtractor, AutoModel
 
     checkpoint = tiny_checkpoint("wav2vec2", tmp_path / "checkpoint")

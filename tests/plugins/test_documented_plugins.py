@@ -122,6 +122,9 @@ def test_as_an_installed_package(examples, tmp_path):
     write_lab_corpus(tmp_path / "lab")
     script = "import benchmark; benchmark.run('study.yaml', out='out')"
     subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True
+        [sys.executable, "-c", script],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *sys.path])},
+        check=True,
     )
     assert_on_leaderboard(tmp_path / "out")
