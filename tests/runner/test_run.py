@@ -176,5 +176,5 @@ def test_the_papers_recipes_complete_for_all_four_families_and_share_their_steps
 def test_the_frozen_baseline_carries_over_to_danish(emotale):
     only = {"upstreams.whisper-tiny": None, "upstreams.fbank": None, "strategies": ["L"]}
     results = benchmark.run("emotale_en_to_da", data=emotale.parent, overrides=only).results
-    # A guard against regressions. The goal of .70, and the measured score, are in docs/methods.md.
+    # A guard against regressions. The measured score is in docs/methods.md.
     assert results.query("corpus == 'danish'")["ccc"].mean() > 0.67
