@@ -68,7 +68,8 @@ class Watch:
         finally:
             _under_way.pop()
             self.activities[plugin] |= self._own_part(heard, set(sys.modules) - modules_before)
-            for file in self.activities[plugin].inputs() - self._first_seen.keys():
+            so_far = self.activities[ON_IMPORT] | self.activities[plugin]
+            for file in so_far.inputs() - self._first_seen.keys():
                 self._first_seen[file] = state_of(file)
 
     def forget_if_outdated(self) -> None:
@@ -79,7 +80,9 @@ class Watch:
             for name in [name for name in sys.modules if _file_of(name) in stale]:
                 del sys.modules[name]
             self._first_seen.clear()
-            self.activities.pop(ON_IMPORT, None)
+            # A log stays open through a new import, and is not seen to be opened again.
+            earlier = self.activities[ON_IMPORT]
+            self.activities[ON_IMPORT] = Activity(written=earlier.written - earlier.read)
 
     def _own_part(self, heard: Activity, new_modules: set[str]) -> Activity:
         sources = [file for file in source_files(self.reference) if not is_ours(file)]
@@ -120,6 +123,7 @@ def _named_in(source: Path) -> Iterator[Path]:
     nodes = [node for line in on_import for node in ast.walk(line)]
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     names = [text for text in texts if len(text) < 200 and _FILE_NAME.fullmatch(text)]
+    names = [name for name in names if not name.endswith(".log")]  # it may have been opened before the run
     yield from (Path(name) for name in names if name.startswith("/"))
     if any(isinstance(node, ast.Name) and node.id == "__file__" for node in nodes):
         folders = filter(os.path.isdir, (source.parent / text for text in {"", *texts} - {"/"}))

@@ -219,6 +219,16 @@ def test_a_log_beside_a_plugin_is_no_input(recipe):
     assert benchmark.run(recipe).computed == []
 
 
+def test_a_log_that_is_opened_once_on_import_is_no_input(recipe, monkeypatch):
+    monkeypatch.setattr(sys, "log", None, raising=False)
+    code = UPSTREAM.format(gain="(sys.log.write(b'call') and 1)", when=True)
+    use(recipe, "upstream", code + "import sys\nsys.log = sys.log or open(HERE / 'calls.txt', 'ab', 0)")
+    predicted(recipe)
+    assert benchmark.run(recipe).computed == []
+    export(recipe)
+    sys.log.close()
+
+
 def test_a_helper_named_like_us_counts_as_code(recipe):
     code = "from benchmark_gains import GAIN\n" + DOWNSTREAM.format(in_fit="GAIN", in_predict=1)
     use(recipe, "downstream", code)
