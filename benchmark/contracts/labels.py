@@ -42,3 +42,13 @@ class LabelSpace:
     @property
     def class_columns(self) -> slice:
         return slice(len(self.attributes), self.width)
+
+
+def predicted(label: str) -> str:
+    """The column that holds the predictions of an attribute, or of `emotion`."""
+    return f"{label}_pred"
+
+
+def probability(name: str) -> str:
+    """The column that holds a class's probability."""
+    return f"p_{name}"

@@ -42,7 +42,7 @@ def nothing_to_score(learnt: LabelSpace, tested: LabelSpace) -> bool:
 
 
 def label_names(space: LabelSpace) -> str:
-    return listing([*space.attributes, *space.classes])
+    return listing(space.columns)
 
 
 def class_counts(rows: list[Row]) -> dict[str, int]:

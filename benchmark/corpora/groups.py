@@ -1,10 +1,10 @@
 """Rows that must stay on one side of a split, and the folds made of them. No label plays a part."""
 
-from collections import defaultdict
 from hashlib import sha256
 
 from benchmark.corpora.leaks import overlapping
 from benchmark.corpora.rows import Row
+from benchmark.support.grouping import grouped
 
 
 def speaker_groups(rows: list[Row]) -> list[list[Row]]:
@@ -26,9 +26,7 @@ def speaker_halves(rows: list[Row]) -> list[list[Row]]:
 
 def given_folds(rows: list[Row]) -> list[list[Row]]:
     """By the `fold` column. There are none without it."""
-    folds = defaultdict(list)
-    for row in rows:
-        folds[row.fold].append(row)
+    folds = grouped(rows, lambda row: row.fold)
     return [folds[name] for name in sorted(folds)] if any(folds) else []
 
 
@@ -41,9 +39,7 @@ def _linked(names: dict[Row, str]) -> list[list[Row]]:
     """The rows that share a name or audio, in an order that is shuffled by their names alone."""
     links = {(names[one], names[other]) for one, other in overlapping(list(names))}
     first_name = _first_names({(one, other) for one, other in links if one != other})
-    groups = defaultdict(list)
-    for row, name in names.items():
-        groups[first_name.get(name, name)].append(row)
+    groups = grouped(names, lambda row: first_name.get(names[row], names[row]))
     return [groups[name] for name in sorted(groups, key=lambda name: sha256(ascii(name).encode()).digest())]
 
 

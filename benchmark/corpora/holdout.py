@@ -1,10 +1,11 @@
 """Parts the labelled rows of a source into train and dev."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 
 from benchmark.corpora.groups import clip_groups, speaker_groups
 from benchmark.corpora.rows import Corpus, Row
+from benchmark.support.grouping import grouped
 from benchmark.support.wording import counted
 
 _DEV_SHARE = 0.15
@@ -90,9 +91,7 @@ def _stands_for(corpus: Corpus, dev: set[Row], rows: list[Row]) -> bool:
 
 def _sample_of_clips(corpus: Corpus, rows: list[Row]) -> set[Row]:
     """A share of each class, spread evenly over its ratings."""
-    strata = defaultdict(list)
-    for group in clip_groups(rows):
-        strata[_kinds(corpus, group)].append(group)
+    strata = grouped(clip_groups(rows), lambda group: _kinds(corpus, group))
     dev = set[Row]()
     for kinds, groups in strata.items():
         least = 2 if any(isinstance(kind, int) for kind in kinds) else 1  # a CCC takes two clips

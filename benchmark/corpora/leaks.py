@@ -1,13 +1,13 @@
 """Finds the audio and the people that lie on both sides of a line."""
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
 from benchmark.audio.copies import originals
 from benchmark.corpora.names import by_value
 from benchmark.corpora.rows import Corpus, Row
+from benchmark.support.grouping import grouped
 from benchmark.support.wording import counted
 
 _TOUCHING_SECONDS = 0.0005  # segments that only meet, give or take rounding, don't overlap
@@ -91,11 +91,7 @@ def _without_speaker(rows: list[Row]) -> set[str]:
 
 
 def _by_sound(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    cuts = defaultdict(list)
-    for row in sorted(rows, key=_start):
-        if row.sound:
-            cuts[row.sound].append(row)
-    return cuts
+    return grouped((row for row in sorted(rows, key=_start) if row.sound), lambda row: row.sound)
 
 
 def _start(row: Row) -> float:

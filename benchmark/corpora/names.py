@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable
 from decimal import Decimal
 
 from benchmark.corpora.sheet import NO_SPEAKER
+from benchmark.support.grouping import grouped
 
 RECORDING = "recording:"  # starts the `speaker` of a clip of which only the recording is known
 
@@ -36,7 +36,5 @@ def by_value(name: str) -> str:
 
 def lookalikes(names: Iterable[str], *, any_case: bool) -> list[list[str]]:
     """The sets of names that differ only in how a number is written, or in what a reader can't see."""
-    spellings = defaultdict(list)
-    for name in sorted(set(names)):
-        spellings[by_value(name.casefold() if any_case else name)].append(name)
+    spellings = grouped(sorted(set(names)), lambda name: by_value(name.casefold() if any_case else name))
     return [alike for alike in spellings.values() if len(alike) > 1]

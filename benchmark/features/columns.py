@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmark.contracts import EMOTION
-from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.labels import LabelSpace, probability
 
 
 def predicted_columns(values: np.ndarray, space: LabelSpace) -> dict[str, np.ndarray]:
@@ -14,6 +14,6 @@ def predicted_columns(values: np.ndarray, space: LabelSpace) -> dict[str, np.nda
         learnt = probabilities.sum(axis=1, keepdims=True) > 0
         likeliest = np.array(space.classes, object)[probabilities.argmax(axis=1)]
         columns[EMOTION] = np.where(learnt[:, 0], likeliest, np.array(None))
-        names = (f"p_{name}" for name in space.classes)
+        names = map(probability, space.classes)
         columns.update(zip(names, np.where(learnt, probabilities, np.nan).T, strict=True))
     return columns

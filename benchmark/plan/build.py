@@ -1,6 +1,5 @@
 """From a recipe and its experiments to the graph of steps."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -20,6 +19,7 @@ from benchmark.plan.systems import Strategy, Systems
 from benchmark.plan.trials import Trial, trials_of
 from benchmark.recipe.schema import Recipe
 from benchmark.support.errors import UserError
+from benchmark.support.grouping import grouped
 from benchmark.support.hashing import digest
 
 # Up to here every layer is kept, for strategies added later. Past it they take 25 times the disk for nothing.
@@ -132,10 +132,8 @@ class _Planner:
         )
 
     def _distances(self, features: ExtractionPlanner, trials: list[Trial]) -> list[Distance]:
-        folds, steps = defaultdict(list), []
-        for trial in trials:
-            folds[trial.pairing].append(trial)
-        for own in folds.values():
+        steps = []
+        for own in grouped(trials, lambda trial: trial.pairing).values():
             source, target = self._sample(own[0].source.dev), self._sample(*(trial.test for trial in own))
             extraction, pair = features.extraction, digest(source.key, target.key, versions.DISTANCE)
             label, entry = f"distances of {extraction.model.label}", f"{extraction.folder}/distances/{pair}"
@@ -161,10 +159,7 @@ def _predict(features: ExtractionPlanner, train: Train, trial: Trial) -> Predict
 
 
 def _by_source(trials: list[Trial]) -> dict[Source, list[Trial]]:
-    groups = defaultdict(list)
-    for trial in trials:
-        groups[trial.source].append(trial)
-    return groups
+    return grouped(trials, lambda trial: trial.source)
 
 
 def _augmented(source: Source, downstream: Downstream) -> tuple[SourceRows, ...]:

@@ -52,7 +52,7 @@ class SourceRows(Rows):
     @cached_property
     def content(self) -> str:
         """A hash of the clips and of the labels that they have, whatever the order of the study's lists."""
-        names, domains = (*self.space.attributes, *self.space.classes), []
+        names, domains = self.space.columns, []
         for domain in np.unique(self.domains):
             own = self.domains == domain
             columns = zip(names, self.labels[own].T, self.rated, strict=True)
@@ -106,7 +106,7 @@ class Source:
 
 def label_columns(split: Split, space: LabelSpace) -> np.ndarray:
     labels = np.empty((len(split.clips), space.width), np.float32)
-    labels[:, : len(space.attributes)] = split.table[list(space.attributes)]
+    labels[:, space.attribute_columns] = split.table[list(space.attributes)]
     if space.classes:
         names = split.table[EMOTION]
         labels[:, space.class_columns] = np.transpose([names.isin([name]) for name in space.classes])

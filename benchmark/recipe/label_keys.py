@@ -1,16 +1,16 @@
 """The keys of a recipe that say what is predicted."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
-from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.labels import LabelSpace, predicted, probability
 from benchmark.corpora.classes import class_name
 from benchmark.corpora.readers.manifest import COLUMNS
 from benchmark.corpora.sheet import plain_name
+from benchmark.support.grouping import grouped
 
 _TAKEN = (*COLUMNS, EMOTION, "line", "upstream", "strategy", "source", "corpus", "seed")
 
@@ -68,17 +68,14 @@ class LabelKeys(BaseModel):
         space = self.space
         if not space.width:
             raise ValueError("attributes: there is nothing to predict. Name an attribute, or give `classes`.")
-        predicted = [f"{name}_pred" for name in (*space.attributes, EMOTION)]
-        columns = [*space.attributes, *predicted, *(f"p_{name}" for name in space.classes)]
+        predictions = map(predicted, (*space.attributes, EMOTION))
+        columns = [*space.attributes, *predictions, *map(probability, space.classes)]
         if repeated := [name for name in columns if columns.count(name) > 1]:
             raise ValueError(f"attributes: the output would have two columns '{repeated[0]}'. Rename one.")
         return self
 
 
 def _refuse_twins(names: Iterable[str], meaning: Callable[[str], str], noun: str) -> None:
-    spellings = defaultdict(list)
-    for name in names:
-        spellings[meaning(name)].append(name)
-    for first, *rest in spellings.values():
+    for first, *rest in grouped(names, meaning).values():
         if rest:
             raise ValueError(f"'{first}' and '{rest[0]}' are one {noun}. Remove one.")

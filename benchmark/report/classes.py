@@ -10,7 +10,8 @@ from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.report.findings import Findings
 from benchmark.runs.keys import Transfer
 from benchmark.scoring.confusion import confusions, shares
-from benchmark.scoring.scores import defined, grouped
+from benchmark.scoring.scores import defined
+from benchmark.support.grouping import grouped
 from benchmark.support.wording import listing, unique
 
 _CLEAR_GAIN = 0.3  # in the sum of two classes' recalls, were their labels exchanged

@@ -15,8 +15,8 @@ from benchmark.runs.joining import hashes_compare
 from benchmark.runs.keys import Cell
 from benchmark.scoring.estimate import subset_count
 from benchmark.scoring.metrics import metric_of
-from benchmark.scoring.scores import grouped
 from benchmark.scoring.testset import ScoredSet
+from benchmark.support.grouping import grouped
 from benchmark.support.wording import counted, listing, unique
 
 _MOST_WARNINGS = 12  # a matrix can have one for each pair of corpora

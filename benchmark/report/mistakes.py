@@ -26,7 +26,8 @@ from benchmark.scoring.scales import (
     rating_ranges,
     ratings,
 )
-from benchmark.scoring.scores import defined, grouped
+from benchmark.scoring.scores import defined
+from benchmark.support.grouping import grouped
 from benchmark.support.wording import listing
 
 _WEAKEST_REVERSAL = 0.1  # Pearson's r; a system that learnt nothing is as often below 0 as above

@@ -25,6 +25,7 @@ from benchmark.runner.execute import Outcome
 from benchmark.runs import record
 from benchmark.scoring.scales import rating_ranges
 from benchmark.store.entries import Store
+from benchmark.support.grouping import grouped
 from benchmark.support.hashing import digest
 from benchmark.support.wording import unique
 
@@ -34,9 +35,7 @@ _PACKAGES = ("ser-benchmark", "torch", "transformers", "numpy", "scipy", "pandas
 def describe_results(
     recipe: Recipe, study: Study, systems: Systems, plan: Plan, parts: Sequence[Part], store: Store
 ) -> record.Results:
-    folds: dict[tuple[str, str], list[Trial]] = defaultdict(list)
-    for trial in plan.trials:
-        folds[trial.pairing].append(trial)
+    folds = grouped(plan.trials, lambda trial: trial.pairing)
     return record.Results(
         name=recipe.name,
         recipe=recipe.model_dump(mode="json"),
@@ -132,7 +131,7 @@ def _corpora(study: Study) -> dict[str, record.CorpusRecord]:
     for key, domain in domains.items():
         labels = np.concatenate([label_columns(split, study.space) for split in (domain.train, domain.dev)])
         corpora[key].rating_ranges = rating_ranges(
-            labels[:, : len(study.space.attributes)], study.space.attributes
+            labels[:, study.space.attribute_columns], study.space.attributes
         )
     return corpora
 
@@ -150,7 +149,7 @@ def _pairing(folds: list[Trial]) -> record.Pairing:
         ),
         test_audio=digest(np.sort(np.concatenate([trial.test.keys for trial in folds])).tobytes()),
         adaptation_audio=_hash(trial.adapt.key for trial in folds if trial.adapt) if folds[0].adapt else None,
-        unlearnt=np.array([*space.attributes, *space.classes])[~learnt].tolist(),
+        unlearnt=np.array(space.columns)[~learnt].tolist(),
     )
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
-from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.labels import LabelSpace, predicted
 from benchmark.features.columns import predicted_columns
 from benchmark.plan.build import Part, Plan
 from benchmark.plan.steps.heads import PREDICTIONS
@@ -38,11 +38,11 @@ def predictions_table(parts: Sequence[Part], space: LabelSpace, store: Store) ->
     labelled = pd.concat(clips or [pd.DataFrame(columns=["id", "speaker", *space.scored])], ignore_index=True)
     table = pd.DataFrame(names, columns=[*_CELL, "seed"])
     table = table.take(np.repeat(table.index, [len(each) for each in clips])).reset_index(drop=True)
-    predicted = predicted_columns(np.concatenate(values), space)
+    given = predicted_columns(np.concatenate(values), space)
     columns = {name: labelled[name] for name in ("id", "speaker", *space.attributes)}
-    columns |= {f"{name}_pred": predicted.pop(name) for name in space.attributes}
+    columns |= {predicted(name): given.pop(name) for name in space.attributes}
     if space.classes:
-        columns |= {EMOTION: labelled[EMOTION], f"{EMOTION}_pred": predicted.pop(EMOTION), **predicted}
+        columns |= {EMOTION: labelled[EMOTION], predicted(EMOTION): given.pop(EMOTION), **given}
     return pd.concat([table, pd.DataFrame(columns)], axis=1)
 
 

@@ -1,6 +1,5 @@
 """One run folder or outside table, and what it records."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +14,7 @@ from benchmark.runs.migration import read_record
 from benchmark.runs.predictions import read_predictions, united_speakers
 from benchmark.runs.record import Pairing, Record, StrategyRecord, Trained
 from benchmark.support.errors import UserError
+from benchmark.support.grouping import grouped
 from benchmark.support.hashing import content_digest
 from benchmark.support.wording import unique
 
@@ -60,10 +60,7 @@ class Input:
     @cached_property
     def trained(self) -> dict[System, list[Trained]]:
         """Each system's rows, for all its pairings and folds."""
-        rows = defaultdict(list)
-        for row in self.record.trained if self.record else ():
-            rows[row.entered].append(row)
-        return dict(rows)
+        return grouped(self.record.trained if self.record else [], lambda row: row.entered)
 
     def strategy(self, name: str) -> StrategyRecord | None:
         return self.record.strategies.get(name) if self.record else PAPER_STRATEGIES.get(name)

@@ -19,8 +19,3 @@ OUTPUTS = (
     "figures",
 )
 FORMATS = ("terminal", "markdown", "csv", "json", "latex")
-
-
-def predicted(label: str) -> str:
-    """The column that holds the predictions of an attribute, or of `emotion`."""
-    return f"{label}_pred"

@@ -7,9 +7,9 @@ import pandas as pd
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
+from benchmark.contracts.labels import predicted
 from benchmark.corpora.sheet import plain_name
 from benchmark.runs.inputs import Input
-from benchmark.runs.layout import predicted
 from benchmark.support.errors import UserError
 
 Tables = Mapping[Input, pd.DataFrame]

@@ -13,12 +13,12 @@ import pyarrow.parquet as pq
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import SOURCE
-from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.labels import LabelSpace, predicted, probability
 from benchmark.corpora.classes import class_name
 from benchmark.corpora.names import RECORDING, lookalikes, speakers_of
 from benchmark.corpora.sheet import NO_SPEAKER, Sheet, number, read_sheet
 from benchmark.runs.keys import System, Transfer
-from benchmark.runs.layout import RUN_FORMAT, predicted
+from benchmark.runs.layout import RUN_FORMAT
 from benchmark.support.errors import UserError
 from benchmark.support.wording import listing, unique
 
@@ -65,7 +65,7 @@ def read_predictions(path: Path) -> Predictions:
         )
     kept = [*_KEYS, *attributes, *map(predicted, attributes)]
     if EMOTION in labels:
-        kept += [EMOTION, predicted(EMOTION), *(f"p_{name}" for name in classes if f"p_{name}" in table)]
+        kept += [EMOTION, predicted(EMOTION), *(name for name in map(probability, classes) if name in table)]
     return Predictions(
         table.assign(seed=seeds.astype("int64"))[kept],
         LabelSpace(attributes, classes),

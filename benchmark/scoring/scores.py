@@ -1,8 +1,7 @@
 """Every cell's score and marker, and the tests between upstreams and between strategies."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,20 +12,12 @@ from benchmark.scoring.markers import judge_column
 from benchmark.scoring.metrics import METRICS, metric_of
 from benchmark.scoring.significance import compare, interval
 from benchmark.scoring.testset import ScoredSet
-
-Key = TypeVar("Key", bound=Hashable)
+from benchmark.support.grouping import grouped
 
 COMPARISON_COLUMNS = (
     *("kind", *Cell._fields, "against_upstream", "against_strategy"),
     *("difference", "p", "p_adjusted", "outcome"),
 )
-
-
-def grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, list[Cell]]:
-    groups = defaultdict(list)
-    for cell in cells:
-        groups[key(cell)].append(cell)
-    return dict(groups)
 
 
 def scored_cells(sets: Mapping[str, ScoredSet], unlearnt: Container[Question]) -> list[Cell]:

@@ -11,9 +11,10 @@ import pandas as pd
 
 from benchmark.runs.keys import Cell, Question, System
 from benchmark.scoring.estimate import Estimate, across_corpora, average
-from benchmark.scoring.scores import comparison, defined, grouped
+from benchmark.scoring.scores import comparison, defined
 from benchmark.scoring.significance import compare, interval
 from benchmark.scoring.testset import ScoredSet
+from benchmark.support.grouping import grouped
 
 ALL = "(all)"
 

@@ -10,10 +10,9 @@ import pandas as pd
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import SOURCE
-from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.labels import LabelSpace, predicted
 from benchmark.corpora.names import RECORDING
 from benchmark.runs.keys import Cell, System
-from benchmark.runs.layout import predicted
 from benchmark.support.errors import UserError
 
 _SAME = 1e-3  # values saved with three decimals are still the same values
