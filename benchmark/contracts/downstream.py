@@ -59,7 +59,7 @@ class Features:
 
 @dataclass(frozen=True)
 class Labelled:
-    """Source clips."""
+    """Clips to learn from."""
 
     features: Features
     labels: Tensor  # (clips, columns), as `LabelSpace` describes
@@ -74,7 +74,7 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Task:
-    """All that a downstream may learn from. There is no field for target labels, or for test clips."""
+    """All that a downstream may learn from. It holds no test clips, and no target labels but the shots'."""
 
     train: Labelled
     dev: Labelled
@@ -84,6 +84,9 @@ class Task:
     progress: Callable[[float], None] = lambda fraction_done: None
     history: list[dict[str, Any]] = field(default_factory=list)
     space: LabelSpace = field(default_factory=LabelSpace)
+    # Given if the downstream `takes_shots`: the drawn clips that have a label of the study, if there are any.
+    shots: Labelled | None = None
+    shot_rows: Tensor | None = None  # (shots,) their positions in `target`, if that is given
 
     def record(
         self,
@@ -118,6 +121,7 @@ class Downstream:
 
     adapts = False  # wants `task.target`, so is trained once per target
     needs_target = True  # False: it also runs within a corpus, where `task.target` is None
+    takes_shots = False  # wants a strategy's shots as `task.shots`, not as one more domain of `task.train`
     deterministic = False  # the seed changes nothing, so one seed is enough for a significance test
     trains_on_dev = False  # fits its weights on `task.dev` too, and so has more labels than other methods
     augmentations: tuple[Channel, ...] = ()
