@@ -8,6 +8,9 @@ class Data2Vec(PackedEncoder):
     model_types = ("data2vec-audio",)
 
     def __init__(
-        self, checkpoint: str = "facebook/data2vec-audio-large", keep_layers: int | None = None
+        self,
+        checkpoint: str = "facebook/data2vec-audio-large",
+        keep_layers: int | None = None,
+        revision: str | None = None,
     ) -> None:
-        super().__init__(checkpoint, keep_layers)
+        super().__init__(checkpoint, keep_layers, revision)

@@ -15,8 +15,8 @@ class TransformersEncoder(Pretrained):
     version = 1
     min_samples = 1600  # some front ends stack or pool several 25 ms windows
 
-    def __init__(self, checkpoint: str, keep_layers: int | None = None) -> None:
-        super().__init__(checkpoint, keep_layers)
+    def __init__(self, checkpoint: str, keep_layers: int | None = None, revision: str | None = None) -> None:
+        super().__init__(checkpoint, keep_layers, revision)
         self.masks = getattr(self.model.config, "apply_spec_augment", False)
         if self.model.config.is_encoder_decoder:
             raise UserError(

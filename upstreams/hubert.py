@@ -8,6 +8,9 @@ class Hubert(PackedEncoder):
     model_types = ("hubert",)
 
     def __init__(
-        self, checkpoint: str = "facebook/hubert-large-ll60k", keep_layers: int | None = None
+        self,
+        checkpoint: str = "facebook/hubert-large-ll60k",
+        keep_layers: int | None = None,
+        revision: str | None = None,
     ) -> None:
-        super().__init__(checkpoint, keep_layers)
+        super().__init__(checkpoint, keep_layers, revision)

@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+from contextlib import redirect_stdout
 from functools import cache
 from importlib import import_module
 from importlib.metadata import version
@@ -16,6 +18,7 @@ from torch import Tensor
 
 from benchmark import SAMPLE_RATE, Upstream, UserError, suggest
 
+from ._shared.hub import HOW_TO_DOWNLOAD
 from ._shared.optional import import_extra
 from ._shared.pretrained import Pretrained, quiet
 from ._shared.pruning import check_depth
@@ -34,7 +37,13 @@ class S3prl(Upstream):
     min_samples = 800  # as in s3prl
     runs_saved_code = True  # s3prl unpickles its checkpoints, and evaluates text in their settings
 
-    def __init__(self, checkpoint: str, entry: str | None = None, keep_layers: int | None = None) -> None:
+    def __init__(
+        self,
+        checkpoint: str,
+        entry: str | None = None,
+        keep_layers: int | None = None,
+        revision: str | None = None,
+    ) -> None:
         super().__init__()
         self.checkpoint, self.entry = checkpoint, entry
         self.wraps_transformers = (entry or "").startswith("hf_")
@@ -42,9 +51,12 @@ class S3prl(Upstream):
         factory = _factory(name)
         downloader = import_extra("s3prl.util.download", extra="s3prl")
         try:
-            with patch.object(downloader, "_download", wraps=downloader._download) as watched:
+            with (
+                patch.object(downloader, "_download", wraps=downloader._download) as watched,
+                redirect_stdout(sys.stderr),  # some families print as they load, and stdout is for results
+            ):
                 if self.wraps_transformers:
-                    self.expert = _transformers_expert(factory, checkpoint)
+                    self.expert = _transformers_expert(factory, checkpoint, revision)
                 else:
                     self.expert = factory(refresh=False, **({"ckpt": checkpoint} if entry else {}))
             with torch.no_grad():
@@ -53,8 +65,12 @@ class S3prl(Upstream):
             raise
         except Exception as error:
             raise UserError(
-                f"s3prl's '{name}' can't load '{checkpoint}' ({type(error).__name__}: {error}). A catalogue "
-                "name needs the network once; a file needs the `entry` of its family, such as hubert_local."
+                f"s3prl's '{name}' can't load '{checkpoint}' ({type(error).__name__}: {error}). "
+                + (
+                    "A file needs the `entry` of its family, such as hubert_local."
+                    if entry
+                    else HOW_TO_DOWNLOAD
+                )
             ) from error
         self.downloads = [Path(call.args[0]) for call in watched.call_args_list]
         self._prune(keep_layers)
@@ -68,11 +84,17 @@ class S3prl(Upstream):
         self._prune(keep_layers)
 
     @classmethod
-    def revision(cls, checkpoint: str | None) -> str | None:
-        if checkpoint in catalogue():
-            return f"{checkpoint} of s3prl {version('s3prl')}"
-        on_hub = checkpoint and re.fullmatch(r"[\w.-]+/[\w.-]+", checkpoint) and not Path(checkpoint).exists()
-        return Pretrained.revision(checkpoint) if on_hub else None
+    def revision(cls, checkpoint: str | None, revision: str | None = None) -> str | None:
+        if checkpoint and re.fullmatch(r"[\w.-]+/[\w.-]+", checkpoint) and not Path(checkpoint).exists():
+            return Pretrained.revision(checkpoint, revision)
+        if revision:
+            raise UserError(f"'{checkpoint}' is not a Hugging Face id, so it has no `revision`. Remove that.")
+        return f"{checkpoint} of s3prl {version('s3prl')}" if checkpoint in catalogue() else None
+
+    @classmethod
+    def download(cls, **options: Any) -> None:
+        """Only building a model tells which files s3prl needs for it."""
+        cls(**options)
 
     def save(self, folder: Path) -> None:
         """s3prl builds a model from the files that it came in, so those are kept beside the weights."""
@@ -143,11 +165,11 @@ def _factory(name: str) -> Any:
         ) from error
 
 
-def _transformers_expert(factory: Any, checkpoint: str) -> Any:
+def _transformers_expert(factory: Any, checkpoint: str, revision: str | None) -> Any:
     """s3prl would fill missing weights at random, and leave on the masking that its own models switch off."""
-    checked = Pretrained(checkpoint)
+    checked = Pretrained(checkpoint, revision=revision)
     with quiet():
-        expert = factory(ckpt=checkpoint, refresh=False)
+        expert = factory(ckpt=str(checked.folder), refresh=False)
     expert.model = checked.model
     expert.model.config.update({"apply_spec_augment": False, "layerdrop": 0.0})
     return expert

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from benchmark import Upstream, UserError, suggest
 
+from ._shared.hub import HOW_TO_DOWNLOAD
 from ._shared.optional import import_extra
 from ._shared.pruning import prune
 from .hf import freeze_convolutions
@@ -63,6 +64,11 @@ class TorchaudioPipeline(Upstream):
         import_extra("torchaudio", extra="torchaudio")
         return f"{checkpoint} of torchaudio {version('torchaudio')}" if checkpoint else None
 
+    @classmethod
+    def download(cls, **options: Any) -> None:
+        """torchaudio fetches a pipeline's weights as it builds the model."""
+        cls(**options)
+
     def save(self, folder: Path) -> None:
         (folder / ARCHITECTURE).write_text(json.dumps(self.architecture, indent=2))
         save_model(self.model, str(folder / WEIGHTS))
@@ -87,8 +93,8 @@ def _download(pipelines: Any, name: str) -> tuple[Any, dict[str, Any]]:
         model = bundle.get_model()
     except (OSError, RuntimeError) as error:
         raise UserError(
-            f"torchaudio can't fetch or read the weights of {name} ({error}). Check the network, and the "
-            f"files in {Path(torch.hub.get_dir()) / 'checkpoints'}."
+            f"torchaudio can't fetch or read the weights of {name} ({error}), which belong in "
+            f"{Path(torch.hub.get_dir()) / 'checkpoints'}. {HOW_TO_DOWNLOAD}"
         ) from error
     model = getattr(model, "model", model)  # inside a wrapper that normalises the wave
     model.aux = None

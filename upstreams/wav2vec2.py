@@ -8,9 +8,12 @@ class Wav2Vec2(PackedEncoder):
     model_types = ("wav2vec2",)
 
     def __init__(
-        self, checkpoint: str = "facebook/wav2vec2-large-robust", keep_layers: int | None = None
+        self,
+        checkpoint: str = "facebook/wav2vec2-large-robust",
+        keep_layers: int | None = None,
+        revision: str | None = None,
     ) -> None:
-        super().__init__(checkpoint, keep_layers)
+        super().__init__(checkpoint, keep_layers, revision)
 
     def prepare_finetuning(self, keep_layers: int | None) -> None:
         """The paper fine-tunes this family's lowest 12 layers."""

@@ -27,9 +27,13 @@ class Whisper(Pretrained):
     depth_key = "encoder_layers"
 
     def __init__(
-        self, checkpoint: str = "openai/whisper-small", keep_layers: int | None = None, pad: bool = True
+        self,
+        checkpoint: str = "openai/whisper-small",
+        keep_layers: int | None = None,
+        pad: bool = True,
+        revision: str | None = None,
     ) -> None:
-        super().__init__(checkpoint, keep_layers)
+        super().__init__(checkpoint, keep_layers, revision)
         del self.model.decoder
         self.pad = pad
         self.max_seconds = self.preprocessor.chunk_length

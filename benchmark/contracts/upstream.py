@@ -51,8 +51,15 @@ class Upstream(nn.Module):
 
     @classmethod
     def revision(cls, checkpoint: str | None) -> str | None:
-        """What identifies a named checkpoint's weights. Given None, the harness loads and hashes them."""
+        """What identifies a named checkpoint's weights. Given None, the harness loads and hashes them.
+
+        If this and `__init__` both take a `revision`, a run pins the commit that this gives.
+        """
         return None
+
+    @classmethod
+    def download(cls, **options: Any) -> None:
+        """Fetch what building it with these options needs, so that it then builds with no network."""
 
     def save(self, folder: Path) -> None:
         """Write all that `load` needs into an existing folder."""

@@ -56,7 +56,8 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
         raise UserError(f"The store at {store.root} no longer has this model. {_REMEDY}")
     upstream = _as_in_the_run("upstream", choice.upstream.upstream, choice.upstream, store)
     downstream = _as_in_the_run("downstream", choice.strategy.downstream, choice.strategy, store)
-    model = Model(trained.upstream, upstream, str(choice.upstream.revision), trained.model, trained.finetuned)
+    revision = str(choice.upstream.revision)
+    model = Model(trained.upstream, upstream.pinned_to(revision), revision, trained.model, trained.finetuned)
 
     (folder / ENCODER).mkdir(parents=True)
     shutil.copy(store.file(head, HEAD_WEIGHTS), folder)

@@ -42,6 +42,7 @@ class Model:
     @classmethod
     def pretrained(cls, name: str, plugin: Plugin, store: Store, download: bool = True) -> Self:
         revision = revision_of(plugin)
+        plugin = plugin.pinned_to(revision)
         if download or not plugin.options.get("checkpoint") or variants.known(store, plugin, revision):
             plugin = variants.identified(store, plugin, revision)
         inputs = {**plugin.identity(), "weights": revision}
@@ -142,8 +143,12 @@ def revision_of(plugin: Plugin, built: Upstream | None = None) -> str:
     if path := local_checkpoint(plugin):
         if not path.exists():
             raise UserError(f"The checkpoint {path} does not exist.")
+        if plugin.pin:
+            raise UserError(
+                f"The checkpoint {path} is on this machine, so it has no `revision`. Remove that."
+            )
         return content_digest(path)
-    if revision := plugin.load().revision(plugin.options.get("checkpoint")):
+    if revision := plugin.load().revision(plugin.options.get("checkpoint"), **plugin.pinning):
         return str(revision)
     with plugin.watching():
         tensors = (built or plugin.build()).state_dict().values()

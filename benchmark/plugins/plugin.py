@@ -1,13 +1,15 @@
 """A plugin with its options: small enough to send to a worker, and enough to rebuild it there."""
 
+import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from inspect import signature
 from pathlib import Path
 from typing import Any, Self
 
 from benchmark.plugins import registry
-from benchmark.plugins.options import checked, defaults, with_paths
+from benchmark.plugins.options import checked, defaults, parameters, with_paths
 from benchmark.plugins.watch import ABSENT, ON_IMPORT, Activity, Watch
 from benchmark.support.errors import UserError
 from benchmark.support.hashing import content_digest, digest
@@ -26,6 +28,7 @@ class Plugin:
     code: str  # 'version N' of a built-in plugin, and a hash of any other's source
     contents: dict[str, Any]  # the options, with a hash of its content in place of each path
     variant: str = ""  # of a user's plugin: the store's record of what it reads and how it behaves
+    pin: str | None = None  # the option `revision`, kept apart: the weights that it leads to are what counts
 
     @classmethod
     def resolve(cls, kind: registry.Kind, name: str, options: Mapping[str, Any], where: str) -> Self:
@@ -33,7 +36,8 @@ class Plugin:
         code = _code(kind, name)
         plugin = _classes[kind, name, code, ""] = registry.load(kind, name)
         options = {**defaults(plugin), **checked(plugin, options, where)}
-        resolved = cls(kind, name, options, code, _contents(options))
+        pin = options.pop("revision") if _can_be_pinned(plugin) else None
+        resolved = cls(kind, name, options, code, _contents(options), pin=pin)
         if not resolved.built_in:
             resolved.watch.activities.pop(resolved._watched_as, None)
         return resolved
@@ -69,7 +73,19 @@ class Plugin:
     def build(self) -> Any:
         plugin = self.load()
         seed_all(0)  # it may have random weights of its own
-        return plugin(**self.options)
+        return plugin(**self.options, **self.pinning)
+
+    def download(self) -> None:
+        self.load().download(**self.options, **self.pinning)
+
+    @property
+    def pinning(self) -> dict[str, str]:
+        return {} if self.pin is None else {"revision": self.pin}
+
+    def pinned_to(self, revision: str) -> Self:
+        """Held to those weights, if they are a commit that it can be asked for."""
+        is_commit = re.fullmatch("[0-9a-f]{40}", revision)
+        return replace(self, pin=revision) if is_commit and _can_be_pinned(self.load()) else self
 
     def current_contents(self) -> dict[str, Any]:
         return _contents(self.options)
@@ -91,6 +107,12 @@ class Plugin:
 
     def key(self) -> str:
         return digest(self.identity())
+
+
+def _can_be_pinned(plugin: Any) -> bool:
+    identify = getattr(plugin, "revision", None)
+    taken = signature(identify).parameters if callable(identify) else ()
+    return "revision" in taken and "revision" in parameters(plugin)
 
 
 def _contents(options: dict[str, Any]) -> dict[str, Any]:

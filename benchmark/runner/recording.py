@@ -38,7 +38,7 @@ def describe_results(
     folds = grouped(plan.trials, lambda trial: trial.pairing)
     return record.Results(
         name=recipe.name,
-        recipe=recipe.model_dump(mode="json"),
+        recipe=_replayable(recipe, systems),
         attributes=study.space.attributes,
         classes=study.space.classes,
         upstreams=_upstreams(recipe, systems, plan, store),
@@ -75,6 +75,15 @@ def describe_execution(
         steps=list(steps.values()),
         failures=[record.Failure(step=step, error=error) for step, error in failures.items()],
     )
+
+
+def _replayable(recipe: Recipe, systems: Systems) -> dict[str, Any]:
+    """With the commit that each hub checkpoint was at."""
+    pins = {model.name: model.plugin.pinning for model in systems.models}
+    resolved = recipe.model_dump(mode="json")
+    for entry in resolved["upstreams"]:
+        entry.update(pins.get(entry["name"], {}))
+    return resolved
 
 
 def _plugin(plugin: Plugin, store: Store) -> dict[str, Any]:

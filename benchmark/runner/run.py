@@ -1,6 +1,7 @@
 """A recipe's way from its corpora to the run folder."""
 
 import json
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,8 @@ from benchmark.corpora.study import load_study
 from benchmark.plan.build import build_plan
 from benchmark.plan.finetuning import why_again
 from benchmark.plan.models import release_model
-from benchmark.plan.steps.step import Machine
+from benchmark.plan.steps.step import Machine, Step
+from benchmark.plan.steps.upstream import ModelStep
 from benchmark.plan.systems import resolve_systems
 from benchmark.recipe.schema import Recipe
 from benchmark.report.build import Report, build_report
@@ -117,6 +119,7 @@ def _compute(
         for model in [*systems.models, *(e.model for e in plan.extractions if e.model.finetuned)]:
             model.mark_used(store)
         steps = pending(list(plan.steps.values()), store)
+        _download_for(steps)
         for reason in why_again(steps, store):
             note(reason)
         note(f"Computing on {machine.description}." if steps else "Nothing to compute: all is cached.")
@@ -129,6 +132,14 @@ def _compute(
         recording.describe_execution(plan, systems, outcomes, machine),
         list(dict.fromkeys(step.label for step in steps if outcomes[step.id].computed)),
     )
+
+
+def _download_for(steps: Sequence[Step]) -> None:
+    """A model that the store knows has not been loaded yet, and its checkpoint may have gone since."""
+    models = {step.model.key: step.model for step in steps if isinstance(step, ModelStep)}
+    for model in models.values():
+        if not model.finetuned:
+            model.plugin.download()
 
 
 def _load_corpora(recipe: Recipe, data: Path) -> Study:

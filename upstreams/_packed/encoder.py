@@ -23,8 +23,8 @@ from .spec_augment import spec_augment
 
 
 class PackedEncoder(Pretrained):
-    def __init__(self, checkpoint: str, keep_layers: int | None = None) -> None:
-        super().__init__(checkpoint, keep_layers)
+    def __init__(self, checkpoint: str, keep_layers: int | None = None, revision: str | None = None) -> None:
+        super().__init__(checkpoint, keep_layers, revision)
         config = self.model.config
         if getattr(config, "add_adapter", False):
             raise UserError(

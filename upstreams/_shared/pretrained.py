@@ -1,16 +1,16 @@
 """Loads, identifies and saves a transformers checkpoint, from the hub or a folder."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from inspect import signature
 from pathlib import Path
 from typing import Any, Self
-from unittest.mock import patch
 
 import torch
 
 from benchmark import Upstream, UserError
 
+from . import hub
 from .pruning import check_depth, prune
 
 
@@ -20,18 +20,17 @@ class Pretrained(Upstream):
     model_types: tuple[str, ...] = ()  # the `model_type`s that it takes; empty for any
     depth_key = "num_hidden_layers"  # the config's count of blocks, which `keep_layers` lowers
 
-    def __init__(self, checkpoint: str, keep_layers: int | None = None) -> None:
+    def __init__(self, checkpoint: str, keep_layers: int | None = None, revision: str | None = None) -> None:
         super().__init__()
         self.checkpoint = checkpoint
-        commit = self.revision(checkpoint)
+        self.folder = _folder(checkpoint, revision)
         with quiet(), torch.random.fork_rng(devices=[]):
             try:
-                config = self._fetch(self.transformers_class("AutoConfig"), commit)
+                config = self._read(self.transformers_class("AutoConfig"))
                 self._configure(config, keep_layers)
-                self.preprocessor = self._load_preprocessor(commit)
-                self.model, report = self._fetch(
+                self.preprocessor = self._load_preprocessor()
+                self.model, report = self._read(
                     self.model_class(config),
-                    commit,
                     config=config,
                     dtype=torch.float32,
                     use_kernels=False,  # or a GPU would fetch code from the hub to train with
@@ -69,9 +68,16 @@ class Pretrained(Upstream):
             setattr(self.model.config, self.depth_key, prune(blocks, keep_layers, self.checkpoint))
 
     @classmethod
-    def revision(cls, checkpoint: str | None) -> str | None:
-        """The hub's commit: the one in the local cache if there is one. None for a folder."""
-        return None if checkpoint is None or Path(checkpoint).is_dir() else _snapshot(checkpoint).name
+    def revision(cls, checkpoint: str | None, revision: str | None = None) -> str | None:
+        """The hub's commit. None for a folder."""
+        if checkpoint is None or Path(checkpoint).is_dir():
+            return None
+        return hub.commit_of(checkpoint, revision)
+
+    @classmethod
+    def download(cls, **options: Any) -> None:
+        checkpoint = options.get("checkpoint") or signature(cls).parameters["checkpoint"].default
+        _folder(checkpoint, options.get("revision"))
 
     def save(self, folder: Path) -> None:
         with quiet():
@@ -95,20 +101,13 @@ class Pretrained(Upstream):
             check_depth(keep_layers, getattr(config, self.depth_key), self.checkpoint)
             setattr(config, self.depth_key, keep_layers)
 
-    def _load_preprocessor(self, commit: str | None) -> Any:
-        absent = commit is None and not any(Path(self.checkpoint).glob("*processor_config.json"))
-        default = self.default_preprocessor() if absent else None
-        return default or self._fetch(self.transformers_class("AutoFeatureExtractor"), commit)
+    def _load_preprocessor(self) -> Any:
+        default = None if any(self.folder.glob("*processor_config.json")) else self.default_preprocessor()
+        return default or self._read(self.transformers_class("AutoFeatureExtractor"))
 
-    def _fetch(self, source: Any, commit: str | None, **options: Any) -> Any:
-        """Asks the network only for what the cache lacks, and never runs a checkpoint's own code."""
-        options["trust_remote_code"] = False
-        if commit is None:
-            return source.from_pretrained(self.checkpoint, **options)
-        try:
-            return source.from_pretrained(str(_snapshot(self.checkpoint, commit)), **options)
-        except OSError:
-            return source.from_pretrained(self.checkpoint, revision=commit, **options)
+    def _read(self, source: Any, **options: Any) -> Any:
+        """Never runs a checkpoint's own code."""
+        return source.from_pretrained(str(self.folder), trust_remote_code=False, **options)
 
     def _require_weights(self, absent: set[str]) -> None:
         # Speech-recognition checkpoints often omit the vector that SpecAugment puts in masked frames.
@@ -122,40 +121,28 @@ class Pretrained(Upstream):
             )
 
 
-def _snapshot(checkpoint: str, commit: str | None = None) -> Path:
-    """The folder of the hub's cache that is named after the commit. It holds config.json at least."""
-    if Path(checkpoint).is_absolute() or checkpoint.startswith((".", "~")):
-        raise UserError(f"The checkpoint '{checkpoint}' is not a folder. Give the one with config.json.")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    try:
-        config = try_to_load_from_cache(checkpoint, "config.json", revision=commit)
-        if not isinstance(config, str):
-            config = hf_hub_download(checkpoint, "config.json", revision=commit)
-    except Exception as error:
-        raise _unloadable(checkpoint, error) from error
-    return Path(config).parent
+def _folder(checkpoint: str, revision: str | None) -> Path:
+    return Path(checkpoint) if Path(checkpoint).is_dir() else hub.snapshot(checkpoint, revision)
 
 
 def _unloadable(checkpoint: str, error: Exception) -> UserError:
     reason = next(iter(str(error).strip().splitlines()), "")
     return UserError(
-        f"The checkpoint '{checkpoint}' can't be loaded ({type(error).__name__}: {reason}). Give a Hugging "
-        "Face id that this machine can reach, or a folder that transformers' save_pretrained wrote."
+        f"The checkpoint '{checkpoint}' can't be loaded ({type(error).__name__}: {reason}). Give a speech "
+        "model's Hugging Face id, or a folder that transformers' save_pretrained wrote."
     )
 
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """No load reports or bars, and no request that the hub convert a .bin checkpoint."""
+    """No load reports or bars."""
     from transformers.utils import logging
 
     verbosity = logging.get_verbosity()
     logging.set_verbosity(logging.CRITICAL)
     hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "disable": True}))
     try:
-        with patch.dict(os.environ, DISABLE_SAFETENSORS_CONVERSION="1"):
-            yield
+        yield
     finally:
         logging.set_tqdm_hook(hook)
         logging.set_verbosity(verbosity)
