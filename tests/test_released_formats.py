@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 import benchmark
 from benchmark import ATTRIBUTES
@@ -74,31 +73,18 @@ def test_a_run_and_its_store_export_the_same_model(run):
         assert_predicts_as_in_the_run(out, run, upstream, strategy)
 
 
-def test_fine_tuned_weights_are_used_again_and_outlast_a_new_order_of_rows():
+def test_fine_tuned_weights_outlast_a_new_fine_tuning():
     only = {"strategies.Nearest": None}
-    assert not [
-        step for step in benchmark.run("models.yaml", overrides=only).computed if "fine-tune " in step
-    ]
-    table = pd.read_csv("home/clips.csv")
-    table[::-1].to_csv("home/clips.csv", index=False)
-    assert benchmark.run("models.yaml", overrides=only).computed == []
+    assert "from release 0.1.0, which had no warm-up" in benchmark.dry_run("models.yaml", overrides=only)
+    assert "fine-tune hubert" in benchmark.run("models.yaml", overrides=only).computed
     (earlier,) = Path("runs/models/earlier").iterdir()
     benchmark.export_model(earlier, "old", upstream="hubert", strategy="tuned")
-    assert (
-        Path("old/head.safetensors").read_bytes()
-        == Path("exports/models/hubert-tuned/head.safetensors").read_bytes()
-    )
-    assert "from release 0.1.0, and differs" in benchmark.dry_run("methods.yaml")
+    Path("runs/models").rename("runs/new")
+    Path("runs/new/earlier", earlier.name).rename("runs/models")
+    assert_predicts_as_in_the_run("old", "models", "hubert", "tuned")
 
 
 def test_an_edited_plugin_is_not_paired_with_stored_weights():
     replace_in("plugins.py", "softmax(1)", "mul(2).softmax(1)")
     with pytest.raises(benchmark.UserError, match="was edited after the run"):
         benchmark.export_model("runs/models", "new", upstream="Mine", strategy="Nearest")
-
-
-def test_adopted_weights_do_not_outlive_a_change_in_their_plugins_behaviour(monkeypatch):
-    only = {"upstreams": ["plugins.py:Mine"], "strategies.Nearest": None}
-    assert "fine-tune Mine" not in benchmark.run("models.yaml", overrides=only).computed
-    monkeypatch.setattr(torch.fft, "rfft", torch.fft.ihfft)  # as a library's change of scale
-    assert "fine-tune Mine" in benchmark.run("models.yaml", overrides=only).computed

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
@@ -27,8 +27,7 @@ class Position(BaseModel):
     micro_seconds: float
     step: int = 0
     loss_sum: float = 0.0  # over this epoch's steps
-    # A checkpoint of 0.1.0 calls it best_ccc.
-    best_score: float = Field(default=float("-inf"), validation_alias=AliasChoices("best_score", "best_ccc"))
+    best_score: float = float("-inf")
     history: list[dict[str, Any]] = []
 
 

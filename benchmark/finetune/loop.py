@@ -23,11 +23,13 @@ from benchmark.finetune.checkpoint import Position, TrainingState
 from benchmark.finetune.gradients import SteeringHead, backward_within_memory, first_micro_seconds
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.support.errors import UserError
+from benchmark.support.progress import note
 from benchmark.support.seeding import seed_at
 
 WARM_CLIPS = 2_000
 WORTH_CALIBRATING_SECONDS = 600  # less audio takes no longer in fp32 than the search for a precision
 COLLAPSED_SPREAD = 1e-3  # of predictions on 0..1; ratings spread about a hundred times more
+DIVERGED = "diverged"  # the metric that marks the epoch in which training had to stop
 
 
 def finetune(
@@ -47,6 +49,7 @@ def finetune(
 ) -> list[dict[str, Any]]:
     """Leaves the best epoch's weights in `model`, and returns the history. Resumes from `workdir`.
 
+    Divergence is an error only in the first epoch. Later, it ends the training.
     `domains` numbers the pooled corpus of each training clip.
     """
     interval = _checkpoint_seconds()
@@ -71,44 +74,64 @@ def finetune(
         head.warm_up(features, labels[rows], balance[rows])
     position, saved = state.position, time.monotonic()
 
-    for step, waves, rows in batches.starting_at(position.step):
-        epoch, within = divmod(step, batches.per_epoch)
-        state.network.train()
-        seed_at(settings.seed, step + 1)
-        loss_of = partial(task_loss, space, labels=labels[rows], balance=balance[rows])
-        loss, position.micro_seconds = backward_within_memory(
-            model, head, waves, loss_of, position.micro_seconds, bf16
-        )
-        if not math.isfinite(loss):
-            raise _diverged("its loss is not finite", epoch + 1, settings)
-        state.optimiser.param_groups[0]["lr"] = settings.learning_rate * settings.decay**epoch
-        state.optimiser.step()
-        state.optimiser.zero_grad()
-        position.step, position.loss_sum = step + 1, position.loss_sum + loss
+    def record(epoch: int, attribute: str, metric: str, value: float) -> None:
+        where = {"seed": settings.seed, "epoch": epoch + 1, "layer": None}
+        position.history.append({**where, "attribute": attribute, "metric": metric, "value": value})
 
-        if within + 1 == batches.per_epoch:
-            try:
+    try:
+        for step, waves, rows in batches.starting_at(position.step):
+            epoch, within = divmod(step, batches.per_epoch)
+            state.network.train()
+            seed_at(settings.seed, step + 1)
+            loss_of = partial(task_loss, space, labels=labels[rows], balance=balance[rows])
+            loss, position.micro_seconds = backward_within_memory(
+                model, head, waves, loss_of, position.micro_seconds, bf16
+            )
+            _update(state, loss, _rate(settings, step, batches.per_epoch), settings.max_gradient_norm)
+            position.step, position.loss_sum = step + 1, position.loss_sum + loss
+
+            if within + 1 == batches.per_epoch:
                 scores = _dev_scores(model, head, waves[0], dev, dev_labels, bf16)
-            except FloatingPointError as symptom:
-                raise _diverged(str(symptom), epoch + 1, settings) from None
-            figures = [("all", "task_loss", position.loss_sum / batches.per_epoch)]
-            figures += [
-                (space.scored[i], f"dev_{space.metrics[i]}", float(scores[i])) for i in np.flatnonzero(judged)
-            ]
-            where = {"seed": settings.seed, "epoch": epoch + 1, "layer": None}
-            position.history += [{**where, "attribute": a, "metric": m, "value": v} for a, m, v in figures]
-            position.loss_sum = 0.0
-            if (total := float(scores[judged].sum())) > position.best_score:
-                position.best_score = total
-                state.keep_as_best()
-        if time.monotonic() - saved >= interval:
-            state.save(workdir)
-            saved = time.monotonic()
-        progress(position.step / batches.steps)
+                record(epoch, "all", "task_loss", position.loss_sum / batches.per_epoch)
+                for index in np.flatnonzero(judged):
+                    record(epoch, space.scored[index], f"dev_{space.metrics[index]}", float(scores[index]))
+                position.loss_sum = 0.0
+                if (total := float(scores[judged].sum())) > position.best_score:
+                    position.best_score = total
+                    state.keep_as_best()
+            if time.monotonic() - saved >= interval:
+                state.save(workdir)
+                saved = time.monotonic()
+            progress(position.step / batches.steps)
+    except FloatingPointError as symptom:
+        # Nothing is saved from here on, so a resumed run meets the same end.
+        diverged = f"Fine-tuning diverged in epoch {epoch + 1}: {symptom}."
+        lower = settings.learning_rate / 10
+        remedy = f"Lower the rate, for instance with --set finetune.learning_rate={lower:.1e}"
+        if not state.best:
+            raise UserError(f"{diverged} {remedy}") from None
+        note(f"{diverged} It stops there, and keeps the best earlier epoch. {remedy}")
+        record(epoch, "all", DIVERGED, 1.0)
 
     state.set_weights(state.best)
     model.eval()
     return position.history
+
+
+def _rate(settings: FinetuneSettings, step: int, per_epoch: int) -> float:
+    """Adam's first updates move every weight by the full rate, which a deep stack may not survive."""
+    rising = max(settings.warm_up * settings.epochs * per_epoch, 1)
+    return settings.learning_rate * min((step + 1) / rising, 1) * settings.decay ** (step // per_epoch)
+
+
+def _update(state: TrainingState, loss: float, rate: float, max_norm: float) -> None:
+    if not math.isfinite(loss):
+        raise FloatingPointError("its loss is not finite")
+    if not nn.utils.clip_grad_norm_(state.network.parameters(), max_norm or math.inf).isfinite():
+        raise FloatingPointError("its gradients are not finite")
+    state.optimiser.param_groups[0]["lr"] = rate
+    state.optimiser.step()
+    state.optimiser.zero_grad()
 
 
 def _start(
@@ -159,13 +182,6 @@ def _labelled_rows(labels: np.ndarray, split: str) -> np.ndarray:
             f"Fine-tuning needs at least 2 labelled clips in the source's {split} split. Add some."
         )
     return rows
-
-
-def _diverged(symptom: str, epoch: int, settings: FinetuneSettings) -> UserError:
-    return UserError(
-        f"Fine-tuning diverged in epoch {epoch}: {symptom}. Lower the rate, for instance with "
-        f"--set finetune.learning_rate={settings.learning_rate / 10:.1e}"
-    )
 
 
 def _checkpoint_seconds() -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from benchmark.plan import first_release, variants, versions
+from benchmark.plan import variants, versions
 from benchmark.plan.models import Model
 from benchmark.plan.sources import SourceRows
 from benchmark.plan.steps.step import Machine, Step
@@ -31,14 +31,6 @@ def plan_finetuning(model: Model, trial: Trial, settings: FinetuneSettings, mach
     }
     inputs = json.loads(json.dumps(inputs, default=str))  # as the store gives them back
     result = replace(model, key=digest(inputs), finetuned=True, inputs=inputs, tuned_on=source.suffix)
-    if not machine.store.has(result.weights_entry):
-        # Weights from release 0.1.0 stay under their old key, by which its runs know them.
-        old_keys = first_release.finetuning_keys(model, trial, settings, machine)
-        for stored in stored_models(machine.store):
-            same = stored.inputs == inputs if stored.inputs else stored.key in old_keys
-            if same and machine.store.has(replace(result, key=stored.key).weights_entry):
-                result = replace(result, key=stored.key)
-                break
     return Finetune(
         f"fine-tune {model.name}{source.suffix}",
         (result.weights_entry,),
@@ -69,7 +61,7 @@ def _why_again(model: Model, store: Store) -> str | None:
     likest = min(others, key=lambda stored: len(differing(stored.inputs, model.inputs)))
     again += f". The stored one ({likest.id} in `benchmark cache`)"
     if not likest.inputs:
-        return f"{again} is from release 0.1.0, and differs in its code, settings or data, or their order."
+        return f"{again} is from release 0.1.0, which had no warm-up or clipping."
     names = differing(likest.inputs, model.inputs)
     changes = [
         f"{name} (was {shown(likest.inputs.get(name))}, is {shown(model.inputs.get(name))})"

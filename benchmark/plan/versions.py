@@ -4,7 +4,7 @@ Raise one whenever a change moves the step's numbers, and never otherwise. tests
 each version. A built-in plugin has a `version` of its own.
 """
 
-FINETUNING = 1
+FINETUNING = 2
 EXTRACTION = 1  # from decoding to pooling, with the choice of precision
 CHANNELS = 1  # the built-in ones, and the augmentations of built-in downstreams
 TRAINING = 1  # what a downstream is given, and its seeding

@@ -13,6 +13,7 @@ import numpy as np
 from benchmark.corpora.experiments import Study
 from benchmark.features.precision import Precision
 from benchmark.features.predict import HEAD_WEIGHTS
+from benchmark.finetune.loop import DIVERGED
 from benchmark.plan import variants
 from benchmark.plan.build import Part, Plan
 from benchmark.plan.sources import label_columns
@@ -46,7 +47,7 @@ def describe_results(
         corpora=_corpora(study),
         pairings=[_pairing(trials) for trials in folds.values()],
         missing=_missing(recipe, systems, [trials[0] for trials in folds.values()], parts),
-        notes=_notes(systems, plan.trials),
+        notes=[*_notes(systems, plan.trials), *_stopped_early(parts, store)],
         trained=[_trained(part, store) for part in parts],
     )
 
@@ -180,6 +181,18 @@ def _missing(
                 record.Entrant(upstream=upstream.name, strategy=strategy.name, source=source, corpus=corpus)
             )
     return missing
+
+
+def _stopped_early(parts: Sequence[Part], store: Store) -> list[str]:
+    models = {model.key: model for part in parts if (model := part.train.extraction.model).finetuned}
+    return [
+        f"Fine-tuning of {model.name}{model.tuned_on} diverged in epoch {row['epoch']}, and its best earlier "
+        "epoch was kept. A lower `finetune.learning_rate` may score higher."
+        for model in models.values()
+        if store.has(model.weights_entry)
+        for row in store.read(model.weights_entry)
+        if row["metric"] == DIVERGED
+    ]
 
 
 def _notes(systems: Systems, trials: list[Trial]) -> list[str]:

@@ -99,7 +99,7 @@ def _finetuning(record: Record, upstream: str) -> dict[str, Any]:
     """An upstream's own settings were written with the defaults of those that it left to the recipe."""
     own = record.in_recipe("upstreams", upstream).get("finetune") or {}
     chosen = {key: value for key, value in own.items() if value != _FINETUNE_DEFAULTS.get(key)}
-    return (record.recipe.get("finetune") or {}) | chosen
+    return {"warm_up": 0.0, "max_gradient_norm": 0.0} | (record.recipe.get("finetune") or {}) | chosen
 
 
 def _most_tuned_layers(record: Record, upstream: str) -> int | None:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from benchmark import LabelSpace, Upstream, UserError
 from benchmark.audio.clip import Clip
@@ -168,6 +169,51 @@ def test_divergence_names_the_remedy(value, symptom, tune):
         tune(model, progress=spoilt.append)
 
 
+@pytest.mark.parametrize("fault", ["output", "constant", "gradient"])
+def test_a_late_collapse_keeps_the_best_epoch_also_when_resumed(fault, tune, monkeypatch):
+    def collapsing(kill_at=2.0):
+        """Healthy for two epochs of four."""
+        model, done = Mixer(), [0.0]
+
+        def spoil(values, factor):
+            return values * factor if done[-1] >= 0.5 else values
+
+        def progress(fraction):
+            done.append(fraction)
+            killed_at(kill_at)(fraction)
+
+        if fault == "gradient":
+            model.linear.bias.register_hook(lambda gradient: spoil(gradient, torch.inf))
+        else:
+            factor = 0 if fault == "constant" else torch.nan
+            model.linear.register_forward_hook(lambda module, _, out: spoil(out, factor))
+        return model, tune(model, progress=progress, epochs=4, warm_up=0)
+
+    healthy = tune(short := Mixer(), warm_up=0)
+    monkeypatch.setenv("BENCHMARK_CHECKPOINT_SECONDS", "0")
+    with pytest.raises(Killed):
+        collapsing(kill_at=0.375)
+    model, history = collapsing()
+    assert history[:-1] == healthy and (history[-1]["metric"], history[-1]["epoch"]) == ("diverged", 3)
+    torch.testing.assert_close(model.state_dict(), short.state_dict(), rtol=0, atol=0)
+
+
+def test_the_rate_rises_then_decays_and_gradients_are_clipped(tune):
+    model, rates, norms = Mixer(), [], []
+
+    def watch(optimiser, *_):
+        [group] = optimiser.param_groups
+        if group["params"][0] is model.linear.weight:  # not the head's steps on frozen features
+            rates.append(group["lr"])
+            norms.append(torch.cat([p.grad.flatten() for p in group["params"]]).double().norm().item())
+
+    with register_optimizer_step_pre_hook(watch):
+        tune(model, epochs=3, learning_rate=3e-3, decay=0.5, warm_up=0.5, max_gradient_norm=0.01)
+        tune(model, epochs=1, learning_rate=3e-3, warm_up=0, max_gradient_norm=0)
+    assert rates == pytest.approx([1e-3, 2e-3, 1.5e-3, 1.5e-3, 7.5e-4, 7.5e-4, 3e-3, 3e-3])
+    assert norms[:6] == pytest.approx([0.01] * 6, rel=1e-3) and min(norms[6:]) > 0.1
+
+
 def test_unrated_clips_and_attributes_are_left_out(tune, corpus):
     labels = corpus[1].copy()
     labels[:, 2] = labels[::7] = np.nan
@@ -205,11 +251,6 @@ def test_each_class_and_each_domain_within_it_weighs_alike(tune, monkeypatch):
     [batch] = seen
     assert (batch["balance"] @ batch["labels"]).tolist() == pytest.approx([15, 15])
     assert sorted(batch["balance"].tolist()) == pytest.approx([7.5 / 25] * 25 + [7.5 / 2] * 2 + [5] * 3)
-
-
-def test_a_checkpoint_of_the_first_release_keeps_its_best_score():
-    position = finetune_checkpoint.Position.model_validate_json('{"micro_seconds": 1, "best_ccc": 1.5}')
-    assert position.best_score == 1.5
 
 
 def test_an_epoch_sees_each_clip_once_with_its_own_row(corpus):
