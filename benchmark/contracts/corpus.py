@@ -43,6 +43,7 @@ class Reader(ABC):
     official: bool = (
         False  # a published release: audio that it repeats across splits is left out, not refused
     )
+    clips_in_release: int | None = None  # a copy with another number gets a warning
     rows_without_audio: int = 0  # how many the release is known to have
 
     @abstractmethod
@@ -54,6 +55,7 @@ class Reader(ABC):
         any other attribute          likewise, under the name that the recipe gives it
         emotion                      the class's name; empty if it has none
         id, speaker                  text
+        gender                       text, which is passed on to the predictions
         recording                    what the clip was cut from; keeps clips together if there is no speaker
         start, end                   seconds; `duration` may stand for `end`
         split                        train, dev or test in a source; adapt or test in a target

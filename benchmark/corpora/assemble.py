@@ -24,6 +24,8 @@ def labelled_split(corpus: Corpus, rows: list[Row]) -> Split:
     if space.classes:
         emotions = [row.emotion if row.emotion in space.classes else None for row in rows]
         split.table[EMOTION] = Series(emotions, dtype=object)
+    if any(row.gender for row in rows):
+        split.table["gender"] = Series([row.gender or None for row in rows], dtype=object)
     return split
 
 

@@ -23,7 +23,7 @@ from benchmark.support.files import as_path, output_file
 from benchmark.support.problems import Problems
 from benchmark.support.wording import counted
 
-_TEXT_COLUMNS = ("path", "id", "speaker", "recording", "split", "fold")
+_TEXT_COLUMNS = ("path", "id", "speaker", "gender", "recording", "split", "fold")
 _MOST_CLASSES_SHOWN = 30
 
 

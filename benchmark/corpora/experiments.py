@@ -15,7 +15,7 @@ class Split:
 
     clips: list[Clip]
     # A row per clip: id, speaker, the study's attributes on 0..1, and `emotion` if it has classes. A label
-    # that is not given, or is of a class outside the study, is missing.
+    # that is not given, or is of a class outside the study, is missing. `gender` follows, if any is known.
     table: DataFrame
 
 

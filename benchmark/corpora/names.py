@@ -25,6 +25,12 @@ def speakers_of(cells: list[str]) -> list[str]:
     return [names[cell] for cell in cells]
 
 
+def gender_name(cell: str) -> str:
+    """'female' for 'F' and 'Female', so that corpora can be grouped together. Other text is kept."""
+    name = cell.casefold()
+    return "" if name in NO_SPEAKER else {"f": "female", "m": "male"}.get(name, name)
+
+
 def by_value(name: str) -> str:
     """The same for '001', '1' and '1.0', which spreadsheets turn into each other, and for 'S01' and 'S1'."""
     name = _UNSEEN.sub("", unicodedata.normalize("NFKC", name))

@@ -19,11 +19,11 @@ from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import Reader
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.classes import class_name
-from benchmark.corpora.names import lookalikes, speakers_of
+from benchmark.corpora.names import gender_name, lookalikes, speakers_of
 from benchmark.corpora.sheet import number
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.support.problems import Problems
-from benchmark.support.wording import counted
+from benchmark.support.wording import counted, listing
 
 SPLITS = ("train", "dev", "test", "adapt")
 _SPLIT_NAMES = {
@@ -55,6 +55,7 @@ class Row:
     sound: str = ""  # names the whole file and its copies, unless that is silent or can't be used
     facts: Facts | None = None  # of the whole file, on the same condition
     emotion: str = ""  # its class, which may lie outside the study
+    gender: str = ""
 
     def __str__(self) -> str:
         return f"{self.id} (line {self.line})" if self.line else self.id
@@ -106,7 +107,7 @@ def rows_of(table: DataFrame, corpus: Corpus) -> list[Row]:
         folds = _unambiguous("fold", folds, places, corpus)
     if any(folds) and not any(splits) and (blank := [p for p, f in zip(places, folds, strict=True) if not f]):
         corpus.complain(f"no fold in {counted(len(blank), 'row')}. Give every row one:", blank)
-    emotions = list(map(cache(class_name), _texts(table, EMOTION)))
+    emotions, genders = _classes(table, corpus), list(map(cache(gender_name), _texts(table, "gender")))
     root = str(corpus.path if corpus.path.is_dir() else corpus.path.parent)
     rows = []
     for i, path in enumerate(paths):
@@ -117,7 +118,9 @@ def rows_of(table: DataFrame, corpus: Corpus) -> list[Row]:
         about = lines[i], speakers[i], recording, splits[i], folds[i]
         if path:
             name = ids[i] or names[i] + times
-            rows.append(Row(name, whole, *about, starts[i], ends[i], labels[i], emotion=emotions[i]))
+            row = Row(name, whole, *about, starts[i], ends[i], labels[i])
+            row.emotion, row.gender = emotions[i], genders[i]
+            rows.append(row)
     uses = Counter(row.id for row in rows)
     if repeated := sorted((row for row in rows if uses[row.id] > 1), key=lambda row: row.id):
         summary = f"{len(repeated):,} rows have duplicate ids. Give each clip one row and an id of its own:"
@@ -130,6 +133,14 @@ def _texts(table: DataFrame, column: str) -> list[str]:
         return [""] * len(table)
     cells: list[Any] = table[column].tolist()
     return ["" if gap else str(cell).strip() for cell, gap in zip(cells, table[column].isna(), strict=True)]
+
+
+def _classes(table: DataFrame, corpus: Corpus) -> list[str]:
+    names = list(map(cache(class_name), _texts(table, EMOTION)))
+    renamed = {class_name(old): class_name(new) for old, new in corpus.spec.rename.items()}
+    if absent := sorted(renamed.keys() - set(names)):
+        corpus.notes.append(f"`rename` names classes that no clip has: {listing(absent)}.")
+    return [renamed.get(name, name) for name in names]
 
 
 def _unambiguous(column: str, names: list[str], places: list[str], corpus: Corpus) -> list[str]:

@@ -13,11 +13,12 @@ CHANNEL_NAMES = ("tape", "telephone", "noise", "reverb")  # of audio.channels, w
 class CorpusSpec(BaseModel):
     """Any other key is an option of the reader."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
 
     corpus: str
     path: Path | None = None
     scale: tuple[FiniteFloat, FiniteFloat] | None = None
+    rename: dict[str, str] = {}  # class names
     channel: str | None = None
     channel_seed: int = 0
     adapt: Path | None = None  # a target's separate unlabelled set: a folder of audio, or a manifest

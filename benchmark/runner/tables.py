@@ -43,6 +43,8 @@ def predictions_table(parts: Sequence[Part], space: LabelSpace, store: Store) ->
     columns |= {predicted(name): given.pop(name) for name in space.attributes}
     if space.classes:
         columns |= {EMOTION: labelled[EMOTION], predicted(EMOTION): given.pop(EMOTION), **given}
+    if "gender" in labelled:
+        columns["gender"] = labelled["gender"]
     return pd.concat([table, pd.DataFrame(columns)], axis=1)
 
 

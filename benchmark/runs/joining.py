@@ -11,7 +11,7 @@ from benchmark.runs.keys import System, Transfer
 from benchmark.runs.record import CorpusRecord, Pairing, PluginRecord, Record
 from benchmark.support.errors import UserError
 
-_NOT_READER_OPTIONS = ("corpus", "path", "scale", "channel", "channel_seed", "adapt")
+_NOT_READER_OPTIONS = ("corpus", "path", "scale", "rename", "channel", "channel_seed", "adapt")
 
 Facts = dict[str, Any]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from benchmark.support.errors import UserError
+from benchmark.support.wording import counted
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -44,6 +45,14 @@ def clip_table(clips: Any, notes: Sequence[str] = ()) -> DataFrame:
     table = DataFrame(clips, dtype=object)
     table.attrs["notes"] = list(notes)
     return table
+
+
+def unfit_note(files: Sequence[str], pattern: str) -> list[str]:
+    if not files:
+        return []
+    return [
+        f"Left out {counted(len(files), 'file')} not named like {pattern}, such as {Path(files[0]).name}."
+    ]
 
 
 def children(folder: Path, *patterns: str) -> list[Path]:

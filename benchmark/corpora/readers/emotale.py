@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import Reader
-from benchmark.corpora.readers.common import clip_table, shallowest
+from benchmark.corpora.readers.common import children, clip_table, shallowest
 from benchmark.corpora.sheet import number, read_sheet
 from benchmark.support.errors import UserError
 
@@ -36,7 +36,7 @@ class EmoTale(Reader):
         file = shallowest(path, "annotations.csv")
         columns = ["file", "gt_emotion", *(column for raters in _RATERS.values() for column in raters)]
         sheet = read_sheet(file, dict.fromkeys(columns, ()), required=["file"])
-        clips = []
+        clips, genders = [], _genders(file.parent)
         for line, *cells in zip(sheet.lines, *sheet.cells.values(), strict=True):
             row, where = dict(zip(sheet.cells, cells, strict=True)), f"{file}, line {line}"
             if not (name := _NAME.match(row["file"])):
@@ -49,8 +49,17 @@ class EmoTale(Reader):
                 audio = file.parent / "wav" / row["file"]
                 code = row.get("gt_emotion", "")
                 clip = {"path": audio, "id": name[0], "speaker": name[2], "split": split}
+                clip["gender"] = genders.get(int(name[2]), "")
                 clips.append({**clip, **labels, EMOTION: _ENACTED.get(code, code)})
         return clip_table(sorted(clips, key=lambda clip: clip["id"]))
+
+
+def _genders(folder: Path) -> dict[float | None, str]:
+    """By the speaker's number, which a spreadsheet may have saved without its zeros."""
+    for file in children(folder, "speaker_info.csv"):
+        cells = read_sheet(file, {"speaker": (), "gender": ()}, required=["speaker", "gender"]).cells
+        return dict(zip(map(number, cells["speaker"]), cells["gender"], strict=True))
+    return {}
 
 
 def _mean(cells: list[str], where: str) -> float:

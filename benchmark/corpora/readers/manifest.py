@@ -13,9 +13,11 @@ from benchmark.audio.finder import Finder, audio_under
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import Reader
 from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora.readers.common import children, clip_table
+from benchmark.corpora.pattern import Pattern
+from benchmark.corpora.readers.common import children, clip_table, unfit_note
 from benchmark.corpora.sheet import Columns, Sheet, plain_name, read_sheet
-from benchmark.support.errors import UserError
+from benchmark.support.errors import UserError, suggest
+from benchmark.support.wording import unique
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -24,6 +26,7 @@ COLUMNS = {
     "path": ("file", "file name", "file path", "audio", "audio path", "audio file", "wav", "wav path"),
     "id": ("clip id", "utterance id", "utt id"),
     "speaker": ("speaker id", "speaker name", "spk", "spk id", "SpkrID"),
+    "gender": ("sex", "speaker gender", "speaker sex"),
     "recording": ("recording id",),
     "start": ("start time", "start s", "start sec", "start seconds", "begin"),
     "end": ("end time", "end s", "end sec", "end seconds", "stop"),
@@ -56,23 +59,88 @@ _OTHER_TIME = re.compile(
 
 
 class Manifest(Reader):
+    """`columns` gives the table's own name for each column. `root` is where its paths start."""
+
     space = LabelSpace()  # the study's, which is set before reading
 
+    def __init__(
+        self, columns: dict[str, str] | None = None, root: Path | None = None, pattern: str | None = None
+    ) -> None:
+        self.columns, self.root = columns or {}, root
+        self.pattern = Pattern(pattern) if pattern else None
+
     def read(self, path: Path) -> DataFrame:
+        if self.pattern:
+            self.pattern.require_fields_among([name for name in _known(self.space) if name != "path"])
         if path.is_dir():
             if not (tables := children(path, "manifest.csv")):
-                return _folder(path)
+                return self._folder(path)
             path = tables[0]
-        dispensable = [] if self.space.classes else [EMOTION]
-        sheet = read_sheet(path, _columns(self.space), required=["path"], dispensable=dispensable)
+        return self._table(path)
+
+    def _folder(self, folder: Path) -> DataFrame:
+        if self.columns or self.root:
+            raise UserError(
+                f"`columns` and `root` describe a table, and {folder} is a folder. Name the table."
+            )
+        if not (files := audio_under(str(folder))):
+            raise UserError(f"{folder} holds no audio and no manifest.csv. Name the manifest file itself.")
+        paths = [file[len(str(folder)) + 1 :] for file in files]
+        if not self.pattern:
+            tables = children(folder, "*.csv", "*.tsv")[:1]
+            notes = [
+                f"Read as a folder of unlabelled audio. To use {t.name}, name that file." for t in tables
+            ]
+            return clip_table({"path": paths}, notes)
+        fields = {path: self.pattern.read(path) for path in paths}
+        if not (clips := [{"path": path, **found} for path, found in fields.items() if found is not None]):
+            raise UserError(f"No file in {folder} fits the pattern '{self.pattern.text}'. One is {paths[0]}.")
+        return clip_table(clips, unfit_note([p for p in paths if fields[p] is None], self.pattern.text))
+
+    def _table(self, path: Path) -> DataFrame:
+        sheet = self._sheet(path)
+        if self.pattern:
+            sheet.cells |= _from_names(path, sheet, self.pattern)
         _check_times(path, sheet)
         notes = _other_columns(path, sheet, self.space)
         paths = [cell.replace("\\", "/") for cell in sheet.cells["path"]]
         if os.name != "nt" and (foreign := [cell for cell in paths if _DRIVE.match(cell)]):
-            prefix = _moved_from(sorted(foreign), path.parent)
+            prefix = _moved_from(sorted(foreign), self.root or path.parent)
             paths = [cell[len(prefix) :] if _DRIVE.match(cell) else cell for cell in paths]
-            notes += [f"Paths under {prefix} were looked for beside the manifest."] if prefix else []
+            place = "in `root`" if self.root else "beside the manifest"
+            notes += [f"Paths under {prefix} were looked for {place}."] if prefix else []
+        if self.root:
+            paths = [cell and os.path.join(self.root, os.path.expanduser(cell)) for cell in paths]  # noqa: PTH111, PTH118
         return clip_table({**sheet.cells, "path": paths, "line": sheet.lines}, notes)
+
+    def _sheet(self, path: Path) -> Sheet:
+        known = _known(self.space)
+        for column in self.columns:
+            if column not in known:
+                raise UserError(f"columns: unknown column '{column}'. {suggest(column, known)}")
+        # What the recipe says of a column replaces every guess about it, and about its header.
+        settled = {*self.columns, *(self.pattern.fields if self.pattern else ())}
+        taken = set(map(plain_name, self.columns.values()))
+        guessed = {
+            column: [alias for alias in aliases if plain_name(alias) not in taken]
+            for column, aliases in _columns(self.space).items()
+            if column not in settled and plain_name(column) not in taken
+        }
+        wanted = guessed | dict.fromkeys(self.columns.values(), ())
+        required = [self.columns.get("path", "path"), *self.columns.values()]
+        dispensable = ["gender"] if self.space.classes else ["gender", EMOTION]
+        sheet = read_sheet(
+            path, wanted, unique(required), dispensable=[c for c in dispensable if c in guessed]
+        )
+        names = {column: column for column in guessed if column in sheet.cells} | self.columns
+        sheet.cells = {column: sheet.cells[name] for column, name in names.items()}
+        sheet.headers = {column: sheet.headers[name] for column, name in names.items()}
+        return sheet
+
+
+def _known(space: LabelSpace) -> list[str]:
+    """With the usual attributes, so that one entry serves studies of any of them."""
+    return unique([*COLUMNS, *LABEL_COLUMNS, *space.attributes])
 
 
 def _columns(space: LabelSpace) -> Columns:
@@ -85,15 +153,16 @@ def _columns(space: LabelSpace) -> Columns:
     }
 
 
-def _folder(folder: Path) -> DataFrame:
-    if not (files := audio_under(str(folder))):
-        raise UserError(f"{folder} holds no audio and no manifest.csv. Name the manifest file itself.")
-    inside = len(str(folder)) + 1
-    tables = children(folder, "*.csv", "*.tsv")
-    notes = [
-        f"Read as a folder of unlabelled audio. To use {table.name}, name that file." for table in tables[:1]
-    ]
-    return clip_table({"path": [file[inside:] for file in files]}, notes)
+def _from_names(path: Path, sheet: Sheet, pattern: Pattern) -> dict[str, list[str]]:
+    if twice := [field for field in pattern.fields if field in sheet.cells]:
+        raise UserError(f"Both `columns` and `pattern` give '{twice[0]}'. Remove one.")
+    columns: dict[str, list[str]] = {field: [] for field in pattern.fields}
+    for line, cell in zip(sheet.lines, sheet.cells["path"], strict=True):
+        if (fields := pattern.read(cell)) is None:
+            raise UserError(f"{path}, line {line}: {cell!r} does not fit the pattern '{pattern.text}'.")
+        for field, value in fields.items():
+            columns[field].append(value)
+    return columns
 
 
 def _check_times(path: Path, sheet: Sheet) -> None:

@@ -1,0 +1,44 @@
+"""Reads labels out of file names, by a pattern such as '{emotion}/{speaker}_*'."""
+
+import re
+from collections.abc import Collection
+
+from benchmark.audio.finder import without_suffix
+from benchmark.support.errors import UserError, suggest
+
+_TOKEN = re.compile(r"\{(?P<field>[^{}:]*)(?::(?P<width>[1-9]\d?))?\}|\*\*/|\*+|.", re.DOTALL)
+_WILDCARDS = {"**/": "(?:[^/]*/)*", "?": "[^/]"}
+
+
+class Pattern:
+    """It fits the end of a path, from the start of a name, in any letter case and audio format."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.fields: list[str] = []
+        tokens = _TOKEN.finditer(without_suffix(text.replace("\\", "/").removeprefix("./")))
+        self._regex = re.compile(f"(?:^|/){''.join(map(self._translated, tokens))}$", re.IGNORECASE)
+
+    def _translated(self, token: re.Match[str]) -> str:
+        if token[0] in "{}":
+            raise UserError(
+                f"pattern '{self.text}': write a field as {{speaker}}, or with its width as {{speaker:2}}."
+            )
+        if token["field"] is None:
+            return "[^/]*" if set(token[0]) == {"*"} else _WILDCARDS.get(token[0], re.escape(token[0]))
+        field = token["field"].strip()
+        if field in self.fields:  # as when the speaker names both the folder and the file
+            return f"(?P=f{self.fields.index(field)})"
+        self.fields.append(field)
+        length = f"{{{token['width']}}}" if token["width"] else "+?"
+        return f"(?P<f{len(self.fields) - 1}>[^/]{length})"
+
+    def require_fields_among(self, known: Collection[str]) -> None:
+        for field in self.fields:
+            if field not in known:
+                raise UserError(f"pattern '{self.text}': unknown field '{field}'. {suggest(field, known)}")
+
+    def read(self, path: str) -> dict[str, str] | None:
+        """None if the path does not fit."""
+        match = self._regex.search(without_suffix(path.replace("\\", "/")))
+        return dict(zip(self.fields, match.groups(), strict=True)) if match else None

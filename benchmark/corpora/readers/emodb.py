@@ -1,0 +1,32 @@
+"""The Berlin Database of Emotional Speech (Burkhardt et al., 2005)."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from benchmark.contracts.corpus import Reader
+from benchmark.corpora.readers.named import named_clips
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_CLASSES = {  # by their German initials
+    "W": "anger",
+    "L": "boredom",
+    "E": "disgust",
+    "A": "fear",
+    "F": "happiness",
+    "T": "sadness",
+    "N": "neutral",
+}
+_MEN, _WOMEN = ("03", "10", "11", "12", "15"), ("08", "09", "13", "14", "16")
+_GENDERS = dict.fromkeys(_MEN, "male") | dict.fromkeys(_WOMEN, "female")
+
+
+class EmoDb(Reader):
+    official = True
+    clips_in_release = 535
+
+    def read(self, path: Path) -> DataFrame:
+        return named_clips(path, "{speaker:2}???{emotion:1}?", _CLASSES, _GENDERS)
