@@ -20,18 +20,20 @@ def chosen_kernels() -> Iterator[None]:
 def true_float32() -> Iterator[None]:
     """cuDNN rounds float32 to TF32 unless told not to, and a notebook may have told cuBLAS to."""
     backends: Any = torch.backends
-    switches = backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn
-    before = [switch.fp32_precision for switch in switches]
+    older = backends.cuda.matmul, backends.cudnn
+    # torch 2.9 added finer switches, and reading an older one is an error if it disagrees with them.
+    newer = (older[0], older[1].conv, older[1].rnn) if hasattr(backends.cudnn, "conv") else ()
+    precisions = [switch.fp32_precision for switch in newer]
+    allowed = [each == "tf32" for each in precisions[:2]] or [switch.allow_tf32 for switch in older]
 
-    def choose(settings: list[str]) -> None:
-        # torch has older switches too, and reading one is an error if it disagrees with the newer.
-        backends.cuda.matmul.allow_tf32 = settings[0] == "tf32"
-        backends.cudnn.allow_tf32 = settings[1] == "tf32"
-        for switch, setting in zip(switches, settings, strict=True):
-            switch.fp32_precision = setting
+    def choose(allowed: list[bool], precisions: list[str]) -> None:
+        for switch, is_allowed in zip(older, allowed, strict=True):
+            switch.allow_tf32 = is_allowed
+        for switch, precision in zip(newer, precisions, strict=True):
+            switch.fp32_precision = precision
 
     try:
-        choose(["ieee"] * len(switches))
+        choose([False, False], ["ieee"] * len(newer))
         yield
     finally:
-        choose(before)
+        choose(allowed, precisions)

@@ -70,7 +70,8 @@ def test_stages_in_fp32_are_exact(tmp_path):
 
 def test_tf32_is_off_while_pooling_and_then_restored():
     def switches():
-        return torch.backends.cudnn.conv.fp32_precision, torch.backends.cudnn.allow_tf32
+        newer = getattr(torch.backends.cudnn, "conv", None)  # since torch 2.9
+        return newer.fp32_precision if newer else "ieee", torch.backends.cudnn.allow_tf32
 
     seen, before = [], switches()
     pool_waves(Plugin(lambda x: seen.append(switches()) or x), noise(500), Precision(), CPU)

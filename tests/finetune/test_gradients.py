@@ -91,12 +91,12 @@ def test_neither_tf32_nor_cudnn_attention_is_allowed_in_either_pass():
     model, seen, backends = Probe(), [], torch.backends
 
     def look(*_):
-        seen.append((backends.cudnn.conv.fp32_precision, backends.cuda.cudnn_sdp_enabled()))
+        seen.append((backends.cudnn.allow_tf32, backends.cuda.cudnn_sdp_enabled()))
 
     model.linear.register_forward_hook(look)
     model.linear.weight.register_hook(look)
     backward_batch(model, SteeringHead(8, SPACE), WAVES, loss_of, 100, False)
-    assert seen == [("ieee", False)] * 7
+    assert seen == [(False, False)] * 7
 
 
 def test_a_clip_that_cannot_fit_names_the_remedy():

@@ -138,11 +138,12 @@ def quiet() -> Iterator[None]:
     """No load reports or bars."""
     from transformers.utils import logging
 
-    verbosity = logging.get_verbosity()
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity(logging.CRITICAL)
-    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "disable": True}))
+    logging.disable_progress_bar()
     try:
         yield
     finally:
-        logging.set_tqdm_hook(hook)
+        if had_bars:
+            logging.enable_progress_bar()
         logging.set_verbosity(verbosity)
