@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from argparse import Namespace
 from contextlib import redirect_stdout
 from functools import cache
 from importlib import import_module
@@ -54,6 +55,7 @@ class S3prl(Upstream):
             with (
                 patch.object(downloader, "_download", wraps=downloader._download) as watched,
                 redirect_stdout(sys.stderr),  # some families print as they load, and stdout is for results
+                torch.serialization.safe_globals([Namespace]),  # its trainer saves the command line
             ):
                 if self.wraps_transformers:
                     self.expert = _transformers_expert(factory, checkpoint, revision)

@@ -9,6 +9,7 @@ import typer
 
 from benchmark.cli import audio, models, plugins, store
 from benchmark.cli import runs as study
+from benchmark.cli.stdout import use_stand_ins
 from benchmark.support.errors import UserError
 from benchmark.support.escape import plain_text
 
@@ -38,6 +39,7 @@ app.add_typer(store.app, name="cache")
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinds, so that workers and jobs end too
     atexit.register(gc.freeze)  # a last collection among torch's objects would take a tenth of a cached run
+    use_stand_ins()
     try:
         app()
     except (UserError, OSError) as error:

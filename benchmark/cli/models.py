@@ -17,6 +17,7 @@ from benchmark.cli.shared import (
     Precision,
     assignments,
 )
+from benchmark.cli.stdout import use_utf8
 from benchmark.contracts import EMOTION
 from benchmark.support.escape import spreadsheet_text
 from benchmark.support.files import output_file
@@ -72,6 +73,7 @@ def predict(
     trust_code: Annotated[bool, Option("--trust-code", help="Run the plugin code in the folder.")] = False,
 ) -> None:
     """Score audio with an exported model: attributes on 0..1, and classes."""
+    use_utf8()
     with output_file(out, ".csv") if out else nullcontext(sys.stdout) as destination:
         loaded = benchmark.load_model(model, device=device, precision=precision, trust_code=trust_code)
         table = loaded.predict_files(audio, window=window, hop=hop)

@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 
 import benchmark
 from benchmark.cli.shared import Assignments, Device, assignments
+from benchmark.cli.stdout import use_utf8
 from benchmark.support.escape import plain_text
 
 if TYPE_CHECKING:
@@ -72,6 +73,8 @@ def report(
 
 
 def _show(report: "Report", format: str, folder: Path) -> None:
+    if format in ("csv", "json", "latex"):
+        use_utf8()
     print(report.render(format, shutil.get_terminal_size().columns).rstrip("\n"), flush=True)
     if format == "csv":  # its columns have no room for these
         for sentence in filter(None, [report.synthetic, *report.caveats]):

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from argparse import Namespace
 from pathlib import Path
 
 import pytest
@@ -73,6 +74,40 @@ def test_s3prl_loads_with_its_original_gone_and_no_pickle(origin, tmp_path, monk
     assert {f.suffix for f in saved.rglob("*.*")} <= {".json", ".safetensors", ".layout"}
     assert len(model(WAVE)) == 2
     assert_same_layers(S3prl.load(saved)(WAVE), model(WAVE), tolerance=1e-6)
+
+
+def test_s3prl_loads_what_its_own_trainer_saves(tmp_path):
+    factory = s3prl_entry("apc", "apc_local")
+    sizes = {"hidden_size": 8, "num_layers": 3, "dropout": 0.0, "residual": True}
+    config = {"data": {"audio": {"feat_type": "fbank", "feat_dim": 20}}, "model": {"paras": sizes}}
+    states = {"config": config, "model": optional("s3prl.upstream.apc.apc").APC(20, **sizes).state_dict()}
+    torch.save(states, tmp_path / "bare.ckpt")
+    torch.save(states | {"Args": Namespace(upstream="apc")}, tmp_path / "trained.ckpt")
+    model = S3prl(str(tmp_path / "trained.ckpt"), "apc_local")
+    assert_same_layers(model(WAVE), s3prl_states(factory(tmp_path / "bare.ckpt")), tolerance=0)
+    (saved := tmp_path / "saved").mkdir()
+    model.save(saved)
+    assert_same_layers(S3prl.load(saved)(WAVE), model(WAVE), tolerance=0)
+
+
+def test_s3prl_tera_leaves_stdout_alone(tmp_path, capsys):
+    s3prl_entry("tera", "tera_local")
+    source = optional("s3prl.upstream.mockingjay.model")
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    sizes |= {"hidden_act": "gelu", "hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+    sizes |= {
+        "initializer_range": 0.02,
+        "layer_norm_eps": 1e-12,
+        "share_layer": False,
+        "pre_layer_norm": False,
+    }
+    audio = {"kaldi": {"feat_type": "fbank", "fbank": {}}, "delta": {"order": 0}, "cmvn": {"use_cmvn": True}}
+    config = {"transformer": sizes, "task": {"sequence_length": 100}, "audio": audio}
+    weights = source.TransformerModel(source.TransformerConfig(sizes), 23).state_dict()
+    torch.save({"Config": config, "Transformer": weights}, tmp_path / "tera.ckpt")
+    assert len(S3prl(str(tmp_path / "tera.ckpt"), "tera_local")(WAVE)) == 2
+    printed = capsys.readouterr()
+    assert not printed.out and "[UpstreamExpert]" in printed.err
 
 
 @pytest.mark.parametrize(
