@@ -50,7 +50,7 @@ class EmotionModel:
         downstream = _plugin("downstream", description["downstream"], folder, trust_code)
         _verify(folder, description.get("checksums", {}))
         self._downstream = downstream.build()
-        self._device = choose_device(device)
+        self._device = choose_device(device, or_cpu=True)
         self._rated = description["rated"]
         # Format 1 had no label space but the default.
         self.space = LabelSpace(**{key: tuple(description[key]) for key in _SPACE if key in description})

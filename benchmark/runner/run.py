@@ -29,6 +29,7 @@ from benchmark.runs.folder import OutFolder
 from benchmark.runs.layout import DISTANCES, PREDICTIONS, RUN, TRAINING
 from benchmark.runs.record import Execution, Record, Results
 from benchmark.store.entries import Store, again_if_damaged
+from benchmark.support.device import choose_device
 from benchmark.support.errors import UserError
 from benchmark.support.escape import spreadsheet_text
 from benchmark.support.files import write_json
@@ -82,6 +83,10 @@ def plan_study(recipe: Recipe, data: Path, device: str) -> str:
 
 
 def run_study(recipe: Recipe, data: Path, out: OutFolder, device: str, cluster: Cluster) -> Run:
+    if cluster.is_local:
+        choose_device(device)  # before the corpora, which may take minutes to check
+    elif device == "auto" and cluster.slurm is not None and cluster.slurm_settings().gpus:
+        device = "cuda"
     store = Store.open()
     study = _load_corpora(recipe, data)
     with store.in_use():

@@ -7,26 +7,30 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from benchmark.support import gpu
 from benchmark.support.errors import UserError
 
 
-def choose_device(name: str = "auto") -> torch.device:
-    """From 'auto', 'cpu', 'cuda' or 'cuda:N'."""
+def choose_device(name: str = "auto", or_cpu: bool = False) -> torch.device:
+    """From 'auto', 'cpu', 'cuda' or 'cuda:N'.
+
+    'auto' refuses to pass over a GPU that torch can't use, unless the work is light enough for `or_cpu`.
+    """
     name = name.strip().lower()
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name == "cpu":
-        return torch.device("cpu")
-    if not (match := re.fullmatch(r"cuda(?::([0-9]{1,3}))?", name)):
+    if not (match := re.fullmatch(r"auto|cpu|cuda(?::([0-9]{1,3}))?", name)):
         raise UserError(f"Unknown device '{name}'. Choose auto, cpu, cuda or cuda:N.")
-    if not torch.cuda.is_available():
-        cause = (
-            "torch finds no GPU" if torch.backends.cuda.is_built() else "this torch was built without CUDA"
-        )
-        raise UserError(f"The device '{name}' is not available: {cause}. Use --device cpu.")
-    index = torch.cuda.current_device() if match[1] is None else int(match[1])
-    if index >= (count := torch.cuda.device_count()):
-        raise UserError(f"The device '{name}' does not exist. Choose from cuda:0 to cuda:{count - 1}.")
+    if name == "cpu" or (name == "auto" and not gpu.is_expected()):
+        return torch.device("cpu")
+    index = 0
+    if torch.cuda.is_available():
+        index = torch.cuda.current_device() if match[1] is None else int(match[1])
+        if index >= (count := torch.cuda.device_count()):
+            raise UserError(f"The device '{name}' does not exist. Choose from cuda:0 to cuda:{count - 1}.")
+    if obstacle := gpu.obstacle(index):
+        if name == "auto" and or_cpu:
+            return torch.device("cpu")
+        what = "The GPU" if name == "auto" else f"The device '{name}'"
+        raise UserError(f"{what} can't be used: {obstacle}\nOr go ahead without it, with --device cpu.")
     return torch.device("cuda", index)
 
 
@@ -34,8 +38,8 @@ def fast_bf16(device: torch.device) -> bool:
     """Whether the hardware multiplies in bf16. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    features = torch.cpu.get_capabilities()
-    return torch.backends.mkldnn.is_available() and any(features.get(f) for f in ("avx512_bf16", "amx_bf16"))
+    in_hardware = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return torch.backends.mkldnn.is_available() and in_hardware
 
 
 def upload(waves: Sequence[np.ndarray], device: torch.device) -> list[Tensor]:

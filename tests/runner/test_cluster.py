@@ -1,5 +1,6 @@
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import benchmark
 from benchmark import UserError
 from benchmark.runner.cluster.settings import Cluster, SlurmSettings
 from benchmark.store.entries import Store
+from tests.support.fake_gpu import fake_gpu
 
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
@@ -97,6 +99,57 @@ def test_the_slurm_job_uses_tls_on_loopback():
         "--nthreads 1",
     ):
         assert expected in script
+
+
+def test_the_job_script_keeps_paths_and_commands_whole(tmp_path, monkeypatch):
+    from benchmark.runner.cluster.slurm import slurm_cluster
+
+    (home := tmp_path / "Ann's $files").mkdir()
+    monkeypatch.setenv("BENCHMARK_CACHE", str(home / "cache"))
+    (python := home / "python").write_text('#!/bin/sh\nprintf "%s\\n" "$GREETING" "$@"')
+    python.chmod(0o755)
+    networks = {"interface": "ib7", "login_interface": "lo"}
+    settings = SlurmSettings(**SLURM, **networks, python=python, job_script_prologue="export GREETING=hello")
+    with slurm_cluster(settings, Store.open()) as cluster:
+        script = cluster.job_script()
+        words = subprocess.check_output(["bash", "-c", script], text=True).splitlines()
+        keys = [Path(word.partition("=")[2]) for word in words if word.startswith("--tls-")]
+        assert len(keys) == 3 and all(key.is_file() for key in keys)
+        assert listening_addresses() == {"127.0.0.1"}
+    assert words[0] == "hello" and words[words.index("--interface") + 1] == "ib7"
+    directives = [shlex.split(line)[1:] for line in script.splitlines() if line.startswith("#SBATCH")]
+    assert ["-o", f"{home}/cache/slurm-logs/ser-benchmark-%J.out"] in directives
+
+
+@pytest.fixture
+def slurm_jobs(monkeypatch):
+    """A worker in this process stands in for the jobs. Gives the list of submissions."""
+    from benchmark.runner.cluster import slurm
+
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "processes": False, "n_workers": 1}
+    options |= {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    submitted = []
+    monkeypatch.setattr(slurm, "check_slurm", lambda settings: None)
+    monkeypatch.setattr(slurm, "slurm_cluster", lambda *_: distributed.LocalCluster(**options))
+    monkeypatch.setattr(slurm, "submit_jobs", lambda *job: submitted.append(job))
+    return submitted
+
+
+@pytest.mark.parametrize(("cuda", "cause", "jobs"), [("13.0", "finds no GPU", 1), (None, "whl/cu126", 0)])
+def test_jobs_that_ask_for_a_gpu_never_take_the_cpu(cuda, cause, jobs, recipe, slurm_jobs, monkeypatch):
+    fake_gpu(monkeypatch, Path.cwd(), cuda)
+    with pytest.raises(UserError, match=cause):
+        benchmark.run(recipe, slurm={**SLURM, "gpus": 1})
+    assert len(slurm_jobs) == jobs
+
+
+def test_a_later_worker_with_an_unusable_gpu_stops_the_run(recipe, slurm_jobs, monkeypatch):
+    fake_gpu(monkeypatch, Path.cwd(), "13.0", "550.54.15", "8.0")
+    first = classmethod(lambda cls, store, *_: cls(store, "cuda:0", "the first worker's GPU", "fp32"))
+    monkeypatch.setattr("benchmark.plan.steps.step.Machine.here", first)
+    with pytest.raises(UserError, match="whl/cu126"):
+        benchmark.run(recipe, slurm={**SLURM, "gpus": 1})
+    assert slurm_jobs
 
 
 @pytest.mark.parametrize(("key", "value"), [("memory", "8 heaps"), ("interface", "absent0")])

@@ -133,7 +133,7 @@ class _DownstreamTrial:
         with_target: bool = True,
     ) -> Weights:
         """The weights of the last seed."""
-        device = choose_device()
+        device = choose_device(or_cpu=True)
 
         def source(rows: slice, shift: float = 0) -> Labelled:
             ratings, speakers = torch.tensor(labels[rows]), torch.arange(len(labels))[rows] // 20
@@ -180,7 +180,7 @@ def _require_learned(predicted: Tensor, labels: np.ndarray, space: LabelSpace) -
 def _predict(
     method: Downstream, weights: Weights, pooled: np.ndarray, space: LabelSpace = LabelSpace()
 ) -> Tensor:
-    device = choose_device()
+    device = choose_device(or_cpu=True)
     loaded = {name: tensor.to(device) for name, tensor in weights.items()}  # as a run loads them
     predicted = method.predict(loaded, Features.of(pooled, device))
     found = tuple(predicted.shape) if isinstance(predicted, Tensor) else type(predicted).__name__

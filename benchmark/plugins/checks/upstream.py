@@ -36,7 +36,7 @@ def check_upstream(plugin: type[Upstream], options: dict[str, Any]) -> list[Verd
 
 class _UpstreamTrial:
     def __init__(self, plugin: type[Upstream], options: dict[str, Any]) -> None:
-        self.plugin, self.options, self.device = plugin, options, choose_device()
+        self.plugin, self.options, self.device = plugin, options, choose_device(or_cpu=True)
 
     def builds(self) -> None:
         self.model = self._build()

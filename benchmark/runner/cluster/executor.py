@@ -9,6 +9,7 @@ from functools import partial
 from uuid import uuid4
 
 import dask
+import torch
 from distributed import Client, Future, KilledWorker, as_completed
 
 from benchmark.plan.steps.step import Machine, Step
@@ -17,6 +18,7 @@ from benchmark.runner.cluster.local_workers import local_cluster
 from benchmark.runner.cluster.settings import Cluster
 from benchmark.runner.execute import Outcome, announce, perform
 from benchmark.store.entries import Store
+from benchmark.support.device import choose_device
 from benchmark.support.errors import StoreError, UserError
 from benchmark.support.hashing import source_digest
 from benchmark.support.progress import bar, note
@@ -40,6 +42,8 @@ def connect(cluster: Cluster, store: Store, device: str) -> Iterator["OnDask"]:
             from benchmark.runner.cluster.slurm import check_slurm, slurm_cluster, submit_jobs
 
             check_slurm(settings := cluster.slurm_settings())
+            if device.startswith("cuda") and not settings.python and not torch.backends.cuda.is_built():
+                choose_device(device)  # the jobs would get this torch, so refuse it before they queue
             address = stack.enter_context(slurm_cluster(settings, store))
             submit_jobs(address, settings, store)
         else:
@@ -88,6 +92,7 @@ class OnDask:
 
 
 def _work(step: Step, machine: Machine, *needed: Outcome) -> Outcome:
+    choose_device(machine.device_name)  # this node's GPU or driver may not be the first worker's
     with _one_at_a_time:
         return perform(step, machine, *needed)
 

@@ -24,7 +24,7 @@ Lines = Annotated[list[str], BeforeValidator(_as_lines)]
 
 
 class SlurmSettings(BaseModel):
-    """All but `jobs` and `gpus` have dask-jobqueue's names."""
+    """All but `jobs`, `gpus` and `login_interface` have dask-jobqueue's names."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -36,6 +36,7 @@ class SlurmSettings(BaseModel):
     queue: str | None = None
     account: str | None = None
     interface: str | None = None
+    login_interface: str | None = None  # of this node, where it is not `interface`
     python: Annotated[str, BeforeValidator(str)] | None = None  # a path, or a command
     log_directory: Path | None = None
     job_extra_directives: Lines = []
@@ -85,6 +86,10 @@ class Cluster:
     @property
     def wanted(self) -> bool:
         return self != Cluster()
+
+    @property
+    def is_local(self) -> bool:
+        return self.scheduler is None and self.slurm is None
 
     def slurm_settings(self) -> SlurmSettings:
         if isinstance(self.slurm, Mapping):

@@ -1,10 +1,14 @@
 """Starts Dask workers as Slurm jobs."""
 
+import re
+import shlex
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
+from typing import Any
 
 from benchmark.runner.cluster.local_workers import LOOPBACK, SCHEDULER_OPTIONS
 from benchmark.runner.cluster.settings import SlurmSettings
@@ -13,22 +17,41 @@ from benchmark.support.errors import UserError
 from benchmark.support.progress import note
 
 _POLL_SECONDS = 5
-_PASSED_ON = {"memory", "walltime", "queue", "account", "interface", "python", "job_directives_skip"}
+_PASSED_ON = {"memory", "walltime", "queue", "account", "interface", "job_directives_skip"}
 
 # Importing dask-jobqueue makes Ctrl-C exit with status 0.
 _on_interrupt = signal.getsignal(signal.SIGINT)
-from dask_jobqueue import SLURMCluster  # noqa: E402
+from dask_jobqueue.slurm import SLURMCluster, SLURMJob  # noqa: E402
 
 signal.signal(signal.SIGINT, _on_interrupt)
 
 
+class _Job(SLURMJob):
+    """dask-jobqueue writes paths into the script with no quotes."""
+
+    def __init__(self, *arguments: Any, security: Any, **options: Any) -> None:
+        keys = security.get_tls_config_for_role("worker")
+        tls = [f"--tls-{key.replace('_', '-')}={keys[key]}" for key in ("ca_file", "cert", "key")]
+        options["worker_extra_args"] = [*options["worker_extra_args"], *map(shlex.quote, tls)]
+        super().__init__(*arguments, **options)
+        # sbatch reads quotes as a shell does.
+        self.job_header: str = re.sub(
+            r"(?m)^(#SBATCH -[eo] )(.*/ser-benchmark-%J\.\w+)$",
+            lambda line: line[1] + shlex.quote(line[2]),
+            self.job_header,
+        )
+
+
 def slurm_cluster(settings: SlurmSettings, store: Store) -> SLURMCluster:
     threads = f"export OMP_NUM_THREADS={settings.cores} MKL_NUM_THREADS={settings.cores}"
-    on_loopback = not settings.interface
+    login_interface = settings.login_interface or settings.interface
+    listening = {"interface": login_interface} if login_interface else {"host": LOOPBACK}
     (keys := store.root.parent / "slurm-keys").mkdir(mode=0o700, exist_ok=True)
     try:
         return SLURMCluster(
             **settings.model_dump(mode="json", include=_PASSED_ON, exclude_none=True),
+            job_cls=_Job,
+            python=_python(settings),
             log_directory=_logs(settings, store),
             job_name="ser-benchmark",
             cores=1,  # one step at a time, on all of the job's cores
@@ -39,9 +62,9 @@ def slurm_cluster(settings: SlurmSettings, store: Store) -> SLURMCluster:
             job_script_prologue=[threads, *settings.job_script_prologue],
             worker_extra_args=[
                 *("--memory-limit=0", "--no-dashboard", f"--dashboard-address={LOOPBACK}:0"),
-                *([f"--host={LOOPBACK}"] if on_loopback else []),
+                *([] if login_interface else [f"--host={LOOPBACK}"]),
             ],
-            scheduler_options={**SCHEDULER_OPTIONS, **({"host": LOOPBACK} if on_loopback else {})},
+            scheduler_options={**SCHEDULER_OPTIONS, **listening},
             security=True,
             shared_temp_directory=str(keys),
             silence_logs="error",
@@ -54,7 +77,7 @@ def check_slurm(settings: SlurmSettings) -> None:
     """Refuse what would otherwise be an endless wait."""
     if not shutil.which("sbatch"):
         raise UserError("--slurm needs `sbatch`. Run the command on a node that can submit jobs.")
-    if not settings.interface:
+    if not (settings.interface or settings.login_interface):
         nodes = _slurm("sinfo", "--noheader", "--Node", "--format=%n").split()
         if {node.partition(".")[0] for node in nodes} - {socket.gethostname().partition(".")[0]}:
             raise UserError(
@@ -80,6 +103,12 @@ def _slurm(*command: str, script: str = "") -> str:
     if answer.returncode:
         raise UserError(f"Slurm refused `{command[0]}`: {answer.stderr.strip()}")
     return answer.stdout
+
+
+def _python(settings: SlurmSettings) -> str:
+    """A command, such as `apptainer exec image.sif python`, is the shell's to split."""
+    python = settings.python or sys.executable
+    return shlex.quote(python) if shutil.which(python) else python
 
 
 def _logs(settings: SlurmSettings, store: Store) -> str:
