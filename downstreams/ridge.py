@@ -13,7 +13,6 @@ from benchmark import (
     Scale,
     Task,
     Weights,
-    class_balance,
     load_space,
     save_space,
     task_scores,
@@ -39,9 +38,9 @@ class Ridge(OnLayer):
         layers = self.fit_layers(task, seeds)
         train, dev = self.read(layers, task.train.features), self.read(layers, task.dev.features)
         space, scale = task.space, Scale.of_features(train)
-        balance = class_balance(space, task.train.labels, task.train.domains)
+        rows, balance = task.weighed_train()
         penalties = [self.penalty] if self.penalty else PENALTIES
-        models = fit_labels(space, scale.apply(train), task.train.labels, penalties, balance)
+        models = fit_labels(space, scale.apply(train[rows]), task.train.labels[rows], penalties, balance)
         scores, best = task_scores(space, apply_ridge(models, scale.apply(dev)), task.dev.labels).max(0)
         task.record_scored(seeds, epoch=1, dev=scores)
         task.progress(1.0)

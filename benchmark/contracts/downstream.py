@@ -11,6 +11,7 @@ from torch import Tensor
 
 from benchmark.contracts.channel import Channel
 from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.loss import class_balance
 from benchmark.support.seeding import seed_all
 
 Weights = dict[str, Tensor]
@@ -87,6 +88,25 @@ class Task:
     # Given if the downstream `takes_shots`: the drawn clips that have a label of the study, if there are any.
     shots: Labelled | None = None
     shot_rows: Tensor | None = None  # (shots,) their positions in `target`, if that is given
+    shots_in_train: int = 0  # for any other downstream, they are the last so many clips of `train`
+
+    @property
+    def source_clips(self) -> int:
+        """How many clips of `train` come before any shots."""
+        return len(self.train.labels) - self.shots_in_train
+
+    def weighed_train(self) -> tuple[Tensor, Tensor]:
+        """The rows of `train` to learn from, and the `class_balance` of each.
+
+        Shots are repeated, more often beside a larger source, which would drown them. They don't get the
+        weight of a whole domain: on real speech, a network then learns them by heart.
+        """
+        train, first = self.train, self.source_clips
+        repeats = max(1, round((first / max(self.shots_in_train, 1)) ** 0.5 / 2))
+        rows = torch.arange(len(train.labels), device=train.labels.device)
+        parts = rows[:first], rows[first:].repeat(repeats)
+        balance = [class_balance(self.space, train.labels[part], train.domains[part]) for part in parts]
+        return torch.cat(parts), torch.cat(balance)
 
     def record(
         self,

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from math import fsum
+from typing import NamedTuple
 
 from pandas import DataFrame, Series
 
@@ -33,8 +34,23 @@ def domain_of(key: str, corpus: Corpus, train: list[Row], dev: list[Row]) -> Dom
     return Domain(key, labelled_split(corpus, train), labelled_split(corpus, dev))
 
 
-def fold_splits(corpus: Corpus, folds: Folds) -> list[tuple[Split, Split]]:
-    return [(_unlabelled_split(corpus, adapt), labelled_split(corpus, test)) for adapt, test in folds]
+class FoldSplits(NamedTuple):
+    """As an `Experiment` names them."""
+
+    adapt: Split
+    test: Split
+    shot_pool: Split | None
+
+
+def fold_splits(corpus: Corpus, folds: Folds) -> list[FoldSplits]:
+    return [
+        FoldSplits(
+            _unlabelled_split(corpus, adapt),
+            labelled_split(corpus, test),
+            None if corpus.spec.adapt else labelled_split(corpus, adapt),
+        )
+        for adapt, test in folds
+    ]
 
 
 def summary_of(corpus: Corpus, parts: dict[str, list[Row]], folds: int | None = None) -> CorpusSummary:

@@ -36,6 +36,8 @@ class Experiment:
     domains: tuple[Domain, ...]
     adapt: Split | None  # its table has no labels. None if `corpus` is among the domains; it may be empty
     test: Split
+    # The clips of `adapt` with their labels, to draw shots from. None for a corpus's separate `adapt` set.
+    shot_pool: Split | None = None
 
 
 @dataclass(frozen=True)

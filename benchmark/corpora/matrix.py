@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmark.contracts.corpus import OTHERS
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.across import LearntRows, warn_of_namesakes_in_matrix
-from benchmark.corpora.assemble import domain_of, fold_splits, labelled_split, summary_of
+from benchmark.corpora.assemble import FoldSplits, domain_of, fold_splits, labelled_split, summary_of
 from benchmark.corpora.coverage import (
     check_train_and_dev,
     labelled,
@@ -17,7 +17,7 @@ from benchmark.corpora.coverage import (
     nothing_to_score,
 )
 from benchmark.corpora.design import Design
-from benchmark.corpora.experiments import Domain, Experiment, Split, Study
+from benchmark.corpora.experiments import Domain, Experiment, Study
 from benchmark.corpora.groups import each_with_the_rest, given_folds, speaker_halves
 from benchmark.corpora.holdout import hold_out_sample
 from benchmark.corpora.leaks import keep_apart, unite_copies
@@ -38,7 +38,7 @@ class _Member:
     key: str
     corpus: Corpus
     folds: Folds
-    splits: list[tuple[Split, Split]]  # of `folds`
+    splits: list[FoldSplits]  # of `folds`
     within: list[Experiment] = field(default_factory=list)
     train: list[Row] = field(default_factory=list)
     dev: list[Row] = field(default_factory=list)
@@ -126,7 +126,7 @@ def _add_within(member: _Member) -> None:
             f"It has no `within` cell, since it has a single {'fold' if given else 'speaker or recording'}."
         )
         return
-    shared = {tuple(rows): split for (_, rows), (_, split) in zip(member.folds, member.splits, strict=True)}
+    shared = {tuple(rows): each.test for (_, rows), each in zip(member.folds, member.splits, strict=True)}
     lacking_anyway = lacking_classes(corpus, corpus.rows)
     for fold, (rest, test) in enumerate(each_with_the_rest(parts)):
         name = f"fold '{test[0].fold}'" if given else f"fold {fold + 1}"
@@ -183,8 +183,8 @@ def _from_others(member: _Member, sources: list[_Source], design: Design) -> lis
             left_out.append(name)
             continue
         domains = tuple(source.domain for source in pool)
-        for fold, (adapt, test) in enumerate(member.splits):
-            experiments.append(Experiment(name, member.key, fold, domains, adapt, test))
+        for fold, splits in enumerate(member.splits):
+            experiments.append(Experiment(name, member.key, fold, domains, *splits))
     if left_out:
         corpus.warn(f"It is not tested from {listing(left_out)}: nothing learnt there could be scored on it.")
     return experiments

@@ -32,8 +32,8 @@ def pooled_study(design: Design, corpora: dict[str, Corpus], data: Path, problem
     for key, folds in targets.items():
         adapted, tested = used[corpora[key]]
         summaries[key] = summary_of(corpora[key], {"adapt": adapted, "test": tested}, len(folds))
-        for fold, (adapt, test) in enumerate(fold_splits(corpora[key], folds)):
-            experiments.append(Experiment(SOURCE, key, fold, domains, adapt, test))
+        for fold, splits in enumerate(fold_splits(corpora[key], folds)):
+            experiments.append(Experiment(SOURCE, key, fold, domains, *splits))
     return Study(design.space, experiments, summaries)
 
 

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from benchmark.contracts.downstream import Task
-from benchmark.contracts.loss import class_balance
 from benchmark.fitting.noise import NOISE_STARTS, NOISY_LAYERS
 from benchmark.fitting.scaling import Scale
 
@@ -42,14 +41,16 @@ class TrainingData:
 
     @classmethod
     def of(cls, task: Task, train: Tensor, dev: Tensor) -> Self:
-        """The source alone, from what a method has read of its features, as (clips, width)."""
-        features, labels = Scale.of_features(train), Scale.of_labels(task.train.labels, task.space)
+        """The labelled clips, from what a method has read of their features, as (clips, width)."""
+        rows, balance = task.weighed_train()
+        features = Scale.of_features(train[: task.source_clips])
+        labels = Scale.of_labels(task.train.labels, task.space)
         return cls(
             feature_scale=features,
             label_scale=labels,
-            train=features.apply(train),
-            train_labels=labels.apply(task.train.labels),
-            balance=class_balance(task.space, task.train.labels, task.train.domains),
+            train=features.apply(train[rows]),
+            train_labels=labels.apply(task.train.labels[rows]),
+            balance=balance,
             dev=features.apply(dev),
             dev_labels=labels.apply(task.dev.labels),
         )

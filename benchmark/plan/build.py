@@ -10,6 +10,7 @@ from benchmark.plan.extraction import Extraction, ExtractionPlanner
 from benchmark.plan.finetuning import plan_finetuning
 from benchmark.plan.models import Model
 from benchmark.plan.rows import Rows
+from benchmark.plan.shots import Shots
 from benchmark.plan.sources import Source, SourceRows
 from benchmark.plan.steps.heads import Distance, Predict, Train
 from benchmark.plan.steps.layer_scores import LayerScores, plan_layer_scores
@@ -21,6 +22,7 @@ from benchmark.recipe.schema import Recipe
 from benchmark.support.errors import UserError
 from benchmark.support.grouping import grouped
 from benchmark.support.hashing import digest
+from benchmark.support.wording import counted
 
 # Up to here every layer is kept, for strategies added later. Past it they take 25 times the disk for nothing.
 KEEP_ALL_LAYERS_UP_TO_CLIPS = 10_000
@@ -61,12 +63,13 @@ def build_plan(recipe: Recipe, study: Study, systems: Systems, machine: Machine)
         if frozen := [strategy for strategy in systems.strategies if strategy not in tuned]:
             planner.add(model, None, frozen, trials)
         for own in _by_source(trials).values():
-            if any(trial.suits(strategy.downstream) for trial in own for strategy in tuned):
+            if any(trial.suits(strategy) for trial in own for strategy in tuned):
                 step = plan_finetuning(model, own[0], recipe.finetuning_of(model.name), machine)
                 planner.add(step.result, step, tuned, own)
     if not planner.plan.parts:
         raise UserError(
-            "Every strategy here adapts, and no cell has a target to adapt on. Add a protocol, or L."
+            "Every strategy here adapts or has shots, and no cell has a target to adapt on. "
+            "Add a protocol, or L."
         )
     return planner.plan
 
@@ -79,16 +82,17 @@ class _Planner:
     def add(
         self, model: Model, finetune: Finetune | None, strategies: list[Strategy], trials: list[Trial]
     ) -> None:
-        downstreams = [strategy.downstream for strategy in strategies]
-        trials = [trial for trial in trials if any(map(trial.suits, downstreams))]
-        last_only = all(each.last_layer_only for each in downstreams) and _is_large(downstreams, trials)
+        trials = [trial for trial in trials if any(map(trial.suits, strategies))]
+        last_only = all(each.downstream.last_layer_only for each in strategies) and _is_large(
+            strategies, trials
+        )
         features = ExtractionPlanner(model, finetune, self.machine, last_only)
         # First, so that the batches in which a corpus is extracted don't depend on its labels.
         features.require(*(trial.test for trial in trials))
         by_source, heads = _by_source(trials), list[Step]()
         for strategy in strategies:
             for trial in (trial for own in by_source.values() for trial in own):
-                if trial.suits(strategy.downstream):
+                if trial.suits(strategy):
                     train = self._train(features, strategy, trial)
                     predict = _predict(features, train, trial)
                     self.plan.parts.append(Part(model.name, strategy.name, trial, train, predict))
@@ -116,10 +120,15 @@ class _Planner:
         speakers = source.train.speakers.tobytes(), source.dev.speakers.tobytes()
         method = strategy.plugin.key(), versions.TRAINING
         key = digest(extraction.folder, method, [rows.key for rows in data], *speakers)
-        purpose = f" for {corpus}" if target else ""
+        heads, shots = [digest(key, seed) for seed in self.seeds], self._shots(strategy, trial)
+        if shots and trial.adapt:
+            key = digest(key, trial.adapt.key, strategy.shots, versions.SHOTS)
+            heads = [digest(key, seed, shots[seed].key) for seed in self.seeds]
+            data += (each.rows for each in shots.values())
+        purpose = f" for {corpus}" if target or shots else ""
         return Train(
             label=f"train {extraction.model.name} {strategy.name}{source.suffix}{purpose}",
-            entries=tuple(f"{extraction.folder}/heads/{digest(key, seed)}" for seed in self.seeds),
+            entries=tuple(f"{extraction.folder}/heads/{head}" for head in heads),
             needs=features.require(*data),
             extraction=extraction,
             downstream=strategy.plugin,
@@ -128,8 +137,31 @@ class _Planner:
             dev=source.dev,
             target=target,
             augmented=augmented,
+            shots=shots,
             system=key,
         )
+
+    def _shots(self, strategy: Strategy, trial: Trial) -> dict[int, Shots]:
+        if not strategy.shots:
+            return {}
+        corpus, pool = trial.experiment.corpus, trial.shot_pool()
+        if strategy.shots > (clips := len(trial.adapt.clips) if trial.adapt else 0):
+            raise UserError(
+                f"strategies.{strategy.name}: `shots: {strategy.shots}` is more than the "
+                f"{counted(clips, 'clip')} that {corpus} has to adapt on, outside the fold that is tested. "
+                "Ask for fewer, or give it more clips to adapt on."
+            )
+        if not (pool and pool.has_labels):
+            remedy = (
+                "Label them, and check that any ratings lie within `scale`"
+                if pool
+                else "A separate `adapt` set is always unlabelled. List those clips in the corpus's own table"
+            )
+            raise UserError(
+                f"strategies.{strategy.name}: `shots` needs labels, and the clips that {corpus} adapts on "
+                f"have none of the study's. {remedy}."
+            )
+        return {seed: pool.draw(strategy.shots, seed) for seed in self.seeds}
 
     def _distances(self, features: ExtractionPlanner, trials: list[Trial]) -> list[Distance]:
         steps = []
@@ -166,14 +198,14 @@ def _augmented(source: Source, downstream: Downstream) -> tuple[SourceRows, ...]
     return tuple(source.augmented(each, downstream.augmented_clips) for each in downstream.augmentations)
 
 
-def _is_large(downstreams: list[Downstream], trials: list[Trial]) -> bool:
+def _is_large(strategies: list[Strategy], trials: list[Trial]) -> bool:
     """By all the clips that these need features of."""
     needed: set[Rows] = set()
     for trial in trials:
         needed |= {trial.source.train, trial.source.dev, trial.test}
-        for downstream in downstreams:
-            needed.update(_augmented(trial.source, downstream))
-            if trial.adapt and downstream.adapts:
+        for strategy in strategies:
+            needed.update(_augmented(trial.source, strategy.downstream))
+            if trial.adapt and strategy.uses_target:
                 needed.add(trial.adapt)
     return len({key for rows in needed for key in rows.keys.tolist()}) > KEEP_ALL_LAYERS_UP_TO_CLIPS
 

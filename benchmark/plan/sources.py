@@ -26,7 +26,10 @@ class SourceRows(Rows):
 
     @classmethod
     def of(cls, split: Split, space: LabelSpace) -> Self:
-        split = in_content_order(split)
+        return cls.in_given_order(in_content_order(split), space)
+
+    @classmethod
+    def in_given_order(cls, split: Split, space: LabelSpace) -> Self:
         speakers, known = split.table["speaker"].factorize()
         speakers[speakers < 0] = len(known) + np.arange((speakers < 0).sum())
         return cls(split.clips, space, label_columns(split, space), speakers, np.zeros_like(speakers))
@@ -43,6 +46,16 @@ class SourceRows(Rows):
             np.concatenate([part.labels for part in parts]),
             np.concatenate([part.speakers + first for part, first in zip(parts, firsts, strict=False)]),
             np.concatenate([np.full_like(part.speakers, number) for number, part in enumerate(parts)]),
+        )
+
+    def with_domain(self, other: Self) -> Self:
+        """These clips, then the others as one more domain with speakers of its own."""
+        return type(self)(
+            [*self.clips, *other.clips],
+            self.space,
+            np.concatenate([self.labels, other.labels]),
+            np.concatenate([self.speakers, other.speakers + self.speakers.max() + 1]),
+            np.concatenate([self.domains, np.full_like(other.domains, self.domains.max() + 1)]),
         )
 
     @cached_property
@@ -74,7 +87,9 @@ class SourceRows(Rows):
         return list(given.any(axis=0).tolist())
 
     def sampled(self, count: int) -> Self:
-        rows = self.sample(count)
+        return self.take(self.sample(count))
+
+    def take(self, rows: np.ndarray) -> Self:
         clips = [self.clips[row] for row in rows]
         return type(self)(clips, self.space, self.labels[rows], self.speakers[rows], self.domains[rows])
 

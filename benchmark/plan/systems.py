@@ -21,6 +21,11 @@ class Strategy:
     finetune: bool
     plugin: Plugin
     downstream: Downstream
+    shots: int = 0
+
+    @property
+    def uses_target(self) -> bool:
+        return self.downstream.adapts or self.shots > 0
 
 
 @dataclass
@@ -54,7 +59,7 @@ def resolve_systems(recipe: Recipe, store: Store, load_weights: bool) -> Systems
             shared = {name: value for name, value in recipe.heads.items() if name in taken}
             plugin = Plugin.resolve("downstream", spec.downstream, {**shared, **spec.options}, key)
             plugin = variants.identified(store, plugin)
-            systems.strategies.append(Strategy(spec.name, spec.finetune, plugin, plugin.build()))
+            systems.strategies.append(Strategy(spec.name, spec.finetune, plugin, plugin.build(), spec.shots))
     if not systems.broken:
         unknown = [name for name in recipe.heads if name not in known_options]
         mistakes += [

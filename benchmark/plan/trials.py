@@ -1,13 +1,15 @@
 """A study's experiments as the steps know them: by content, and with all that they share made once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from benchmark.contracts.corpus import OTHERS, SOURCE
-from benchmark.contracts.downstream import Downstream
 from benchmark.corpora.experiments import Domain, Experiment, Split, Study
 from benchmark.plan.rows import Rows, in_content_order
+from benchmark.plan.shots import ShotPool
 from benchmark.plan.sources import Source, SourceRows
+from benchmark.plan.systems import Strategy
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,18 +19,21 @@ class Trial:
     adapt: Rows | None
     test: Rows
     scored_on: Split  # in the order of `test`. It is for the scorer, and no step refers to it
+    shot_pool: Callable[[], ShotPool | None]  # in the order of `adapt`, and made only if a strategy has shots
 
     @property
     def pairing(self) -> tuple[str, str]:
         return self.experiment.source, self.experiment.corpus
 
-    def suits(self, downstream: Downstream) -> bool:
-        """In a matrix, a method that adapts skips a corpus with no clips for that, and most skip `within`."""
-        if not downstream.adapts:
+    def suits(self, strategy: Strategy) -> bool:
+        """In a matrix, one that uses the target skips a corpus with no such clips, and most skip `within`."""
+        if not strategy.uses_target:
             return True
         if self.experiment.source == SOURCE:
             return self.adapt is not None
-        return bool(self.adapt.clips) if self.adapt else not downstream.needs_target
+        if self.adapt:
+            return bool(self.adapt.clips)
+        return not (strategy.shots or strategy.downstream.needs_target)
 
 
 def trials_of(study: Study) -> list[Trial]:
@@ -42,6 +47,13 @@ def trials_of(study: Study) -> list[Trial]:
         train = SourceRows.pooled([labelled(domain.train) for domain in by_content])
         return Source(name, train, SourceRows.pooled([labelled(domain.dev) for domain in by_content]))
 
+    @cache
+    def shot_pool(adapt: Split | None, with_labels: Split | None) -> ShotPool | None:
+        if not (adapt and with_labels):
+            return None
+        table = with_labels.table.set_index("id").loc[ordered(adapt).table["id"]].reset_index()
+        return ShotPool(Split(ordered(adapt).clips, table), study.space)
+
     return [
         Trial(
             experiment,
@@ -49,6 +61,7 @@ def trials_of(study: Study) -> list[Trial]:
             rows(experiment.adapt) if experiment.adapt else None,
             rows(experiment.test),
             ordered(experiment.test),
+            partial(shot_pool, experiment.adapt, experiment.shot_pool),
         )
         for experiment in study.experiments
     ]

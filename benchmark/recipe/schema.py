@@ -21,6 +21,7 @@ from benchmark.corpora.spec import CorpusSpec
 from benchmark.plugins.options import checkpoint_text
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.recipe.label_keys import LabelKeys, as_list
+from benchmark.recipe.strategies import one_for_each_shots
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.wording import listing
 
@@ -59,6 +60,8 @@ class UpstreamSpec(Entry):
 class StrategySpec(Entry):
     downstream: Name
     finetune: bool = False
+    # So many of the target's adaptation clips come with their labels.
+    shots: Annotated[int, Field(ge=0, strict=True)] = 0
 
 
 class Recipe(LabelKeys):
@@ -70,7 +73,7 @@ class Recipe(LabelKeys):
     corpora: dict[Name, CorpusSpec] = Field(default_factory=dict)
     protocols: Annotated[list[MatrixProtocol], BeforeValidator(as_list), Field(min_length=1)] | None = None
     upstreams: list[UpstreamSpec] = Field(min_length=1)
-    strategies: list[StrategySpec] = Field(min_length=1)
+    strategies: Annotated[list[StrategySpec], BeforeValidator(one_for_each_shots), Field(min_length=1)]
     seeds: list[Seed] = Field(default=[0, 1, 2], min_length=1)
     finetune: FinetuneSettings = FinetuneSettings()
     heads: dict[str, Any] = Field(default_factory=dict)  # options for every downstream that takes them

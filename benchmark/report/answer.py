@@ -7,6 +7,7 @@ from benchmark.report.credit import credit_for_adaptation, credit_for_pruning
 from benchmark.report.findings import Findings
 from benchmark.report.mistakes import labels_off_scale, likely_mistakes
 from benchmark.report.ranking import verdict
+from benchmark.report.shots import shots_in_ranking
 from benchmark.report.untested import untested
 from benchmark.runs.joining import differing_finetuning, differing_options
 
@@ -14,12 +15,18 @@ from benchmark.runs.joining import differing_finetuning, differing_options
 def answer(findings: Findings) -> list[str]:
     """Likely mistakes come first: they put all the rest in doubt."""
     adaptation = [] if findings.ranking.empty else credit_for_adaptation(findings)
-    return [*likely_mistakes(findings), verdict(findings), *adaptation, *_limits(findings)]
+    return [
+        *likely_mistakes(findings),
+        verdict(findings),
+        *shots_in_ranking(findings),
+        *adaptation,
+        *_limits(findings),
+    ]
 
 
 def caveats(findings: Findings) -> list[str]:
     """The parts of the answer that the table can't be read without, for a form that has no answer."""
-    return [*likely_mistakes(findings), *_limits(findings)]
+    return [*likely_mistakes(findings), *shots_in_ranking(findings), *_limits(findings)]
 
 
 def _limits(findings: Findings) -> Iterator[str]:

@@ -14,6 +14,7 @@ from benchmark.report.formats.markdown import markdown
 from benchmark.report.formats.terminal import terminal
 from benchmark.report.legend import corpus_warnings, synthetic_warning
 from benchmark.report.lineup import load_lineup
+from benchmark.report.shots import describe_shots
 from benchmark.runs.layout import FORMATS
 from benchmark.support.errors import UserError, suggest
 
@@ -34,7 +35,8 @@ class Report:
     def caveats(self) -> list[str]:
         """Likely mistakes, other causes, untested cells and the corpora's warnings. No table holds them."""
         findings = self._findings
-        return [*caveats(findings), *corpus_warnings(findings.lineup), *absent_classes(findings)]
+        about_data = [*describe_shots(findings.lineup), *corpus_warnings(findings.lineup)]
+        return [*caveats(findings), *about_data, *absent_classes(findings)]
 
     def render(self, format: str = "terminal", width: int = 80) -> str:
         if format not in FORMATS:

@@ -79,6 +79,7 @@ def _differences(
         "the choice of layers": _layers_differ(a, b, origins, inputs),
         "training on the source's dev split": None if None in on_dev else len(on_dev) > 1,
         "augmented audio": bool(ours.augments),
+        "labelled clips of the target": ours.shots != theirs.shots,
     }
     # A method's defaults are part of it, so only what a recipe set for one of the two counts.
     chosen: set[str] = set()

@@ -45,7 +45,8 @@ class Findings:
 
     @property
     def results(self) -> pd.DataFrame:
-        return scores.by_metric(self.scores)
+        table, shots = scores.by_metric(self.scores), self.lineup.shots
+        return table.assign(shots=[shots.get(name, 0) for name in table["strategy"]]) if shots else table
 
     @property
     def named_ranking(self) -> pd.DataFrame:

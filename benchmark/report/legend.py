@@ -11,6 +11,7 @@ from benchmark.report.classes import absent_classes
 from benchmark.report.findings import Findings, unlearnt
 from benchmark.report.formats.board import ABSENT, FAILED, UNDEFINED, Board
 from benchmark.report.lineup import Lineup
+from benchmark.report.shots import describe_shots
 from benchmark.runs.joining import hashes_compare
 from benchmark.runs.keys import Cell
 from benchmark.scoring.estimate import subset_count
@@ -82,6 +83,7 @@ def legend(findings: Findings, board: Board) -> list[str]:
     if findings.estimates:
         lines.append(describe_test(findings))
     lines += [
+        *describe_shots(findings.lineup),
         *corpus_warnings(findings.lineup),
         *absent_classes(findings),
         *_limits(findings),

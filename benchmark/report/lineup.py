@@ -63,6 +63,11 @@ class Lineup:
         return {system: pruning for system in self.origins if (pruning := pruning_of(system, self.origins))}
 
     @property
+    def shots(self) -> dict[str, int]:
+        """By strategy, for those that have any."""
+        return {name: role.shots for name, role in self.roles.items() if role.shots}
+
+    @property
     def baselines(self) -> dict[bool, str]:
         """The plain regressor on frozen (False) and fine-tuned (True) features: L and LR, by any name."""
         return {tuned: names[0] for tuned in (False, True) if (names := regressors(self.roles, tuned))}

@@ -28,9 +28,11 @@ def roles_of(strategies: Sequence[str], inputs: Sequence[Input]) -> dict[str, St
 
 
 def regressors(roles: Mapping[str, StrategyRecord], finetune: bool) -> list[str]:
-    """L or LR first."""
+    """L or LR first. One with shots is no baseline."""
     names = [
-        name for name, role in roles.items() if (role.downstream, role.finetune) == ("regressor", finetune)
+        name
+        for name, role in roles.items()
+        if (role.downstream, role.finetune) == ("regressor", finetune) and not role.shots
     ]
     return sorted(names, key=lambda name: name not in PAPER_STRATEGIES)
 

@@ -118,17 +118,18 @@ def _upstreams(
 
 def _strategies(recipe: Recipe, systems: Systems, store: Store) -> dict[str, record.StrategyRecord]:
     strategies = {
-        spec.name: record.StrategyRecord(downstream=spec.downstream, finetune=spec.finetune)
+        spec.name: record.StrategyRecord(downstream=spec.downstream, finetune=spec.finetune, shots=spec.shots)
         for spec in recipe.strategies
     }
     for strategy in systems.strategies:
         strategies[strategy.name] = record.StrategyRecord(
             downstream=strategies[strategy.name].downstream,
             finetune=strategy.finetune,
+            shots=strategy.shots,
             adapts=strategy.downstream.adapts,
             last_layer_only=strategy.downstream.last_layer_only,
             augments=bool(strategy.downstream.augmentations),
-            deterministic=strategy.downstream.deterministic,
+            deterministic=strategy.downstream.deterministic and not strategy.shots,
             trains_on_dev=strategy.downstream.trains_on_dev,
             **_plugin(strategy.plugin, store),
         )
@@ -171,11 +172,11 @@ def _missing(
     recipe: Recipe, systems: Systems, trials: list[Trial], parts: Sequence[Part]
 ) -> list[record.Entrant]:
     finished = {tuple(part.cell.values()) for part in parts}
-    downstreams = {strategy.name: strategy.downstream for strategy in systems.strategies}
+    working = {strategy.name: strategy for strategy in systems.strategies}
     missing = []
     for upstream, strategy, trial in product(recipe.upstreams, recipe.strategies, trials):
-        downstream, (source, corpus) = downstreams.get(strategy.name), trial.pairing
-        wanted = trial.suits(downstream) if downstream else trial.adapt is not None
+        built, (source, corpus) = working.get(strategy.name), trial.pairing
+        wanted = trial.suits(built) if built else trial.adapt is not None
         if wanted and (upstream.name, strategy.name, source, corpus) not in finished:
             missing.append(
                 record.Entrant(upstream=upstream.name, strategy=strategy.name, source=source, corpus=corpus)
@@ -198,11 +199,11 @@ def _stopped_early(parts: Sequence[Part], store: Store) -> list[str]:
 def _notes(systems: Systems, trials: list[Trial]) -> list[str]:
     names_by_remark: dict[str, list[str]] = {}
     for strategy in systems.strategies:
-        runs = any(trial.suits(strategy.downstream) for trial in trials)
+        runs = any(trial.suits(strategy) for trial in trials)
         remark = strategy.downstream.remark if runs else "not run, as no cell here has a target to adapt on."
         names_by_remark.setdefault(remark, []).append(strategy.name)
     notes = [f"{', '.join(names)}: {remark}" for remark, names in names_by_remark.items() if remark]
-    if any(strategy.downstream.adapts for strategy in systems.strategies):
+    if any(strategy.uses_target for strategy in systems.strategies):
         alone = unique(trial.experiment.corpus for trial in trials if trial.adapt and not trial.adapt.clips)
         notes += [
             f"{corpus} has one speaker and so no clips to adapt on: no adapting strategy is tested there."
@@ -220,7 +221,7 @@ def _trained(part: Part, store: Store) -> record.Trained:
         **record.Entrant(**part.cell).model_dump(),
         fold=part.trial.experiment.fold,
         system=part.train.system,
-        adapted=part.train.target is not None,
+        adapted=part.train.uses_target,
         rated=part.predict.rated,
         model=extraction.model.key,
         finetuned=extraction.model.finetuned,

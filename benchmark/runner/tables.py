@@ -54,7 +54,7 @@ def training_table(parts: Sequence[Part], store: Store) -> pd.DataFrame:
         model = part.train.extraction.model
         if model.finetuned and store.has(model.weights_entry):
             tunings[part.upstream, "fine-tuning", *_trained_for(part.trial, False)] = [model.weights_entry]
-        where = _trained_for(part.trial, adapted=part.train.target is not None)
+        where = _trained_for(part.trial, adapted=part.train.uses_target)
         heads[part.upstream, part.strategy, *where] = list(part.train.entries)
     rows = [
         (*system, *(row.get(column) for column in _FIGURES))

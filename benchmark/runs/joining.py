@@ -128,7 +128,7 @@ def _check_plugins(a: Input, b: Input, ours: Record, theirs: Record) -> None:
             _require_same(f"The {kind} '{name}'", a, b, *facts)
 
     require_same("upstream", ours.upstreams, theirs.upstreams, "options", "contents", "revision")
-    require_same("strategy", ours.strategies, theirs.strategies, "finetune")
+    require_same("strategy", ours.strategies, theirs.strategies, "finetune", "shots")
 
 
 def _identity(plugin: PluginRecord, *fields: str) -> Facts:

@@ -33,6 +33,7 @@ class UpstreamRecord(PluginRecord):
 class StrategyRecord(PluginRecord):
     downstream: str
     finetune: bool = False
+    shots: int = 0  # labelled clips of the target, drawn by the seed
     adapts: bool | None = None
     last_layer_only: bool | None = None
     augments: bool | None = None
@@ -86,7 +87,7 @@ class Entrant(BaseModel):
 class Trained(Entrant):
     fold: int
     system: str  # a hash of all that decides the heads but their seeds
-    adapted: bool | None = None  # whether it was given the target's clips
+    adapted: bool | None = None  # whether it was given the target's clips, as shots or unlabelled
     rated: list[bool]  # for each column of the label space, whether it was learnt
     model: str
     finetuned: bool

@@ -55,13 +55,16 @@ class Head(OnLayer):
 
     def prepare(self, task: Task, layers: Weights) -> tuple[TrainingData, Weights]:
         """The standardised task, and what `predict` needs to know of it."""
-        source = self.read(layers, task.train.features)
-        data = TrainingData.of(task, source, self.read(layers, task.dev.features))
+        train, source = self.read(layers, task.train.features), slice(task.source_clips)
+        data = TrainingData.of(task, train, self.read(layers, task.dev.features))
         scale = data.feature_scale
         if self.adapts and task.target is not None:
             target = self.read(layers, task.target)
-            share = self.target_share(source, task.train.labels, target)
+            share = self.target_share(train[source], task.train.labels[source], target)
             scale = towards(scale, target, share)
+            # Shots are the target's clips, and are standardised as its test clips will be.
+            shots = task.weighed_train()[0][task.source_clips :]
+            data.train[task.source_clips :] = scale.apply(train[shots])
             if self.trains_on_target:
                 target = scale.apply(target)
                 if len(target) < PRIOR_CLIPS:  # too few to give a batch its statistics

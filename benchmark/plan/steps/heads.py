@@ -1,4 +1,4 @@
-"""The steps that work on pooled features. None of them is given a target's labels."""
+"""The steps that work on pooled features. None of them is given a target's labels, but for its shots'."""
 
 from dataclasses import dataclass, replace
 
@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 
-from benchmark.contracts.downstream import Labelled, Task
+from benchmark.contracts.downstream import Downstream, Labelled, Task
 from benchmark.contracts.labels import LabelSpace
 from benchmark.features.distance import domain_distance
 from benchmark.features.predict import HEAD_WEIGHTS, fit_heads, predict
@@ -14,6 +14,7 @@ from benchmark.features.probes import save_head_probe
 from benchmark.plan import variants
 from benchmark.plan.extraction import Extraction
 from benchmark.plan.rows import Rows
+from benchmark.plan.shots import Shots
 from benchmark.plan.sources import SourceRows
 from benchmark.plan.steps.step import Machine, Progress, Step
 from benchmark.plugins.plugin import Plugin
@@ -34,6 +35,7 @@ class Train(Step):
     dev: SourceRows
     target: Rows | None
     augmented: tuple[SourceRows, ...]
+    shots: dict[int, Shots]  # by seed; empty if the strategy has none
     system: str  # a hash of all that decides the heads but their seeds
 
     @property
@@ -41,18 +43,19 @@ class Train(Step):
         return self.downstream
 
     @property
+    def uses_target(self) -> bool:
+        return self.target is not None or bool(self.shots)
+
+    @property
     def effort(self) -> float:
         return 1.0
 
     def run(self, machine: Machine, progress: Progress) -> None:
-        def labelled(rows: SourceRows) -> Labelled:
-            return rows.labelled(self.extraction.features(rows, machine), machine.device)
-
         task = Task(
-            labelled(self.train),
-            labelled(self.dev),
+            self._labelled(self.train, machine),
+            self._labelled(self.dev, machine),
             self.extraction.features(self.target, machine) if self.target else None,
-            tuple(map(labelled, self.augmented)),
+            tuple(self._labelled(rows, machine) for rows in self.augmented),
             machine.bf16,
             progress,
             space=self.train.space,
@@ -60,6 +63,32 @@ class Train(Step):
         downstream = self.downstream.build()
         downstream.validate(task.train.features.layers)
         missing = {s: e for s, e in zip(self.seeds, self.entries, strict=True) if not machine.store.has(e)}
+        if not self.shots:
+            self._fit(downstream, task, missing, machine)
+            return
+        for done, (seed, entry) in enumerate(missing.items()):
+
+            def advance(fraction: float, done: int = done) -> None:
+                progress((done + fraction) / len(missing))
+
+            own = self._with_shots(replace(task, progress=advance), self.shots[seed], downstream, machine)
+            self._fit(downstream, own, {seed: entry}, machine)
+
+    def _labelled(self, rows: SourceRows, machine: Machine) -> Labelled:
+        return rows.labelled(self.extraction.features(rows, machine), machine.device)
+
+    def _with_shots(self, task: Task, shots: Shots, downstream: Downstream, machine: Machine) -> Task:
+        if not shots.rows.clips:
+            return task
+        positions = torch.tensor(shots.positions, device=machine.device)
+        task = replace(task, shot_rows=positions)
+        if downstream.takes_shots:
+            return replace(task, shots=self._labelled(shots.rows, machine))
+        train = self._labelled(self.train.with_domain(shots.rows), machine)
+        return replace(task, train=train, shots_in_train=len(positions))
+
+    def _fit(self, downstream: Downstream, task: Task, missing: dict[int, str], machine: Machine) -> None:
+        """`missing` has the entry of each seed."""
         for seed, weights in zip(missing, fit_heads(downstream, task, list(missing)), strict=True):
             if not (isinstance(weights, dict) and all(map(torch.is_tensor, weights.values()))):
                 raise UserError(f"{type(downstream).__name__}.fit must return a dict of tensors.")

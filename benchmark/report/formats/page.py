@@ -12,7 +12,7 @@ from benchmark.contracts.corpus import OTHERS
 from benchmark.report import credit, legend
 from benchmark.report.answer import answer
 from benchmark.report.figures import errors as error_figures
-from benchmark.report.figures import grids, training
+from benchmark.report.figures import grids, learning, training
 from benchmark.report.figures import scores as score_figures
 from benchmark.report.figures.canvas import Gallery, styled
 from benchmark.report.findings import Findings
@@ -49,6 +49,7 @@ def page(findings: Findings, folder: Path) -> dict[str, str]:
     with styled():
         drawn = {
             **(_heat_maps(findings, gallery) if lineup.is_matrix else _one_source(findings, gallery)),
+            "learning": gallery.add("shots", learning.learning_curves(learning.curve_points(findings))),
             "distance": _distance(findings, gallery),
             "diagnosed": [
                 _errors(findings, gallery, each, losses, speakers) for each in _diagnosed(findings)
