@@ -61,6 +61,11 @@ class Upstream(nn.Module):
     def download(cls, **options: Any) -> None:
         """Fetch what building it with these options needs, so that it then builds with no network."""
 
+    @classmethod
+    def is_downloaded(cls, **options: Any) -> bool:
+        """True only if `download` has nothing left to fetch. A dry run may then load it, to time it."""
+        return False
+
     def save(self, folder: Path) -> None:
         """Write all that `load` needs into an existing folder."""
         state = {name: tensor.cpu().contiguous().clone() for name, tensor in self.state_dict().items()}

@@ -62,6 +62,12 @@ class Model:
     def shape_entry(self) -> str:
         return f"{self.key}/derived/shape"
 
+    def is_at_hand(self, store: Store) -> bool:
+        """Whether it has been loaded before, or could be with no download."""
+        if store.has(self.shape_entry) or local_checkpoint(self.plugin):
+            return True
+        return bool(self.plugin.load().is_downloaded(**self.plugin.options, **self.plugin.pinning))
+
     def build(self, store: Store) -> Upstream:
         """A fresh copy, on the CPU."""
         release_model()

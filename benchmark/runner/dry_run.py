@@ -10,7 +10,9 @@ from benchmark.plan.build import Plan
 from benchmark.plan.finetuning import why_again
 from benchmark.plan.steps.step import Machine, Step
 from benchmark.plan.systems import Systems
+from benchmark.runner.estimate import estimate, long_work
 from benchmark.support.escape import plain_text
+from benchmark.support.wording import listing
 
 
 def describe_plan(systems: Systems, plan: Plan, pending: Sequence[Step], machine: Machine) -> str:
@@ -46,10 +48,25 @@ def describe_plan(systems: Systems, plan: Plan, pending: Sequence[Step], machine
             tabulate(rows, ["step", "hours of audio", "state"], **layout),  # type: ignore[arg-type]
             *map(plain_text, why_again(pending, machine.store)),
             *(f"Left out, {key}: {cause}" for key, cause in systems.broken.items()),
+            *_time_needed(systems, pending, machine),
             f"{left_count} of {len(rows)} steps to do, on {hours} hours of audio.\n"
             f"Device: {machine.description}. Precision: {machine.policy}. Nothing was computed.",
         ]
     )
+
+
+def _time_needed(systems: Systems, pending: Sequence[Step], machine: Machine) -> list[str]:
+    """A dry run downloads no weights, and can't time a model without them."""
+    if not (work := long_work(pending, machine)):
+        return []
+    absent = [m.name for m in systems.models if m.name in work and not m.is_at_hand(machine.store)]
+    if absent:
+        return [
+            plain_text(
+                f"The time can be estimated once `benchmark download RECIPE` has got {listing(absent)}."
+            )
+        ]
+    return [plain_text(estimate(work, machine))]
 
 
 def _hours(seconds: float) -> str:

@@ -14,6 +14,7 @@ from benchmark.plan import variants
 from benchmark.plan.models import release_model
 from benchmark.plan.steps.step import Machine, Progress, Step
 from benchmark.recipe.schema import PrecisionChoice
+from benchmark.runner.estimate import AudioStep, estimate
 from benchmark.store.entries import Store
 from benchmark.support.errors import StoreError, UserError, describe
 from benchmark.support.progress import bar, duration, note
@@ -82,6 +83,9 @@ def announce(label: str, outcomes: Sequence[Outcome]) -> None:
 class InProcess:
     def machine(self, store: Store, device: str, precision: PrecisionChoice) -> Machine:
         return Machine.here(store, device, precision)
+
+    def estimate(self, work: dict[str, list[AudioStep]], machine: Machine) -> str:
+        return estimate(work, machine)
 
     def execute(self, steps: Sequence[Step], machine: Machine) -> dict[str, Outcome]:
         outcomes: dict[str, Outcome] = {}

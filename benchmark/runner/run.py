@@ -24,6 +24,7 @@ from benchmark.report.build import Report, build_report
 from benchmark.runner import recording, tables
 from benchmark.runner.cluster.settings import Cluster
 from benchmark.runner.dry_run import describe_plan
+from benchmark.runner.estimate import long_work
 from benchmark.runner.execute import InProcess, pending
 from benchmark.runs.folder import OutFolder
 from benchmark.runs.layout import DISTANCES, PREDICTIONS, RUN, TRAINING
@@ -79,7 +80,10 @@ def plan_study(recipe: Recipe, data: Path, device: str) -> str:
         plan = build_plan(recipe, study, systems, machine)
         return describe_plan(systems, plan, pending(list(plan.steps.values()), store), machine)
 
-    return again_if_damaged(attempt)
+    try:
+        return again_if_damaged(attempt)
+    finally:
+        release_model()
 
 
 def run_study(recipe: Recipe, data: Path, out: OutFolder, device: str, cluster: Cluster) -> Run:
@@ -128,6 +132,8 @@ def _compute(
         for reason in why_again(steps, store):
             note(reason)
         note(f"Computing on {machine.description}." if steps else "Nothing to compute: all is cached.")
+        if work := long_work(steps, machine):
+            note(executor.estimate(work, machine))
         outcomes = executor.execute(steps, machine)
     parts = tables.finished_parts(plan, store)
     return _Computed(

@@ -70,7 +70,8 @@ def test_a_worker_killed_mid_step_changes_no_result(recipe, monkeypatch, tmp_pat
 
 
 @pytest.mark.usefixtures("no_figures")
-def test_an_existing_scheduler_runs_the_plan_and_reports_failures(recipe):
+def test_an_existing_scheduler_runs_the_plan_and_reports_failures(recipe, monkeypatch, capsys):
+    monkeypatch.setattr("benchmark.runner.estimate.LONG_HOURS", {"cpu": 0, "cuda": 0})
     recipe["strategies"].append("toy/plugins.py:Crashing")
     options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(
@@ -78,6 +79,7 @@ def test_an_existing_scheduler_runs_the_plan_and_reports_failures(recipe):
     ) as cluster:
         run = benchmark.run(recipe, scheduler=cluster.scheduler_address)
     assert list(run.failures) == ["train toy Crashing"]
+    assert re.search(r"Estimated time.*\(toy [\d.]+ s\)", capsys.readouterr().err)
     assert set(run.predictions["strategy"]) == {"plain", "tuned"}
 
 

@@ -1,6 +1,7 @@
 """Checkpoints come from a mock hub, and are then used with no network."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -10,6 +11,7 @@ from transformers import AutoModel
 
 import benchmark
 from benchmark import UserError
+from benchmark.runner.estimate import LONG_HOURS
 from benchmark_upstreams.wav2vec2 import Wav2Vec2
 from tests.tiny import tiny_checkpoint
 from tests.upstreams.mock_hub import REPOSITORY, serving
@@ -105,6 +107,15 @@ def test_an_offline_run_names_the_download_command(dry_run_first, hub, folder, s
     go_offline()
     with pytest.raises(UserError, match=NOT_DOWNLOADED):
         benchmark.run(study)
+
+
+def test_a_dry_run_times_a_model_only_once_it_is_downloaded(hub, folder, study, monkeypatch):
+    monkeypatch.setitem(LONG_HOURS, "cpu", 0)
+    hub.push(folder)
+    assert "`benchmark download RECIPE` has got tiny" in benchmark.dry_run(study, device="cpu")
+    assert hub.sent == ["config.json"]
+    Wav2Vec2.download(checkpoint=REPOSITORY)
+    assert re.search(r"\(tiny [\d.]+ s\)", benchmark.dry_run(study, device="cpu"))
 
 
 def test_weights_that_have_gone_stop_only_a_run_that_needs_them(hub, folder, study, go_offline, tmp_path):

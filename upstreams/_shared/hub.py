@@ -19,25 +19,25 @@ HOW_TO_DOWNLOAD = (
 )
 
 
-def commit_of(checkpoint: str, revision: str | None) -> str:
+def commit_of(checkpoint: str, revision: str | None, fetch: bool = True) -> str:
     """Without a revision, the commit in the cache if there is one, and otherwise the newest."""
     if Path(checkpoint).is_absolute() or checkpoint.startswith((".", "~")):
         raise UserError(f"The checkpoint '{checkpoint}' is not a folder. Give the one with config.json.")
-    return _first_of(["config.json"], checkpoint, revision).parent.name
+    return _first_of(["config.json"], checkpoint, revision, fetch).parent.name
 
 
-def snapshot(checkpoint: str, revision: str | None) -> Path:
+def snapshot(checkpoint: str, revision: str | None, fetch: bool = True) -> Path:
     """The commit's folder in the cache, with all that loading needs."""
-    commit = commit_of(checkpoint, revision)
-    _first_of(_PREPROCESSORS, checkpoint, commit)
-    weights = _first_of(_WEIGHTS, checkpoint, commit)
+    commit = commit_of(checkpoint, revision, fetch)
+    _first_of(_PREPROCESSORS, checkpoint, commit, fetch)
+    weights = _first_of(_WEIGHTS, checkpoint, commit, fetch)
     if weights.name.endswith(".index.json"):
         for shard in sorted(set(json.loads(weights.read_text("utf-8"))["weight_map"].values())):
-            _first_of([shard], checkpoint, commit)
+            _first_of([shard], checkpoint, commit, fetch)
     return weights.parent
 
 
-def _first_of(names: Sequence[str], checkpoint: str, revision: str | None) -> Path:
+def _first_of(names: Sequence[str], checkpoint: str, revision: str | None, fetch: bool) -> Path:
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     try:
@@ -46,7 +46,7 @@ def _first_of(names: Sequence[str], checkpoint: str, revision: str | None) -> Pa
                 return Path(cached)
         for name in names:
             try:
-                return Path(hf_hub_download(checkpoint, name, revision=revision))
+                return Path(hf_hub_download(checkpoint, name, revision=revision, local_files_only=not fetch))
             except errors.RemoteEntryNotFoundError:
                 continue
     except Exception as error:  # the hub's client lets those of its HTTP library through

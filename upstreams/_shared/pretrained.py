@@ -76,8 +76,19 @@ class Pretrained(Upstream):
 
     @classmethod
     def download(cls, **options: Any) -> None:
-        checkpoint = options.get("checkpoint") or signature(cls).parameters["checkpoint"].default
-        _folder(checkpoint, options.get("revision"))
+        _folder(cls._checkpoint_in(options), options.get("revision"))
+
+    @classmethod
+    def is_downloaded(cls, **options: Any) -> bool:
+        try:
+            _folder(cls._checkpoint_in(options), options.get("revision"), fetch=False)
+        except UserError:
+            return False
+        return True
+
+    @classmethod
+    def _checkpoint_in(cls, options: dict[str, Any]) -> str:
+        return str(options.get("checkpoint") or signature(cls).parameters["checkpoint"].default)
 
     def save(self, folder: Path) -> None:
         with quiet():
@@ -121,8 +132,8 @@ class Pretrained(Upstream):
             )
 
 
-def _folder(checkpoint: str, revision: str | None) -> Path:
-    return Path(checkpoint) if Path(checkpoint).is_dir() else hub.snapshot(checkpoint, revision)
+def _folder(checkpoint: str, revision: str | None, fetch: bool = True) -> Path:
+    return Path(checkpoint) if Path(checkpoint).is_dir() else hub.snapshot(checkpoint, revision, fetch)
 
 
 def _unloadable(checkpoint: str, error: Exception) -> UserError:

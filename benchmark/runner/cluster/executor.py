@@ -16,6 +16,7 @@ from benchmark.plan.steps.step import Machine, Step
 from benchmark.recipe.schema import PrecisionChoice
 from benchmark.runner.cluster.local_workers import local_cluster
 from benchmark.runner.cluster.settings import Cluster
+from benchmark.runner.estimate import AudioStep, estimate
 from benchmark.runner.execute import Outcome, announce, perform
 from benchmark.store.entries import Store
 from benchmark.support.device import choose_device
@@ -65,6 +66,11 @@ class OnDask:
         found = self.client.submit(_worker_machine, store, device, precision, _harness(), pure=False).result()
         return replace(found, description=f"Dask workers, {found.description}")
 
+    def estimate(self, work: dict[str, list[AudioStep]], machine: Machine) -> str:
+        return str(
+            self.client.submit(partial(_estimate, work, machine), key=f"estimate-{uuid4().hex}").result()
+        )
+
     def execute(self, steps: Sequence[Step], machine: Machine) -> dict[str, Outcome]:
         futures: dict[str, Future] = {}
         run = uuid4().hex
@@ -95,6 +101,12 @@ def _work(step: Step, machine: Machine, *needed: Outcome) -> Outcome:
     choose_device(machine.device_name)  # this node's GPU or driver may not be the first worker's
     with _one_at_a_time:
         return perform(step, machine, *needed)
+
+
+def _estimate(work: dict[str, list[AudioStep]], machine: Machine) -> str:
+    choose_device(machine.device_name)
+    with _one_at_a_time:
+        return estimate(work, machine)
 
 
 def _worker_machine(store: Store, device: str, precision: PrecisionChoice, harness: str) -> Machine:

@@ -1,0 +1,135 @@
+"""How long the upstreams' steps will take, from timing each model on a few of the study's own clips."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+
+from torch import nn
+
+from benchmark.audio.clip import Clip
+from benchmark.audio.decode import read_start
+from benchmark.contracts.upstream import Upstream
+from benchmark.features.extract import pool_clips
+from benchmark.features.precision import Precision, calibrate
+from benchmark.finetune.gradients import backward_within_memory, first_micro_seconds
+from benchmark.plan.models import release_model
+from benchmark.plan.steps.step import Machine, Step
+from benchmark.plan.steps.upstream import Extract, Finetune
+from benchmark.support.device import upload
+from benchmark.support.errors import StoreError
+from benchmark.support.grouping import grouped
+from benchmark.support.progress import duration, note
+from benchmark.support.wording import listing
+
+AudioStep = Extract | Finetune
+LONG_HOURS = {"cpu": 1.0, "cuda": 50.0}  # of audio through one model. With less, timing it would be felt
+FIRST_CLIPS = {"cpu": 4, "cuda": 128}  # enough to fill the device
+ENOUGH_SECONDS = 1.0  # for one timing
+
+
+def long_work(steps: Sequence[Step], machine: Machine) -> dict[str, list[AudioStep]]:
+    """The steps that hear audio, by upstream. Empty if no upstream has enough to be worth timing."""
+    work = grouped([step for step in steps if isinstance(step, AudioStep)], lambda step: step.model.name)
+    most = max((sum(step.audio_seconds for step in own) for own in work.values()), default=0)
+    return work if most > 3600 * LONG_HOURS[machine.device.type] else {}
+
+
+def estimate(work: dict[str, list[AudioStep]], machine: Machine) -> str:
+    """A sentence. It stores nothing."""
+    note(f"Timing {listing(work)} on a few clips, for an estimate.")
+    seconds: dict[str, float] = {}
+    for name, steps in reversed(work.items()):  # so that the model left in memory is the first to be used
+        try:
+            with steps[0].plugin.watching():
+                seconds[name] = _seconds(steps, machine)
+        except StoreError:
+            raise
+        except Exception:  # its step will fail alone, and say why
+            release_model()
+    parts = [f"{name} {duration(seconds[name]) if name in seconds else 'unknown'}" for name in work]
+    total = duration(sum(seconds.values())) if seconds else "unknown"
+    return (
+        f"Estimated time on one such device: {total} for fine-tuning and extraction ({', '.join(parts)}). "
+        "Training the downstreams comes on top."
+    )
+
+
+def _seconds(steps: list[AudioStep], machine: Machine) -> float:
+    """For one upstream. Its fine-tunings differ only in their data, so one is timed for all."""
+    shards = grouped([step for step in steps if isinstance(step, Extract)], lambda step: step.model.key)
+    seconds = 0.0
+    if tunings := [step for step in steps if isinstance(step, Finetune)]:
+        later = [shard for step in tunings for shard in shards.pop(step.result.key, [])]
+        seconds += _finetuning_seconds(tunings, later, machine)
+    for own in shards.values():
+        model, store = own[0].model.shared(machine.store, machine.device), machine.store
+        known = store.has(entry := own[0].precision_entry)
+        precision = Precision(**store.read(entry)) if known else None
+        seconds += _extraction_seconds(
+            model, [c for step in own for c in step.rows.clips], machine, precision
+        )
+    return seconds
+
+
+def _finetuning_seconds(tunings: list[Finetune], later: list[Extract], machine: Machine) -> float:
+    """With the dev scoring, and the extraction that follows."""
+    settings, device = tunings[0].settings, machine.device
+    model = tunings[0].model.build(machine.store)
+    model.prepare_finetuning(settings.keep_layers)
+    model.to(device).train()
+    crop = min(settings.crop_seconds, model.max_seconds)
+
+    def train(clips: list[Clip]) -> None:
+        # Fewer clips than a batch are cut into as many micro-batches, which sets the share that runs twice.
+        micro_seconds = first_micro_seconds(model, device) * min(1, len(clips) / settings.batch_size)
+        for first in range(0, len(clips), settings.batch_size):
+            waves = upload(
+                [read_start(clip, crop) for clip in clips[first : first + settings.batch_size]], device
+            )
+            _, micro_seconds = backward_within_memory(
+                model,
+                nn.Identity(),
+                waves,
+                lambda pooled: pooled.square().mean(),
+                micro_seconds,
+                machine.bf16,
+            )
+
+    clips = [clip for step in tunings for clip in step.train.clips]
+    training = (
+        _pace(train, clips, crop, machine) * settings.epochs * sum(min(clip.seconds, crop) for clip in clips)
+    )
+    model.zero_grad()
+    heard = [clip for step in tunings for clip in step.dev.clips] * settings.epochs
+    heard += [clip for step in later for clip in step.rows.clips]
+    return training + _extraction_seconds(model.eval(), heard, machine, None)
+
+
+def _extraction_seconds(
+    model: Upstream, clips: list[Clip], machine: Machine, precision: Precision | None
+) -> float:
+    precision = precision or calibrate(model, machine.policy, machine.device)
+    pool = partial(pool_clips, model, precision=precision, device=machine.device)
+    return _pace(pool, clips, model.max_seconds, machine) * sum(clip.seconds for clip in clips)
+
+
+def _pace(work: Callable[[list[Clip]], object], clips: list[Clip], crop: float, machine: Machine) -> float:
+    """Seconds of work for each second of audio, on ever more clips until the timing is long enough."""
+    clips, count = sorted(clips, key=lambda clip: clip.seconds), FIRST_CLIPS[machine.device.type]
+    work(
+        [_cropped(clip, crop) for clip in clips[: count // 4]]
+    )  # the first call also prepares weights and kernels
+    while True:
+        count = min(count, len(clips))
+        sample = [_cropped(clips[int((n + 0.5) / count * len(clips))], crop) for n in range(count)]
+        started = perf_counter()
+        work(sample)
+        elapsed = perf_counter() - started
+        if elapsed >= ENOUGH_SECONDS or count == len(clips):
+            return elapsed / sum(clip.seconds for clip in sample)
+        count *= 4
+
+
+def _cropped(clip: Clip, seconds: float) -> Clip:
+    return replace(clip, seconds=seconds, end=(clip.start or 0) + seconds) if clip.seconds > seconds else clip
