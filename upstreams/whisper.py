@@ -1,8 +1,9 @@
 """The encoder of Whisper (Radford et al. 2023), pooled over real frames only."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -11,20 +12,24 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint as recomputed
 
-from benchmark import Packed
+from benchmark import SAMPLE_RATE, Packed
 
-from ._packed.attention import Batched
-from ._shared.pretrained import Pretrained
+from ._packed.attention import Batched, ClipByClip, HeadByHead
+from ._packed.kernels import dropout
+from ._packed.model import PackedModel
+from ._packed.products import Products
 
 _GPU_WINDOWS = 16  # at a time, which fills it
 
 
-class Whisper(Pretrained):
+class Whisper(PackedModel):
     """Whisper's encoder. It was trained on 30 s windows; `pad: false` trades a little accuracy for speed."""
 
     version = 1
     model_types = ("whisper",)
     depth_key = "encoder_layers"
+    centred = False  # its frames have no large part in common
+    exact_stages = (0,)  # the convolutions take 3% of the time, and would double the error
 
     def __init__(
         self,
@@ -36,9 +41,12 @@ class Whisper(Pretrained):
         super().__init__(checkpoint, keep_layers, revision)
         del self.model.decoder
         self.pad = pad
+        self._most_padding = self.preprocessor.n_samples
         self.max_seconds = self.preprocessor.chunk_length
-        self.filters = nn.Buffer(torch.tensor(self.preprocessor.mel_filters.T).float(), persistent=False)
+        self.filters = nn.Buffer(torch.tensor(self.preprocessor.mel_filters).float(), persistent=False)
         self.window = nn.Buffer(torch.hann_window(self.preprocessor.n_fft), persistent=False)
+        self.gelu = self.transformers_class("activations").GELUActivation()
+        self._require_agreement()
 
     def model_class(self, config: Any) -> Any:
         config.decoder_layers = 0  # never run, so not worth building
@@ -47,78 +55,99 @@ class Whisper(Pretrained):
     def uses(self, weight: str) -> bool:
         return weight.startswith("encoder.")
 
-    def forward(self, wave: Tensor) -> list[Tensor]:
-        return list(self.forward_batch([wave]).layers)
-
-    def forward_batch(self, waves: Sequence[Tensor]) -> Packed:
-        if not self.pad:
-            return Packed(self._layers(waves), self._frames(waves))
-        # Batches are budgeted by real audio, so training keeps the activations of one group at a time.
-        run = partial(recomputed, self._padded, use_reentrant=False) if self.training else self._padded
-        return Packed(map(torch.cat, zip(*map(run, _groups(waves)), strict=True)), self._frames(waves))
-
     def prepare_finetuning(self, keep_layers: int | None) -> None:
         encoder = self.model.encoder
         for part in encoder.conv1, encoder.conv2, encoder.embed_positions:
             part.requires_grad_(False)
         self.prune_blocks(encoder.layers, keep_layers)
 
+    def abridged(self) -> AbstractContextManager[Any]:
+        """Whole windows would make the probes of precision take as long as a small corpus."""
+        return patch.object(self, "_most_padding", SAMPLE_RATE)
+
+    def forward_batch(self, waves: Sequence[Tensor]) -> Packed:
+        if not self.pad:
+            return super().forward_batch(waves)
+        products = self._products(waves[0].device)
+
+        def layers(group: Sequence[Tensor]) -> Iterable[Tensor]:
+            if not self.training:
+                return self._padded(group, products)
+            # Batches are budgeted by real audio, so training keeps the activations of one group at a time.
+            return recomputed(lambda: list(self._padded(group, products)), use_reentrant=False)
+
+        return Packed(map(torch.cat, zip(*map(layers, _groups(waves)), strict=True)), self._frames(waves))
+
+    def _encode(self, waves: Sequence[Tensor], products: list[Products]) -> Packed:
+        return Packed(self._layers(waves, products), self._frames(waves))
+
+    def _stock_output(self, wave: Tensor) -> Any:
+        """transformers takes only whole windows, so its window is shortened to the clip."""
+        encoder, (frames,) = self.model.encoder, self._frames([wave])
+        mel = self.preprocessor(wave.numpy(), sampling_rate=SAMPLE_RATE, padding=True, return_tensors="pt")
+        with (
+            patch.object(encoder.config, "max_source_positions", frames),
+            patch.object(encoder.embed_positions, "num_embeddings", frames),
+        ):
+            return encoder(mel.input_features, output_hidden_states=True)
+
     def _frames(self, waves: Sequence[Tensor]) -> list[int]:
         return [(len(wave) // self.preprocessor.hop_length + 1) // 2 for wave in waves]
 
-    def _padded(self, waves: Sequence[Tensor]) -> list[Tensor]:
-        windows = [F.pad(wave, (0, self.preprocessor.n_samples - len(wave))) for wave in waves]
+    def _padded(self, waves: Sequence[Tensor], products: list[Products]) -> Iterator[Tensor]:
+        size = min(self.preprocessor.n_samples, max(map(len, waves)) + self._most_padding)
+        windows = [F.pad(wave, (0, size - len(wave))) for wave in waves]
         rows = _real_rows(self._frames(waves), self._frames(windows)[0], waves[0].device)
-        return [states.index_select(0, rows) for states in self._layers(windows)]
+        needed = len(rows) if len(waves) == 1 else None
+        return (states.index_select(0, rows) for states in self._layers(windows, products, needed))
 
-    def _layers(self, waves: Sequence[Tensor]) -> Iterator[Tensor]:
-        encoder = self.model.encoder
-        states = F.dropout(torch.cat(list(map(self._embed, _groups(waves)))), encoder.dropout, self.training)
-        clips = Batched(self._frames(waves), None, states.device)
-        for block in encoder.layers:
+    def _layers(
+        self, waves: Sequence[Tensor], products: list[Products], needed: int | None = None
+    ) -> Iterator[Tensor]:
+        """The last layer may stop after the `needed` first frames."""
+        encoder, frames, device = self.model.encoder, self._frames(waves), waves[0].device
+        # Entered afresh for each layer, so that it never reaches the caller's code between two.
+        no_autocast = torch.autocast(device.type, enabled=False)
+        trains = any(weight.requires_grad for weight in encoder.conv1.parameters())
+        with no_autocast, torch.set_grad_enabled(trains and torch.is_grad_enabled()):
+            states = torch.cat([self._embed(group, products[0]) for group in _groups(waves)])
+        states = dropout(states, encoder.dropout * self.training)
+        attend = HeadByHead(frames, device) if device.type == "cpu" else Batched(frames, None, device)
+        for block, its_products in zip(encoder.layers, products[1:], strict=True):
             yield states
-            states = self._block(block, states, clips)
-        yield encoder.layer_norm(states)
+            if block is encoder.layers[-1] and device.type == "cpu":
+                attend = HeadByHead(frames, device, needed)
+            with no_autocast:
+                states = self._block(block, states.to(its_products.wide), attend, its_products)
+        yield encoder.layer_norm(states.float())
 
-    def _embed(self, waves: Sequence[Tensor]) -> Tensor:
+    def _embed(self, waves: Sequence[Tensor], products: Products) -> Tensor:
         """The preprocessor's log-mel spectrum, computed on the device, then the convolutions."""
         encoder, hop, size = self.model.encoder, self.preprocessor.hop_length, len(self.window)
         mirrored = [F.pad(wave[None], (size // 2, size // 2), "reflect")[0] for wave in waves]
         audio = pad_sequence(mirrored, batch_first=True)
-        spectra = torch.stft(audio, size, hop, window=self.window, center=False, return_complex=True)[
-            ..., :-1
-        ]
-        with torch.autocast(audio.device.type, enabled=False):
-            mel = (self.filters @ spectra.abs().square()).clamp(min=1e-10).log10()
+        spectra = torch.stft(audio, size, hop, window=self.window, center=False, return_complex=True)
+        power = spectra.real.square() + spectra.imag.square()
+        mel = (power.mT[:, :-1] @ self.filters).clamp(min=1e-10).log10()
         # Past its end, a clip must hold the zeros that the convolutions would pad it with alone.
         steps = torch.tensor([len(wave) // hop for wave in waves]).to(audio.device, non_blocking=True)
-        spare = torch.arange(mel.shape[-1], device=audio.device) >= steps[:, None, None]
+        spare = torch.arange(mel.shape[1], device=audio.device)[:, None] >= steps[:, None, None]
         loudest = mel.masked_fill(spare, -torch.inf).amax((1, 2), keepdim=True)
-        mel = ((mel.maximum(loudest - 8) + 4) / 4).masked_fill(spare, 0)
-        states = F.gelu(encoder.conv2(F.gelu(encoder.conv1(mel)).masked_fill(spare, 0))).mT.contiguous()
+        states = (mel.maximum(loudest - 8) + 4) / 4
+        for conv in encoder.conv1, encoder.conv2:
+            patches = F.pad(states.masked_fill(spare, 0), (0, 0, 1, 1)).unfold(1, 3, conv.stride[0]).mT
+            states = products.linear(patches.flatten(2).flatten(0, 1), conv, activation=self.gelu)
+            states = states.unflatten(0, (len(waves), -1))
         states = states + encoder.embed_positions.weight[: states.shape[1]]
         return states.flatten(0, 1)[_real_rows(self._frames(waves), states.shape[1], audio.device)]
 
-    def _block(self, block: Any, states: Tensor, clips: Batched) -> Tensor:
-        attended = self._attend(block.self_attn, block.self_attn_layer_norm(states), clips)
-        states = states + F.dropout(block.self_attn.out_proj(attended), block.dropout, self.training)
-        inner = block.activation_fn(block.fc1(block.final_layer_norm(states)))
-        inner = F.dropout(inner, block.activation_dropout, self.training)
-        return states + F.dropout(block.fc2(inner), block.dropout, self.training)
-
-    def _attend(self, attention: Any, x: Tensor, clips: Batched) -> Tensor:
-        """A GPU takes one product and one kernel for all clips. A CPU attends one clip at a time."""
-        q, k, v = attention.q_proj, attention.k_proj, attention.v_proj
-        dropout, count = attention.dropout * self.training, attention.num_heads
-        if not x.is_cpu:
-            bias = torch.cat([q.bias, torch.zeros_like(q.bias), v.bias])
-            qkv = F.linear(x, torch.cat([q.weight, k.weight, v.weight]), bias)
-            return clips(qkv.unflatten(1, (3, count, -1)), None, dropout).flatten(1)
-        heads = (
-            p(x).unflatten(1, (count, -1)).transpose(0, 1)[None].split(clips.frames, 2) for p in (q, k, v)
-        )
-        mixed = map(partial(F.scaled_dot_product_attention, dropout_p=dropout), *heads)
-        return torch.cat([clip[0].transpose(0, 1).flatten(1) for clip in mixed])
+    def _block(self, block: Any, states: Tensor, attend: ClipByClip, products: Products) -> Tensor:
+        x = attend.through(block.self_attn, products.norm(states, block.self_attn_layer_norm), products)
+        states = states[: len(x)] + dropout(x, block.dropout * self.training)
+        x = products.linear(products.norm(states, block.final_layer_norm), block.fc1, block.activation_fn)
+        x = dropout(x, block.activation_dropout * self.training)
+        x = products.linear(x, block.fc2, widen=not self.training)
+        return states + dropout(x, block.dropout * self.training)
 
 
 def _groups(waves: Sequence[Tensor]) -> list[Sequence[Tensor]]:

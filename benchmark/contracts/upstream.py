@@ -49,6 +49,10 @@ class Upstream(nn.Module):
         """Within this, those stages ignore autocast. It spares the rest when bf16 harms only a few."""
         return nullcontext()
 
+    def abridged(self) -> AbstractContextManager[Any]:
+        """Entered to probe its shape and precision. A model that pads every clip may pad less here."""
+        return nullcontext()
+
     @classmethod
     def revision(cls, checkpoint: str | None) -> str | None:
         """What identifies a named checkpoint's weights. Given None, the harness loads and hashes them.

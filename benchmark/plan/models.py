@@ -167,6 +167,6 @@ def _trainable(model: Upstream) -> bool:
 
 def _shape_of(model: Upstream) -> Shape:
     wave = torch.randn(max(model.min_samples, SAMPLE_RATE // 4)) * 0.1
-    with torch.no_grad():
+    with torch.no_grad(), model.abridged():
         widths = [layer.shape[1] for layer in model.forward_batch([wave]).layers]
     return Shape(len(widths), widths[-1], _trainable(model))

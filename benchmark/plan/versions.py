@@ -5,7 +5,7 @@ each version. A built-in plugin has a `version` of its own.
 """
 
 FINETUNING = 2
-EXTRACTION = 1  # from decoding to pooling, with the choice of precision
+EXTRACTION = 2  # from decoding to pooling, with the choice of precision
 CHANNELS = 1  # the built-in ones, and the augmentations of built-in downstreams
 TRAINING = 1  # what a downstream is given, and its seeding
 SHOTS = 1  # how they are drawn, and how much the built-in downstreams weigh them

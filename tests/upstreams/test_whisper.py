@@ -1,11 +1,15 @@
+import numpy as np
 import pytest
 import torch
+from torch.nn import functional as F
 
-from benchmark.features.extract import mean_of_last_layer
+from benchmark.features.extract import mean_of_last_layer, pool_waves
+from benchmark.features.precision import Precision
 from benchmark.support.kernels import true_float32
 from benchmark_upstreams import whisper
+from benchmark_upstreams._packed.attention import HeadByHead
 from tests.upstreams.checkpoints import tiny_whisper
-from tests.upstreams.reference import error, needs_cuda, noise, tensors
+from tests.upstreams.reference import CPU, error, needs_cuda, noise, tensors
 
 # The shortest clip, odd and even counts of spectra, and a full window, each at its own level.
 WAVES = noise(9_000, 400, 32_000, 719, 17_777)
@@ -47,3 +51,31 @@ def test_cuda_matches_the_cpu(pad, tmp_path, monkeypatch):
 
 def test_training_asks_the_hub_for_no_kernels(tmp_path):
     assert not whisper.Whisper(tiny_whisper(tmp_path)).train().model.use_kernels
+
+
+@pytest.mark.parametrize("loudness", [0.5, 32], ids=["fused", "scores out of its range"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
+@torch.no_grad()
+def test_long_clips_attend_as_torch_does(loudness, dtype, tolerance):
+    qkv = torch.randn(450, 3, 2, 16, generator=torch.Generator().manual_seed(0)).round()
+    qkv[:, 0] *= loudness
+    expected = F.scaled_dot_product_attention(*qkv.permute(1, 2, 0, 3)).transpose(0, 1)
+    for queries in None, 7:
+        ours = HeadByHead([450], CPU, queries)(qkv.to(dtype), None, 0.0)
+        assert error(ours.float(), expected[:queries]) < tolerance
+
+
+@pads
+@pytest.mark.parametrize("products", ["fp32", "bf16"])
+def test_a_clips_features_are_the_same_in_any_batch(pad, products, tmp_path):
+    model = whisper.Whisper(tiny_whisper(tmp_path, seconds=9), pad=pad)
+    alone = [pool_waves(model, [wave], Precision(products), CPU)[0] for wave in WAVES]
+    assert np.array_equal(pool_waves(model, WAVES, Precision(products), CPU), alone)
+
+
+def test_only_probes_are_abridged(tmp_path):
+    model = whisper.Whisper(tiny_whisper(tmp_path))
+    before = pool_waves(model, WAVES[:1], Precision(), CPU)
+    with model.abridged():
+        assert not np.allclose(pool_waves(model, WAVES[:1], Precision(), CPU), before)
+    assert np.array_equal(pool_waves(model, WAVES[:1], Precision(), CPU), before)

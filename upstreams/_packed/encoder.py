@@ -1,11 +1,9 @@
 """The encoder that WavLM, wav2vec 2.0, HuBERT and data2vec share.
 
-It runs the modules that transformers loaded over all clips' frames at once, with no padding. Products
-are in the precision of the surrounding autocast; `Products` says what lies between them.
+It runs the modules that transformers loaded over all clips' frames at once, with no padding.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -14,15 +12,15 @@ from torch.nn import functional as F
 
 from benchmark import SAMPLE_RATE, Packed, UserError
 
-from .._shared.pretrained import Pretrained
 from . import attention as packed_attention
 from .cnn import embed_positions, encode_waves, hop_and_window, standardise
 from .kernels import dropout
-from .products import KeptProducts, Products
+from .model import PackedModel
+from .products import Products
 from .spec_augment import spec_augment
 
 
-class PackedEncoder(Pretrained):
+class PackedEncoder(PackedModel):
     def __init__(self, checkpoint: str, keep_layers: int | None = None, revision: str | None = None) -> None:
         super().__init__(checkpoint, keep_layers, revision)
         config = self.model.config
@@ -34,8 +32,7 @@ class PackedEncoder(Pretrained):
             raise UserError(f"The checkpoint '{checkpoint}' is not for 16 kHz audio. Choose one that is.")
         self.hop, self.min_samples = hop_and_window(config)
         self.pre_norm = type(self.model.encoder).__name__.endswith("StableLayerNorm")
-        self._kept = KeptProducts()
-        self._float32_stages: Sequence[int] = ()
+        self._require_agreement()
 
     def default_preprocessor(self) -> Any:
         return self.transformers_class("Wav2Vec2FeatureExtractor")(do_normalize=True)
@@ -44,22 +41,9 @@ class PackedEncoder(Pretrained):
         self.model.feature_extractor.requires_grad_(False)
         self.prune_blocks(self.model.encoder.layers, keep_layers)
 
-    def stages(self) -> int:
-        return len(self.model.encoder.layers) + 1
-
-    @contextmanager
-    def in_float32(self, stages: Sequence[int]) -> Iterator[None]:
-        before, self._float32_stages = self._float32_stages, stages
-        try:
-            yield
-        finally:
-            self._float32_stages = before
-
-    def forward(self, wave: Tensor) -> list[Tensor]:
-        return list(self.forward_batch([wave]).layers)
-
-    def forward_batch(self, waves: Sequence[Tensor]) -> Packed:
-        return self._encode(waves, self._products(waves[0].device))
+    def _stock_output(self, wave: Tensor) -> Any:
+        inputs = self.preprocessor(wave.numpy(), sampling_rate=SAMPLE_RATE, return_tensors="pt")
+        return self.model(inputs.input_values, output_hidden_states=True)
 
     def _encode(self, waves: Sequence[Tensor], products: list[Products]) -> Packed:
         short = self.min_samples
@@ -68,19 +52,6 @@ class PackedEncoder(Pretrained):
             waves = standardise(waves)
         frames = [(len(wave) - self.min_samples) // self.hop + 1 for wave in waves]
         return Packed(self._layers(waves, frames, products), frames)
-
-    def _products(self, device: torch.device) -> list[Products]:
-        """For the convolutions, then for each block."""
-        low = (
-            torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else torch.float32
-        )
-        dtypes = [torch.float32 if n in self._float32_stages else low for n in range(self.stages())]
-        if self.training or torch.is_grad_enabled():
-            self._kept.expect_training()
-            return [Products(dtype) for dtype in dtypes]
-        return self._kept.products(
-            self.model, dtypes, lambda new: list(self._encode([_buzz().to(device)], new).layers)
-        )
 
     def _layers(
         self, waves: Sequence[Tensor], frames: list[int], products: list[Products]
@@ -122,12 +93,7 @@ class PackedEncoder(Pretrained):
         self, block: Any, hidden: Tensor, attend: packed_attention.ClipByClip, products: Products
     ) -> Tensor:
         def attention(x: Tensor) -> Tensor:
-            module = block.attention
-            qkv, offset = products.attention_inputs(x, module)
-            gate = None if attend.bias is None else packed_attention.position_gate(module, x, attend.frames)
-            x = attend(qkv, gate, module.dropout * self.training).flatten(1)
-            x = x if offset is None else x.float().add_(offset)
-            return self._drop(block.dropout, products.linear(x, module.out_proj, widen=not self.training))
+            return self._drop(block.dropout, attend.through(block.attention, x, products))
 
         def feed_forward(x: Tensor) -> Tensor:
             module = block.feed_forward
@@ -148,12 +114,3 @@ class PackedEncoder(Pretrained):
 
     def _drop(self, module: Any, x: Tensor) -> Tensor:
         return dropout(x, module.p * self.training)
-
-
-def _buzz() -> Tensor:
-    """A gliding tone with a voice's pitch, slope and rhythm, over faint noise."""
-    seconds = torch.arange(20_000) / SAMPLE_RATE
-    harmonics = torch.arange(1, 31)[:, None]
-    voice = (torch.sin(2 * torch.pi * harmonics * (110 * seconds + 50 * seconds**2)) / harmonics).sum(0)
-    noise = torch.randn(len(seconds), generator=torch.Generator().manual_seed(0))
-    return 0.1 * voice * torch.sin(4 * torch.pi * seconds) ** 2 + 0.002 * noise

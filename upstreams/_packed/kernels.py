@@ -11,6 +11,7 @@ from torch.nn.grad import conv2d_weight
 
 _PLAIN = [0, 0], [1, 1], [1, 1]  # padding, stride, dilation
 _SAME_SIZE = {2: torch.int16, 4: torch.int32, 8: torch.int64}
+_SHIFT = 64.0  # a sigmoid then acts as an exponential for scores from -20 to 57
 
 
 def pack(weight: Tensor) -> Tensor:
@@ -33,6 +34,21 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None, activation: Any = Non
     else:
         x = F.linear(x, weight, None if bias is None else bias.to(x.dtype))
     return x if activation is None else activation(x)
+
+
+def unscaled_softmax(q: Tensor, k: Tensor) -> tuple[Tensor, Tensor] | None:
+    """The softmax of `q @ k.T` but for a factor in each row, and those factors. None if it can't be had so.
+
+    A softmax takes as long as both of attention's products in bf16. oneDNN can't fuse an exponential into a
+    product, but it can a sigmoid, which is the same far below zero. Nor are the scores rounded that way.
+    """
+    if q.dtype != torch.bfloat16 or not has_onednn(q.dtype):
+        return None
+    shift = torch.full([len(k)], -_SHIFT)
+    weights = torch.ops.mkldnn._linear_pointwise(q, k, shift, "sigmoid", [], "")
+    total = weights.sum(1, keepdim=True)
+    least, most = map(float, total.aminmax())
+    return (weights, total) if least > 1e-32 and most < 1e-3 else None
 
 
 def pack_convolution(weight: Tensor, groups: int) -> Tensor:

@@ -81,7 +81,7 @@ class Products:
     def _convert(self, layers: list[Any], x: Tensor, widen: bool, centre: bool) -> _Linear:
         exact = [layer.weight.movedim(1, -1).flatten(1) for layer in layers]
         weight = _joined([part.to(self.dtype) for part in exact])
-        bias = None if layers[0].bias is None else _joined([layer.bias for layer in layers])
+        bias = None if layers[0].bias is None else _joined([_bias(layer) for layer in layers])
         if not centre:
             return _Linear(kernels.pack(weight), None if bias is None else bias.to(self.wide))
         mean = x.float().mean(0)
@@ -145,9 +145,12 @@ class KeptProducts:
         self._state: object = None
 
     def products(
-        self, model: nn.Module, dtypes: list[torch.dtype], prime: Callable[[list[Products]], object]
+        self, model: nn.Module, dtypes: list[torch.dtype], prime: Callable[[list[Products]], object] | None
     ) -> list[Products]:
-        """One for each of `dtypes`. `prime` shows new ones a fixed input, so no clip sets what is typical."""
+        """One for each of `dtypes`. With `prime`, those in bf16 are centred.
+
+        It shows new ones a fixed input, so that no clip sets what is typical.
+        """
         weights = list(model.parameters())
         versions = [(w.data_ptr(), w.is_inference() or w._version) for w in weights]
         # Fused optimisers write to a weight without counting a new version, so look at values too.
@@ -156,14 +159,19 @@ class KeptProducts:
         state = dtypes, versions, look and torch.cat([weight.flatten()[:16] for weight in weights]).tolist()
         if state != self._state:
             self.clear()
-            products = [Products(dtype, centred=dtype == torch.bfloat16) for dtype in dtypes]
-            if torch.bfloat16 in dtypes:
+            products = [Products(dtype, centred=bool(prime) and dtype == torch.bfloat16) for dtype in dtypes]
+            if prime and torch.bfloat16 in dtypes:
                 prime(products)
             self._products, self._state = products, state
         return self._products
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return KeptProducts, ()  # a copy of the model starts with none: oneDNN's can't be copied
+
+
+def _bias(layer: Any) -> Tensor:
+    """Whisper's keys have none."""
+    return layer.weight.new_zeros(len(layer.weight)) if layer.bias is None else layer.bias
 
 
 def _joined(parts: list[Tensor]) -> Tensor:

@@ -1,0 +1,101 @@
+"""What every model shares that runs transformers' modules by a forward pass of our own.
+
+Products are in the precision of the surrounding autocast; `Products` says what lies between them.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from benchmark import SAMPLE_RATE, Packed, UserError
+
+from .._shared.pretrained import Pretrained
+from .products import KeptProducts, Products
+
+_PROBE_SAMPLES = 8_000
+_TOLERANCE = 1e-3  # of a layer's norm; rounding gives up to 1e-5
+
+
+class PackedModel(Pretrained):
+    centred = True  # whether its bf16 products gain by that option of `Products`
+    exact_stages: tuple[int, ...] = ()  # too fragile to extract in bf16, whatever the checkpoint
+
+    def __init__(self, checkpoint: str, keep_layers: int | None = None, revision: str | None = None) -> None:
+        super().__init__(checkpoint, keep_layers, revision)
+        self._kept = KeptProducts()
+        self._float32_stages: Sequence[int] = ()
+
+    def stages(self) -> int:
+        """The convolutions, then each block."""
+        return len(self.model.encoder.layers) + 1
+
+    @contextmanager
+    def in_float32(self, stages: Sequence[int]) -> Iterator[None]:
+        before, self._float32_stages = self._float32_stages, stages
+        try:
+            yield
+        finally:
+            self._float32_stages = before
+
+    def forward(self, wave: Tensor) -> list[Tensor]:
+        return list(self.forward_batch([wave]).layers)
+
+    def forward_batch(self, waves: Sequence[Tensor]) -> Packed:
+        return self._encode(waves, self._products(waves[0].device))
+
+    def _encode(self, waves: Sequence[Tensor], products: list[Products]) -> Packed:
+        """Our forward pass, with one `Products` for each stage."""
+        raise NotImplementedError
+
+    def _stock_output(self, wave: Tensor) -> Any:
+        """What transformers' own forward pass makes of one clip, with its hidden states."""
+        raise NotImplementedError
+
+    def _require_agreement(self) -> None:
+        """Our pass relies on transformers' internals, which any release or unusual config may change."""
+        wave = _buzz()[:_PROBE_SAMPLES]
+        with torch.no_grad(), torch.random.fork_rng(devices=[]), torch.autocast("cpu", enabled=False):
+            try:
+                output = self._stock_output(wave)
+                theirs = torch.cat([*output.hidden_states[:-1], output.last_hidden_state]).nan_to_num()
+                ours = torch.stack(list(self._encode([wave], self._products(wave.device)).layers))
+                gaps = (ours.nan_to_num() - theirs).norm(dim=(1, 2)) / theirs.norm(dim=(1, 2))
+            except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+                raise self._disagreement(f"comparing them raised {type(error).__name__}: {error}") from error
+        for layer, gap in enumerate(gaps.tolist()):
+            if gap > _TOLERANCE:
+                raise self._disagreement(f"layer {layer} is {gap:.1%} off on a probe clip")
+
+    def _disagreement(self, how: str) -> UserError:
+        return UserError(
+            f"Our forward pass for '{self.checkpoint}' does not match that of transformers "
+            f"{self.transformers_class('__version__')}: {how}. Its features could be wrong, so none are "
+            "computed. Install transformers 5.27, or use the upstream 'hf' for any model but Whisper."
+        )
+
+    def _products(self, device: torch.device) -> list[Products]:
+        autocast = torch.is_autocast_enabled(device.type)
+        low = torch.get_autocast_dtype(device.type) if autocast else torch.float32
+        fragile = self.exact_stages if low == torch.bfloat16 and not self.training else ()
+        exact = {*self._float32_stages, *fragile}
+        dtypes = [torch.float32 if n in exact else low for n in range(self.stages())]
+        if self.training or torch.is_grad_enabled():
+            self._kept.expect_training()
+            return [Products(dtype) for dtype in dtypes]
+
+        def prime(new: list[Products]) -> object:
+            return list(self._encode([_buzz().to(device)], new).layers)
+
+        return self._kept.products(self.model, dtypes, prime if self.centred else None)
+
+
+def _buzz() -> Tensor:
+    """A gliding tone with a voice's pitch, slope and rhythm, over faint noise."""
+    seconds = torch.arange(20_000) / SAMPLE_RATE
+    harmonics = torch.arange(1, 31)[:, None]
+    voice = (torch.sin(2 * torch.pi * harmonics * (110 * seconds + 50 * seconds**2)) / harmonics).sum(0)
+    noise = torch.randn(len(seconds), generator=torch.Generator().manual_seed(0))
+    return 0.1 * voice * torch.sin(4 * torch.pi * seconds) ** 2 + 0.002 * noise
