@@ -12,13 +12,14 @@ from tabulate import tabulate
 from benchmark import UserError
 from benchmark.support.device import choose_device
 from benchmark.support.progress import note
-from perf import extraction, finetuning, study
+from perf import extraction, finetuning, multidb, study
 from perf.measure import Row, Timed
 from perf.workload import LENGTHS, random_whisper
 from tests.random_models import FAMILIES, random_checkpoint
 
 MODELS = (*FAMILIES, "whisper")
-SUITES = ("extraction", "finetuning", "heads", "study")
+RACES = ("study", "multidb")  # against nkululeko
+SUITES = ("extraction", "finetuning", "heads", *RACES)
 COLUMNS = "Work", "Baseline", "Ratio", "Seconds", "Peak GB", "Of peak FLOP/s", "Agreement"
 
 
@@ -32,15 +33,16 @@ def main() -> int:
     )
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of clips")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--nkululeko", type=Path, metavar="PYTHON", help="its interpreter, for the study")
+    parser.add_argument("--nkululeko", type=Path, metavar="PYTHON", help="its interpreter, for the races")
+    parser.add_argument("--model", choices=multidb.MODELS, default="whisper-base", help="for multidb")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"unknown suite {min(unknown)!r}: choose from {', '.join(SUITES)}")
     if options.scale <= 0 or options.layers < 1:
         parser.error("--scale and --layers must be positive")
-    options.suites = options.suites or (SUITES if options.nkululeko else SUITES[:-1])
-    if "study" in options.suites and not (options.nkululeko and options.nkululeko.is_file()):
-        parser.error("the study needs --nkululeko PYTHON, an interpreter that has nkululeko 1.14.1")
+    options.suites = options.suites or (SUITES if options.nkululeko else SUITES[: -len(RACES)])
+    if set(RACES) & set(options.suites) and not (options.nkululeko and options.nkululeko.is_file()):
+        parser.error("a race needs --nkululeko PYTHON, an interpreter that has nkululeko 1.14.1")
     warnings.filterwarnings("ignore", "Support for mismatched")  # from transformers' WavLM
     rows = []
     try:
@@ -59,6 +61,9 @@ def _rows(options: Namespace, device: torch.device) -> Iterator[Row]:
     if "study" in options.suites:  # first: a child process inherits its parent's peak memory
         with TemporaryDirectory() as folder:
             yield from study.rows(options.nkululeko, Path(folder), options.scale)
+    if "multidb" in options.suites:
+        with TemporaryDirectory() as folder:
+            yield from multidb.rows(options.nkululeko, options.model, Path(folder), options.scale)
     per_family = [s for s in (extraction, finetuning) if s.__name__.removeprefix("perf.") in options.suites]
     for family in options.families if per_family else ():
         suites = [suite for suite in per_family if family in FAMILIES or suite is extraction]
