@@ -9,7 +9,7 @@ from benchmark.contracts.labels import LabelSpace
 from benchmark.support.errors import UserError, suggest
 
 if TYPE_CHECKING:
-    from benchmark.api import compare, dry_run, export_model, extract, load_model, run
+    from benchmark.api import compare, download, dry_run, export_model, extract, load_model, run
     from benchmark.contracts.corpus import Reader
     from benchmark.contracts.downstream import (
         Downstream,
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from benchmark.fitting.training_data import Schedule, TrainingData
 
 _MODULES = {
-    "api": ("compare", "dry_run", "export_model", "extract", "load_model", "run"),
+    "api": ("compare", "download", "dry_run", "export_model", "extract", "load_model", "run"),
     "contracts.corpus": ("Reader",),
     "contracts.upstream": ("Packed", "Upstream"),
     "contracts.downstream": (
@@ -95,6 +95,7 @@ __all__ = [
     "class_loss",
     "compare",
     "concordance",
+    "download",
     "dry_run",
     "export_model",
     "extract",

@@ -71,6 +71,15 @@ def dry_run(
     return plan_study(loaded, data_folder(data), device)
 
 
+def download(
+    *names: RecipeSource, data: str | Path | None = None, overrides: Mapping[str, Any] | None = None
+) -> list[Path]:
+    """Get open corpora, or the corpora and checkpoints of recipes. Gives the corpora's folders."""
+    from benchmark.runner.download import download_all
+
+    return download_all(names, data_folder(data), overrides)
+
+
 def compare(
     inputs: Paths,
     *,

@@ -25,11 +25,21 @@ def quick_housekeeping():
 
 
 @pytest.fixture(scope="session")
-def emotale():
-    folder = Path(os.environ.get("BENCHMARK_DATA", "data")).resolve() / "emotale"
-    if not folder.is_dir():
-        pytest.skip("EmoTale is not under BENCHMARK_DATA")
-    return folder
+def real_corpus():
+    """Gives a corpus's folder by its reader's name, or skips the test."""
+    data = Path(os.environ.get("BENCHMARK_DATA", "data")).resolve()
+
+    def find(name):
+        if not (data / name).is_dir():
+            pytest.skip(f"{name} is not under BENCHMARK_DATA")
+        return data / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def emotale(real_corpus):
+    return real_corpus("emotale")
 
 
 @pytest.fixture(autouse=True)

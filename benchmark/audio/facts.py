@@ -142,11 +142,18 @@ def _examine_chunk(paths: list[str], *, fingerprint: bool) -> dict[str, Facts | 
         try:
             outcomes[path] = examine(path, fingerprint=fingerprint)
         except UserError as error:
-            empty = os.access(path, os.R_OK) and not Path(path).stat().st_size
-            outcomes[path] = (
-                f"{path} is empty (0 bytes). Replace it, or leave it out." if empty else str(error)
-            )
+            outcomes[path] = _stand_in(path) or str(error)
     return outcomes
+
+
+def _stand_in(path: str) -> str | None:
+    """What a file is, if it was never audio."""
+    with suppress(OSError), Path(path).open("rb") as file:
+        if not (start := file.read(64)):
+            return f"{path} is empty (0 bytes). Replace it, or leave it out."
+        if start.startswith(b"version https://git-lfs"):
+            return f"{path} is a Git LFS pointer, not audio. Install Git LFS, and run `git lfs pull` there."
+    return None
 
 
 def _memo_file(paths: Iterable[str]) -> Path:

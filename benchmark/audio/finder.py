@@ -13,6 +13,10 @@ _UNREADABLE = (".m4a", ".aac", ".wma", ".amr")  # listed all the same, to be ref
 
 
 def audio_under(folder: str) -> list[str]:
+    return found_under(folder, SUFFIXES + _UNREADABLE)
+
+
+def found_under(folder: str, suffixes: tuple[str, ...]) -> list[str]:
     """Sorted and recursive, without hidden names such as macOS's '._clip.wav'."""
     files, seen = [], set()
     for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
@@ -21,8 +25,8 @@ def audio_under(folder: str) -> list[str]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        audio = (name for name in names if name[0] != "." and name.lower().endswith(SUFFIXES + _UNREADABLE))
-        files += [os.path.join(parent, name) for name in audio]
+        wanted = (name for name in names if name[0] != "." and name.lower().endswith(suffixes))
+        files += [os.path.join(parent, name) for name in wanted]
     return sorted(files)
 
 

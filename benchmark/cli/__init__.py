@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from benchmark.cli import audio, models, plugins, store
+from benchmark.cli import audio, download, models, plugins, store
 from benchmark.cli import runs as study
 from benchmark.cli.stdout import use_stand_ins
 from benchmark.support.errors import UserError
@@ -24,6 +24,7 @@ app = typer.Typer(
 for command in (
     study.run,
     study.report,
+    download.download,
     audio.corpus,
     audio.segment,
     models.extract,

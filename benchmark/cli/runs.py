@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option
 
 import benchmark
-from benchmark.cli.shared import Assignments, Device, assignments
+from benchmark.cli.shared import Assignments, Data, Device, assignments
 from benchmark.cli.stdout import use_utf8
 from benchmark.support.escape import plain_text
 
@@ -21,9 +21,7 @@ Format = Annotated[Literal["terminal", "markdown", "csv", "json", "latex"], Opti
 def run(
     recipe: Annotated[str, Argument(help="A YAML file, or a name from `benchmark list`.")],
     out: Annotated[Path | None, Option(help="The run's folder.", show_default="runs/<recipe>")] = None,
-    data: Annotated[
-        Path | None, Option(help="Where corpora lie.", show_default="BENCHMARK_DATA or ./data")
-    ] = None,
+    data: Data = None,
     changes: Assignments = None,
     device: Device = "auto",
     precision: Annotated[Literal["auto", "fp32"] | None, Option(help="Short for --set precision=...")] = None,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,17 @@ class CorpusSummary(BaseModel):
     warnings: list[str] = []  # the notes that must stand beside its scores
 
 
+@dataclass(frozen=True)
+class Archive:
+    """A zip file that a corpus's makers publish, and what it must hold."""
+
+    url: str
+    page: str  # where a person can get it
+    audio_files: int
+    digest: str = ""  # of the audio and the tables, by corpora.archive.content_digest. Empty if not known
+    tables: tuple[str, ...] = ()
+
+
 class Reader(ABC):
     """The arguments of `__init__` are the reader's options in a recipe.
 
@@ -39,6 +51,10 @@ class Reader(ABC):
 
     scale: tuple[float, float] | None = None  # the nominal range of the ratings; else the recipe gives it
     obtain: str = ""  # where to get the corpus, shown when it is missing
+    archive: Archive | None = None  # what `benchmark download` gets
+    terms: str = ""  # shown by `benchmark download`, as is the citation
+    citation: str = ""
+    folders: tuple[str, ...] = ()  # the names that it unpacks to, with wildcards, to look for under <data>
     synthetic: bool = False  # generates its audio into `path`, which the harness supplies
     official: bool = (
         False  # a published release: audio that it repeats across splits is left out, not refused
@@ -52,7 +68,8 @@ class Reader(ABC):
 
         path                         absolute, or relative to the corpus
         arousal, valence, dominance  on `scale`, high meaning active, positive and strong; NaN if unrated
-        any other attribute          likewise, under the name that the recipe gives it
+        any other attribute          likewise, under the name that the recipe gives it. Any attribute's
+                                     cells may be tuples of raters' ratings, which are averaged
         emotion                      the class's name; empty if it has none
         id, speaker                  text
         gender                       text, which is passed on to the predictions

@@ -12,7 +12,7 @@ from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.coverage import check_labels_exist, class_counts, labels_in
 from benchmark.corpora.load import load_corpus
-from benchmark.corpora.locate import location, reader_of
+from benchmark.corpora.locate import download_command, location, reader_of
 from benchmark.corpora.rows import Corpus, Row
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.splits import as_source, as_target
@@ -34,23 +34,25 @@ def describe_corpus(
     reader = reader_of(spec, spec.corpus)
     path = location(spec, reader, data)
     if not (reader.synthetic or path.exists()):
-        raise UserError(f"{path} does not exist. {reader.obtain or 'Check the path.'}")
+        remedy = reader.obtain or "Check the path."
+        if reader.archive and not spec.path:
+            remedy = f"Get it with: {download_command([spec.corpus], data)}"
+        raise UserError(f"{path} does not exist. {remedy}")
     if out and any(_holds(read, as_path(out)) for read in (path, spec.adapt) if read):
         raise UserError(f"{out} belongs to the corpus, and was left as it is. Choose another --out.")
     with output_file(out, ".csv") if out else nullcontext() as draft:
         problems = Problems()
         corpus = load_corpus(spec, spec.corpus, data, problems, LabelSpace(attributes))
-        check_labels_exist([corpus], corpus.space, problems)
         corpus.space = LabelSpace(attributes, tuple(class_counts(corpus.rows)))
+        check_labels_exist([corpus], corpus.space, problems)
         parts = _parts(corpus, data) if corpus.rows else {}
         problems.refuse()
         if draft:
             _write(draft, corpus, parts)
-    scale = f", rated on {corpus.scale[0]:g}..{corpus.scale[1]:g}" if corpus.scale else ""
     clips = counted(len(corpus.rows), "synthetic clip" if reader.synthetic else "clip")
     rated = labels_in(corpus.rows, corpus.space).attributes
     lines = [
-        f"{spec.corpus}: {clips}{scale}",
+        f"{spec.corpus}: {clips}{_rated_on(corpus)}",
         "",
         *_split_table(parts, attributes if rated else ()).splitlines(),
         *(["Labels are the mean ± the deviation, on 0..1."] if rated else []),
@@ -62,6 +64,12 @@ def describe_corpus(
         notes.append(f"Wrote {out}." + (" Use it with `scale: [0, 1]`." if rated else ""))
     wrapper = textwrap.TextWrapper(80, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
     return "\n".join([*map(plain_text, lines), *(wrapper.fill(plain_text(note)) for note in notes)])
+
+
+def _rated_on(corpus: Corpus) -> str:
+    if isinstance(corpus.scale, dict):
+        return "".join(f", {name} on {low:g}..{high:g}" for name, (low, high) in corpus.scale.items())
+    return f", rated on {corpus.scale[0]:g}..{corpus.scale[1]:g}" if corpus.scale else ""
 
 
 def _holds(corpus: Path, file: Path) -> bool:

@@ -50,9 +50,6 @@ def load_corpus(
         reader.space = space
     path = location(spec, reader, data)
     corpus = Corpus(key, spec, path, reader, space, problems, scale=spec.scale or reader.scale)
-    if reader.official and reader.scale and spec.scale and tuple(reader.scale) != spec.scale:
-        corpus.complain(f"{spec.corpus} is rated on {reader.scale[0]}..{reader.scale[1]}. Remove `scale`.")
-        corpus.scale = reader.scale
     try:
         if reader.synthetic:
             corpus.path.mkdir(parents=True, exist_ok=True)
@@ -60,6 +57,9 @@ def load_corpus(
     except Exception as error:
         problems.add(str(reader_failure(spec, key, error)))
         return corpus
+    if reader.official and reader.scale and spec.scale and tuple(reader.scale) != spec.scale:
+        corpus.complain(f"{spec.corpus} is rated on {reader.scale[0]}..{reader.scale[1]}. Remove `scale`.")
+        corpus.scale = reader.scale
     if not isinstance(table, DataFrame) or (len(table) and "path" not in table):
         corpus.complain(f"the reader '{spec.corpus}' must return a pandas DataFrame with a 'path' column.")
     elif not len(table):

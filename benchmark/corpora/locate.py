@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import shlex
+from collections.abc import Iterable
 from pathlib import Path
 
 from benchmark.contracts.corpus import Reader
@@ -12,8 +14,9 @@ from benchmark.plugins import registry
 from benchmark.plugins.options import checked, parameters
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.escape import plain_text
-from benchmark.support.home import cache_folder
+from benchmark.support.home import cache_folder, data_folder
 from benchmark.support.problems import Problems
+from benchmark.support.wording import unique
 
 
 class MissingCorpora(UserError):
@@ -27,6 +30,7 @@ def locate_all(design: Design, data: Path) -> dict[str, Path]:
     problems = Problems()
     found: dict[str, Path] = {}
     absent: dict[str, list[str]] = {}
+    downloadable = []
     for key, spec in design.specs.items():
         try:
             reader = reader_of(spec, design.place(key))
@@ -40,6 +44,8 @@ def locate_all(design: Design, data: Path) -> dict[str, Path]:
         found[key] = location(spec, reader, data)
         if not (reader.synthetic or found[key].exists()):
             absent[key] = [f"{key} ({spec.corpus}): looked for {found[key]}"]
+            if reader.archive and not spec.path:
+                downloadable.append(spec.corpus)
             if reader.obtain:
                 absent[key].append(f"  {reader.obtain}")
         if spec.adapt and not spec.adapt.exists():
@@ -48,6 +54,9 @@ def locate_all(design: Design, data: Path) -> dict[str, Path]:
     if absent:
         lines = [f"  {plain_text(line)}" for lines in absent.values() for line in lines]
         remedy = "Put each there, or give its `path`, or name their folder with --data."
+        if downloadable:
+            command = plain_text(download_command(downloadable, data))
+            remedy += f"\nTo get the open corpora from their makers:\n  {command}"
         raise MissingCorpora("\n".join(["Corpora not found:", *lines, remedy]), list(absent))
     return found
 
@@ -74,13 +83,27 @@ def reader_failure(spec: CorpusSpec, where: str, error: Exception) -> UserError:
     return UserError(f"{where}: the reader '{spec.corpus}' failed with {type(error).__name__}: {error}")
 
 
+def download_command(corpora: Iterable[str], data: Path) -> str:
+    option = [] if data == data_folder() else ["--data", str(data)]
+    return shlex.join(["benchmark", "download", *unique(corpora), *option])
+
+
+def _as_unpacked(data: Path, name: str, reader: Reader) -> Path | None:
+    """`git clone` makes EmoTale/, and an archive IEMOCAP_full_release/."""
+    found = children(data, name, name.replace("_", "-"))
+    found = found or [folder for folder in children(data, *reader.folders) if folder.is_dir()]
+    if len(found) > 1:
+        raise UserError(f"{found[0]} and {found[1]} may both be {name}. Set its `path` to one.")
+    return found[0] if found else None
+
+
 def location(spec: CorpusSpec, reader: Reader, data: Path) -> Path:
     name = Path(spec.corpus.rpartition(":")[0]).stem if registry.is_file(spec.corpus) else spec.corpus
     if reader.synthetic and not spec.path:
         settings = hashlib.sha256(repr(sorted(spec.options.items())).encode()).hexdigest()[:12]
         return cache_folder() / "synthetic" / f"{name}-{settings}"
     path = spec.path or data / name
-    if not spec.path and not path.exists():  # `git clone` makes EmoTale/, an archive MSP-IMPROV/
-        path = next(iter(children(data, name, name.replace("_", "-"))), path)
+    if not spec.path and not path.exists():
+        path = _as_unpacked(data, name, reader) or path
     # Links are kept, since a manifest's paths are relative to where the user sees it.
     return Path(os.path.abspath(path.expanduser()))  # noqa: PTH100

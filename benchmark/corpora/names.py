@@ -27,7 +27,7 @@ def speakers_of(cells: list[str]) -> list[str]:
 
 def gender_name(cell: str) -> str:
     """'female' for 'F' and 'Female', so that corpora can be grouped together. Other text is kept."""
-    name = cell.casefold()
+    name = unicodedata.normalize("NFKC", cell).casefold().removesuffix(".")
     return "" if name in NO_SPEAKER else {"f": "female", "m": "male"}.get(name, name)
 
 

@@ -21,7 +21,8 @@ from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.classes import class_name
 from benchmark.corpora.names import gender_name, lookalikes, speakers_of
 from benchmark.corpora.sheet import number
-from benchmark.corpora.spec import CorpusSpec
+from benchmark.corpora.spec import CorpusSpec, Scale
+from benchmark.support.grouping import grouped
 from benchmark.support.problems import Problems
 from benchmark.support.wording import counted, listing
 
@@ -72,12 +73,15 @@ class Corpus:
     rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # the notes that must stand beside its scores
-    scale: tuple[float, float] | None = None
+    scale: Scale | dict[str, Scale] | None = None
     sound_labels: bool = True  # False once they are known to be wrong, which spares the user follow-on errors
 
     @property
     def prefix(self) -> str:
         return f"{self.key} ({self.path}): "
+
+    def scale_of(self, attribute: str) -> Scale | None:
+        return self.scale.get(attribute) if isinstance(self.scale, dict) else self.scale
 
     def complain(self, summary: str, examples: list[str] | None = None) -> None:
         self.problems.add(self.prefix + summary, examples or [])
@@ -217,30 +221,48 @@ def _splits(cells: list[str], places: list[str], corpus: Corpus) -> list[str]:
 
 def _labels(table: DataFrame, ignored: np.ndarray, places: list[str], corpus: Corpus) -> list[list[float]]:
     """On 0..1. The labels of `ignored` rows are kept where they are valid, and are never a problem."""
-    quiet, attributes = corpus.on_trial(), corpus.space.attributes
-    ratings = np.empty((len(table), len(attributes)))
-    for index, name in enumerate(attributes):
-        cells = _texts(table, name)
+    columns = [(name, cells) for name in corpus.space.attributes for cells in _by_rater(table, name)]
+    quiet, attributes = corpus.on_trial(), [name for name, _ in columns]
+    ratings = np.empty((len(table), len(columns)))
+    for index, (name, cells) in enumerate(columns):
         for part, owner in ((ignored, quiet), (~ignored, corpus)):
             rows = np.flatnonzero(part).tolist()
             ratings[part, index] = _numbers([cells[i] for i in rows], name, [places[i] for i in rows], owner)
-    if corpus.scale is None:
-        if not np.isnan(used := ratings[~ignored]).all():
-            corpus.sound_labels = False
-            corpus.complain(
-                "no scale is declared. Give the lowest and highest rating that a rater could choose, as in "
-                "`scale: [1, 5]` or --scale 1 5. "
-                f"These labels run from {np.nanmin(used):g} to {np.nanmax(used):g}."
-            )
-        return np.full_like(ratings, np.nan).tolist()
-    low, high = corpus.scale
+    labels = DataFrame(_scaled(ratings, attributes, ignored, places, corpus), columns=attributes)
+    means = {name: labels[[name]].mean(axis=1) for name in corpus.space.attributes}
+    return DataFrame(means, labels.index).to_numpy().tolist()
+
+
+def _by_rater(table: DataFrame, attribute: str) -> list[list[str]]:
+    if attribute in table and all(isinstance(cell, tuple) for cell in table[attribute]):
+        raters = DataFrame(table[attribute].tolist())
+        return [_texts(raters, rater) for rater in raters]
+    return [_texts(table, attribute)]
+
+
+def _scaled(
+    ratings: np.ndarray, attributes: list[str], ignored: np.ndarray, places: list[str], corpus: Corpus
+) -> np.ndarray:
+    """Each rating on its own, since a mean could hide one that is off the scale."""
+    scales = [corpus.scale_of(name) for name in attributes]
+    unscaled = [place for place, scale in enumerate(scales) if not scale]
+    if not np.isnan(used := ratings[~ignored][:, unscaled]).all():
+        corpus.sound_labels = False
+        lacking = [attributes[place] for place in unscaled if not np.isnan(ratings[~ignored, place]).all()]
+        corpus.complain(
+            f"no scale is declared{f' for {listing(lacking)}' if corpus.scale else ''}. Give the lowest and "
+            "highest rating that a rater could choose, as in `scale: [1, 5]` or --scale 1 5. "
+            f"These labels run from {np.nanmin(used):g} to {np.nanmax(used):g}."
+        )
+    low, high = np.array([scale or (np.nan, np.nan) for scale in scales]).reshape(-1, 2).T
     labels = (ratings - low) / (high - low)
     outside = (labels < -1e-6) | (labels > 1 + 1e-6)
-    cases = np.argwhere(outside & ~ignored[:, None])
-    if wrong := [f"{places[i]}: {attributes[j]} {ratings[i, j]:g}" for i, j in cases.tolist()]:
+    cases = np.argwhere(outside & ~ignored[:, None]).tolist()
+    for (lowest, highest), own in grouped(cases, lambda case: (low[case[1]], high[case[1]])).items():
         corpus.sound_labels = False
         remedy = "Correct `scale` or the labels; leave a missing rating empty"
         corpus.complain(
-            f"{counted(len(wrong), 'label')} outside the scale {low:g}..{high:g}. {remedy}:", wrong
+            f"{counted(len(own), 'label')} outside the scale {lowest:g}..{highest:g}. {remedy}:",
+            [f"{places[i]}: {attributes[j]} {ratings[i, j]:g}" for i, j in own],
         )
-    return np.where(outside, np.nan, labels.clip(0, 1)).tolist()
+    return np.where(outside, np.nan, labels.clip(0, 1))

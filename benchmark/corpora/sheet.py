@@ -18,7 +18,7 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 _NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—", "?"})
 NO_SPEAKER = _NO_VALUE | {"unknown"}  # in lower case
-_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]{1,2})?")
+_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?0?[0-9]{1,2})?")  # Windows writes e-001
 
 Columns = Mapping[str, Sequence[str]]  # each wanted column, and the other names that it goes by
 
@@ -46,6 +46,12 @@ def read_sheet(
         raise UserError(f"{path} can't be read: {error.strerror}.") from None
 
 
+def read_mapping(path: Path, key: str, value: str) -> dict[str, str]:
+    """From one column to another."""
+    cells = read_sheet(path, {key: (), value: ()}, required=[key, value]).cells
+    return dict(zip(cells[key], cells[value], strict=True))
+
+
 def number(cell: str) -> float | None:
     """With a decimal point or comma. NaN for a cell that says there is no value; None for any other text."""
     text = cell.lower().replace("−", "-")
@@ -66,7 +72,10 @@ def _places(header: Sequence[str], columns: Columns) -> dict[str, list[int]]:
         wanted = {plain_name(name) for name in (column, *aliases)}
         if column in names and column not in ATTRIBUTES:  # 'path' beats 'file'; two ratings are ambiguous
             wanted = {column}
-        if found := [place for place, name in enumerate(names) if name in wanted]:
+        found = [place for place, name in enumerate(names) if name in wanted]
+        if column != plain_name(column):  # as a recipe spells it: 'V (rater 1)' is not 'V (rater 2)'
+            found = [place for place in found if header[place].strip() == column] or found
+        if found:
             places[column] = found
     return places
 

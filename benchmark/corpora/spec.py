@@ -1,13 +1,16 @@
 """A corpus as a recipe names it."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator
+from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError, field_validator
 
 from benchmark.support.errors import suggest
 
 CHANNEL_NAMES = ("tape", "telephone", "noise", "reverb")  # of audio.channels, which would import NumPy
+Scale = tuple[FiniteFloat, FiniteFloat]
 
 
 class CorpusSpec(BaseModel):
@@ -17,7 +20,7 @@ class CorpusSpec(BaseModel):
 
     corpus: str
     path: Path | None = None
-    scale: tuple[FiniteFloat, FiniteFloat] | None = None
+    scale: Scale | dict[str, Scale] | None = None  # of all the attributes, or of each
     rename: dict[str, str] = {}  # class names
     channel: str | None = None
     channel_seed: int = 0
@@ -27,12 +30,16 @@ class CorpusSpec(BaseModel):
     def options(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
 
-    @field_validator("scale")
+    @field_validator("scale", mode="wrap")
     @classmethod
-    def _rises(cls, scale: tuple[float, float] | None) -> tuple[float, float] | None:
-        if scale and scale[0] >= scale[1]:
-            raise ValueError("Give the lowest rating, then the highest, as in [1, 5].")
-        return scale
+    def _rises(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
+        with suppress(ValidationError):
+            scale = validate(given)
+            if scale is None or all(
+                low < high for low, high in (scale.values() if isinstance(scale, dict) else [scale])
+            ):
+                return scale
+        raise ValueError("Give the lowest rating, then the highest, as in [1, 5] or {valence: [-1, 1]}.")
 
     @field_validator("channel")
     @classmethod

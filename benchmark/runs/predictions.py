@@ -66,6 +66,8 @@ def read_predictions(path: Path) -> Predictions:
     kept = [*_KEYS, *attributes, *map(predicted, attributes)]
     if EMOTION in labels:
         kept += [EMOTION, predicted(EMOTION), *(name for name in map(probability, classes) if name in table)]
+    if "gender" in table:
+        kept.append("gender")
     return Predictions(
         table.assign(seed=seeds.astype("int64"))[kept],
         LabelSpace(attributes, classes),

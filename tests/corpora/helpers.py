@@ -3,10 +3,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmark import ATTRIBUTES, UserError
+from benchmark import ATTRIBUTES, LabelSpace, UserError
 from benchmark.corpora.design import Design
+from benchmark.corpora.load import load_corpus
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.study import load_study
+from benchmark.support.problems import Problems
 from tests.corpora.trees import write_audio, write_lines
 
 SYNTHETIC = CorpusSpec(corpus="synthetic", clips=20)
@@ -47,6 +49,18 @@ def as_target(spec, source=SYNTHETIC):
     """Its folds and its summary."""
     study = one_source(source, {"target": spec}, Path())
     return study.targets["target"], study.summaries["target"]
+
+
+def loaded(**entry):
+    """One corpus, before it is split."""
+    problems = Problems()
+    corpus = load_corpus(CorpusSpec(**entry), "corpus", Path(), problems, LabelSpace())
+    problems.refuse()
+    return corpus
+
+
+def clips_of(corpus):
+    return {row.id: (row.speaker, row.gender, row.emotion) for row in corpus.rows}
 
 
 def refusal(action, *arguments, **options):

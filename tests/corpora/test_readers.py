@@ -136,15 +136,37 @@ def test_improv_as_a_source_trains_on_the_later_sessions(tmp_path):
     assert (sessions[0] | sessions[1], sessions[2]) == (set("456"), set("123"))
 
 
-def test_vam(tmp_path):
+def test_vam_as_shipped(tmp_path):
     spec = CorpusSpec(corpus="vam", path=trees.write_vam(tmp_path, filler=False))
+    folds, summary = as_target(spec)
+    assert sorted((rows(fold.test) for fold in folds), key=min) == [
+        {"Satz01001": ("01", 0.75, 0, 0.5), "Satz01002": ("01", 0.25, 0.5, 1)},
+        {"Satz20001": ("20", 1, 0.25, 0.75), "Satz20002": ("20", 0.5, 1, 0)},
+    ]
+    assert summary["notes"] == []
+    (tmp_path / "data/Sprecher01/Satz01001.wav").unlink()
+    assert "the audio of 1 row is missing" in refusal(as_target, spec)
+    (tmp_path / "data/Sprecher20/Satz20001.ewe").unlink()
+    assert "Satz20001.wav has no .ewe file" in refusal(as_target, spec)
+
+
+@pytest.mark.parametrize("text", ["", "0 0", "0 0 0 0", "0 1.5 0", "0 NaN 0", "0,1,0,1", "V 0 0 0"])
+def test_vam_refuses_what_is_not_three_ratings(tmp_path, text):
+    spec = CorpusSpec(corpus="vam", path=trees.write_vam(tmp_path, filler=False))
+    (tmp_path / "data/Sprecher20/Satz20002.ewe").write_text(text)
+    assert "Satz20002.ewe does not hold exactly three numbers" in refusal(as_target, spec)
+
+
+def test_a_manifest_in_vams_folder_comes_first(tmp_path):
+    spec = CorpusSpec(corpus="vam", path=trees.write_vam_manifest(trees.write_vam(tmp_path, filler=False)))
     folds, _ = as_target(spec)
     assert sorted((rows(fold.test) for fold in folds), key=min) == [
         {"wav/a.wav": ("007", 0.75, 0, 0.5), "wav/b.wav": ("007", 0.25, 0.5, 1)},
         {"wav/c.wav": ("8", 1, 0.25, 0.75), "wav/d.wav": ("8", 0.5, 1, 0)},
     ]
     (tmp_path / "manifest.csv").unlink()
-    assert "not publicly documented" in refusal(as_target, spec)
+    shutil.rmtree(tmp_path / "data")
+    assert "Found no .ewe files and no manifest.csv" in refusal(as_target, spec)
 
 
 @pytest.mark.parametrize("audio", ["Annotation_wav_files", "wav"])
@@ -199,11 +221,24 @@ def test_missing_corpora_are_named_together(tmp_path):
         assert expected in str(caught.value)
 
 
+def test_a_release_is_found_under_the_name_that_it_unpacks_to(tmp_path):
+    design = Design(corpora={name: CorpusSpec(corpus=name) for name in ("iemocap", "msp_podcast")})
+    for name in "IEMOCAP_full_release", "MSP-PODCAST-Publish-1.11":
+        (tmp_path / name).mkdir()
+        (tmp_path / f"{name}.tar.gz").touch()
+    assert [path.name for path in locate_all(design, tmp_path).values()] == [
+        "IEMOCAP_full_release",
+        "MSP-PODCAST-Publish-1.11",
+    ]
+    (tmp_path / "MSP-PODCAST-Publish-2.0").mkdir()
+    assert "may both be msp_podcast" in refusal(locate_all, design, tmp_path)
+
+
 def test_locating_imports_nothing_heavy(tmp_path):
     code = """
 import sys, pathlib
 from benchmark.corpora.locate import *
-names = "msp_podcast msp_improv iemocap vam whiser".split()
+names = "msp_podcast msp_improv iemocap vam whiser emodb ravdess nemo tess crema_d quechua".split()
 try:
     locate_all(Design(corpora={name: CorpusSpec(corpus=name) for name in names}), pathlib.Path())
 except MissingCorpora:

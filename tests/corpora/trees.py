@@ -138,7 +138,7 @@ def write_improv(root, table="Evaluation.txt", audio="Audio", ending="\n", fille
     return root
 
 
-def write_vam(root, filler=True):
+def write_vam_manifest(root):
     rows = [
         "wav/a.wav;007;0,5;-1;0",
         "wav/b.wav;007;-0,5;0;1",
@@ -147,11 +147,26 @@ def write_vam(root, filler=True):
     ]
     for row in rows:
         write_audio(root / row.partition(";")[0])
-    for turn in range(16 if filler else 0):
-        *ratings, level = _ratings(name := f"wav/{turn}.wav", -1, 1)
-        rows.append(";".join([name, f"1{turn % 4}", *(str(x).replace(".", ",") for x in ratings)]))
-        write_audio(root / name, level=level)
     write_lines(root / "manifest.csv", ["\ufeffPath;Speaker;Activation;Valence;Dominance", *rows], "\r\n")
+    return root
+
+
+def write_vam(root, filler=True):
+    """Valence, activation and dominance, in each way that the release may write them."""
+    clips = [
+        ("01001", " -1.0000000e+000  5.0000000e-001  0.0000000e+000", 0.5),
+        ("01002", "0\t-0,5\t1", 0.5),
+        ("20001", "-0.5,1,0.5", 0.5),
+        ("20002", "1; 0; -1", 0.5),
+    ]
+    for turn in range(16 if filler else 0):
+        arousal, valence, dominance, level = _ratings(name := f"1{turn % 4}{turn:03}", -1, 1)
+        clips.append((name, f"{valence} {arousal} {dominance}", level))
+    for name, ratings, level in clips:
+        wav = write_audio(root / f"data/Sprecher{name[:2]}/Satz{name}.wav", level=level)
+        write_lines(wav.with_suffix(".ewe"), [ratings], "\r\n")
+        write_lines(wav.with_suffix(".eva"), ["0 0 0"] * 6)
+    (root / "data/Sprecher01/._Satz01001.ewe").write_bytes(APPLE_DOUBLE)
     return root
 
 
@@ -176,10 +191,11 @@ def write_whiser(root, audio="Annotation_wav_files", filler=True):
 
 
 def write_all(data):
-    """All five where a recipe with no paths looks. Test sets have 60 clips, or 20 for VAM and WHiSER."""
-    write_podcast(data / "msp_podcast/MSP-PODCAST-Publish-1.12")
-    write_iemocap(data / "iemocap/IEMOCAP_full_release")
-    write_improv(data / "msp_improv")
-    write_vam(data / "vam")
-    write_whiser(data / "whiser")
+    """All five, as they unpack. Test sets have 60 clips, or 20 for VAM and WHiSER."""
+    write_podcast(data / "MSP-PODCAST-Publish-1.12")
+    write_iemocap(data / "IEMOCAP_full_release")
+    write_improv(data / "MSP-IMPROV")
+    (data / "MSP-IMPROV.zip").touch()
+    write_vam(data / "VAM-Audio")
+    write_whiser(data / "WHiSER-main")
     return data

@@ -14,7 +14,7 @@ from benchmark.support.errors import UserError
 def read_consensus(root: Path, *audio_folders: str) -> tuple[Path, dict[str, list[Any]]]:
     """The table's file, and its columns under a manifest's names."""
     file = root if root.is_file() else shallowest(root, "labels_consensus.csv", "labels_concensus.csv")
-    wanted = {column: COLUMNS[column] for column in ("path", "speaker", "split")} | LABEL_COLUMNS
+    wanted = {column: COLUMNS[column] for column in ("path", "speaker", "gender", "split")} | LABEL_COLUMNS
     sheet = read_sheet(file, wanted, required=["path"], dispensable=[EMOTION])
     if EMOTION in sheet.cells:
         sheet.cells[EMOTION] = [MSP_CLASSES.get(code, code) for code in sheet.cells[EMOTION]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from benchmark.contracts.corpus import Reader
+from benchmark.contracts.corpus import Archive, Reader
 from benchmark.corpora.readers.named import named_clips
 
 if TYPE_CHECKING:
@@ -25,6 +25,14 @@ _GENDERS = dict.fromkeys(_MEN, "male") | dict.fromkeys(_WOMEN, "female")
 
 
 class EmoDb(Reader):
+    archive = Archive(
+        url="http://emodb.bilderbar.info/download/download.zip",
+        page="http://emodb.bilderbar.info",
+        audio_files=535,
+        digest="dd70b59e0599430042a0d81072a05a761e51b874ad25effb84e75ca99fbcfd2e",
+    )
+    terms = "CC0"
+    citation = "Burkhardt et al. (2005), A database of German emotional speech. Interspeech"
     official = True
     clips_in_release = 535
 

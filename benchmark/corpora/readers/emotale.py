@@ -9,9 +9,9 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Literal
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
-from benchmark.contracts.corpus import Reader
+from benchmark.contracts.corpus import Archive, Reader
 from benchmark.corpora.readers.common import children, clip_table, shallowest
-from benchmark.corpora.sheet import number, read_sheet
+from benchmark.corpora.sheet import number, read_mapping, read_sheet
 from benchmark.support.errors import UserError
 
 if TYPE_CHECKING:
@@ -26,7 +26,16 @@ class EmoTale(Reader):
     """Both languages are split at the same speakers, so that no test speaker is heard in either."""
 
     scale = (1, 5)
-    obtain = "Get it from its makers: git clone https://github.com/snehadas/EmoTale"
+    archive = Archive(
+        url="https://github.com/snehadas/EmoTale/archive/41e7d00f0949d4e7c8d1ae5101a344037ae056de.zip",
+        page="https://github.com/snehadas/EmoTale",
+        audio_files=800,
+        digest="7b269773c2d0659a3996d3e98c9313076b384faf0e33c1885e495732269a62ce",
+        tables=("annotations.csv", "speaker_info.csv"),
+    )
+    terms = "its makers state no licence, so do not redistribute it"
+    citation = "Hjuler et al. (2025), EmoTale: An Enacted Speech-emotion Dataset in Danish. ASRU"
+    folders = ("EmoTale-main", "EmoTale-41e7d00*")
     official = True
 
     def __init__(self, language: Literal["en", "da", "both"] = "both") -> None:
@@ -57,8 +66,9 @@ class EmoTale(Reader):
 def _genders(folder: Path) -> dict[float | None, str]:
     """By the speaker's number, which a spreadsheet may have saved without its zeros."""
     for file in children(folder, "speaker_info.csv"):
-        cells = read_sheet(file, {"speaker": (), "gender": ()}, required=["speaker", "gender"]).cells
-        return dict(zip(map(number, cells["speaker"]), cells["gender"], strict=True))
+        return {
+            number(speaker): gender for speaker, gender in read_mapping(file, "speaker", "gender").items()
+        }
     return {}
 
 

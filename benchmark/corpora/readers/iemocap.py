@@ -27,6 +27,7 @@ _TURN = re.compile(
 class Iemocap(Reader):
     scale = (1, 5)
     obtain = "Apply at https://sail.usc.edu/iemocap/"
+    folders = ("IEMOCAP_full_release*",)
     official = True
 
     def read(self, path: Path) -> DataFrame:
@@ -62,6 +63,7 @@ def _turns(root: Path, session: int) -> Iterator[dict[str, Any]]:
                 "path": f"{file.parents[2]}/sentences/wav/{turn['dialog']}/{turn['id']}.wav",
                 "id": turn["id"],
                 "speaker": f"Ses0{turn['session']}{turn['sex']}",
+                "gender": turn["sex"],
                 "fold": "sessions 1-3" if session <= 3 else "sessions 4-5",
                 EMOTION: turn["emotion"],
                 **labels,

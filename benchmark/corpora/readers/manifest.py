@@ -5,6 +5,7 @@ from __future__ import annotations
 import ntpath
 import os
 import re
+from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -59,19 +60,22 @@ _OTHER_TIME = re.compile(
 
 
 class Manifest(Reader):
-    """`columns` gives the table's own name for each column. `root` is where its paths start."""
+    """`columns` gives the table's own name for a column, or one per rater. Its paths start at `root`."""
 
     space = LabelSpace()  # the study's, which is set before reading
 
     def __init__(
-        self, columns: dict[str, str] | None = None, root: Path | None = None, pattern: str | None = None
+        self,
+        columns: Mapping[str, str | list[str]] | None = None,
+        root: Path | None = None,
+        pattern: str | None = None,
     ) -> None:
-        self.columns, self.root = columns or {}, root
+        self.columns = {name: [own] if isinstance(own, str) else own for name, own in (columns or {}).items()}
+        self.root = root
         self.pattern = Pattern(pattern) if pattern else None
 
     def read(self, path: Path) -> DataFrame:
-        if self.pattern:
-            self.pattern.require_fields_among([name for name in _known(self.space) if name != "path"])
+        self._check_columns()
         if path.is_dir():
             if not (tables := children(path, "manifest.csv")):
                 return self._folder(path)
@@ -113,28 +117,39 @@ class Manifest(Reader):
             paths = [cell and os.path.join(self.root, os.path.expanduser(cell)) for cell in paths]  # noqa: PTH111, PTH118
         return clip_table({**sheet.cells, "path": paths, "line": sheet.lines}, notes)
 
-    def _sheet(self, path: Path) -> Sheet:
+    def _check_columns(self) -> None:
         known = _known(self.space)
-        for column in self.columns:
+        if self.pattern:
+            self.pattern.require_fields_among([name for name in known if name != "path"])
+        for column, headers in self.columns.items():
             if column not in known:
                 raise UserError(f"columns: unknown column '{column}'. {suggest(column, known)}")
-        # What the recipe says of a column replaces every guess about it, and about its header.
+            if not headers or (len(headers) > 1 and column in (*COLUMNS, EMOTION)):
+                raise UserError(f"columns.{column}: name one column. Only ratings can be averaged.")
+            if self.pattern and column in self.pattern.fields:
+                raise UserError(f"Both `columns` and `pattern` give '{column}'. Remove one.")
+
+    def _sheet(self, path: Path) -> Sheet:
+        """What the recipe says of a column replaces every guess about it, and about its header."""
+        named = [header for headers in self.columns.values() for header in headers]
         settled = {*self.columns, *(self.pattern.fields if self.pattern else ())}
-        taken = set(map(plain_name, self.columns.values()))
+        taken = set(map(plain_name, named))
         guessed = {
             column: [alias for alias in aliases if plain_name(alias) not in taken]
             for column, aliases in _columns(self.space).items()
             if column not in settled and plain_name(column) not in taken
         }
-        wanted = guessed | dict.fromkeys(self.columns.values(), ())
-        required = [self.columns.get("path", "path"), *self.columns.values()]
-        dispensable = ["gender"] if self.space.classes else ["gender", EMOTION]
-        sheet = read_sheet(
-            path, wanted, unique(required), dispensable=[c for c in dispensable if c in guessed]
-        )
-        names = {column: column for column in guessed if column in sheet.cells} | self.columns
-        sheet.cells = {column: sheet.cells[name] for column, name in names.items()}
-        sheet.headers = {column: sheet.headers[name] for column, name in names.items()}
+        dispensable = {"gender"} if self.space.classes else {"gender", EMOTION}
+        required = unique([*self.columns.get("path", ["path"]), *named])
+        wanted = guessed | dict.fromkeys(named, ())
+        sheet = read_sheet(path, wanted, required, dispensable=[*dispensable.intersection(guessed)])
+        found = {column: [column] for column in guessed if column in sheet.cells} | self.columns
+        cells = {column: [sheet.cells[name] for name in names] for column, names in found.items()}
+        sheet.cells = {
+            column: raters[0] if len(raters) == 1 else list(zip(*raters, strict=True))  # type: ignore[arg-type]
+            for column, raters in cells.items()
+        }
+        sheet.headers = {column: sheet.headers[names[0]] for column, names in found.items()}
         return sheet
 
 
@@ -154,8 +169,6 @@ def _columns(space: LabelSpace) -> Columns:
 
 
 def _from_names(path: Path, sheet: Sheet, pattern: Pattern) -> dict[str, list[str]]:
-    if twice := [field for field in pattern.fields if field in sheet.cells]:
-        raise UserError(f"Both `columns` and `pattern` give '{twice[0]}'. Remove one.")
     columns: dict[str, list[str]] = {field: [] for field in pattern.fields}
     for line, cell in zip(sheet.lines, sheet.cells["path"], strict=True):
         if (fields := pattern.read(cell)) is None:

@@ -29,6 +29,7 @@ _ENOUGH_TO_COMPARE = 100  # turns per class; the release has about 800 angry and
 class MspImprov(Reader):
     scale = (1, 5)
     obtain = "Apply at https://lab-msp.com/MSP/MSP-Improv.html"
+    folders = ("MSP[-_]IMPROV*",)
     official = True
 
     def read(self, path: Path) -> DataFrame:
@@ -52,6 +53,7 @@ class MspImprov(Reader):
                     "path": f"{audio}/session{turn['session']}/{turn['sentence']}/{turn['kind']}/{name}.wav",
                     "id": name,
                     "speaker": turn["speaker"],
+                    "gender": turn["speaker"][0],
                     "split": "test" if int(turn["session"]) <= 3 else "adapt",
                     "line": line,
                     EMOTION: MSP_CLASSES.get(turn["emotion"], turn["emotion"]),

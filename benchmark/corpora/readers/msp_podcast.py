@@ -28,6 +28,7 @@ _SPLITS = {
 class MspPodcast(Reader):
     scale = (1, 7)
     obtain = "Apply at https://lab-msp.com/MSP/MSP-Podcast.html"
+    folders = ("MSP[-_]PODCAST*",)
     official = True
     rows_without_audio = 1  # in release 2.0
 

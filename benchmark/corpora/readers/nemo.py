@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from benchmark.audio.finder import without_suffix
-from benchmark.contracts.corpus import Reader
+from benchmark.contracts.corpus import Archive, Reader
 from benchmark.corpora.readers.common import shallowest
 from benchmark.corpora.readers.manifest import Manifest
 
@@ -15,6 +15,16 @@ if TYPE_CHECKING:
 
 
 class Nemo(Reader):
+    archive = Archive(
+        url="https://github.com/amu-cai/nEMO/archive/66de9999a8f2f605eb5f64841790aa5cb0877782.zip",
+        page="https://github.com/amu-cai/nEMO",
+        audio_files=4481,
+        digest="df7a636553710d79dc62328d002185c942d1c7991437fff630f0e3cce4a68bf4",
+        tables=("data.tsv",),
+    )
+    terms = "CC BY-NC-SA 4.0, for non-commercial use only"
+    citation = "Christop (2024), nEMO: Dataset of Emotional Speech in Polish. LREC-COLING"
+    folders = ("nEMO-*",)
     official = True
     clips_in_release = 4481
 

@@ -1,11 +1,11 @@
-"""The Toronto Emotional Speech Set (Pichora-Fuller and Dupuis, 2020)."""
+"""The Toronto Emotional Speech Set (Pichora-Fuller and Dupuis)."""
 
 from __future__ import annotations
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from benchmark.contracts.corpus import Reader
+from benchmark.contracts.corpus import Archive, Reader
 from benchmark.corpora.readers.named import named_clips
 
 if TYPE_CHECKING:
@@ -24,6 +24,14 @@ _GENDERS = dict.fromkeys(("OAF", "YAF", "OA"), "female")
 
 
 class Tess(Reader):
+    archive = Archive(
+        url="https://borealisdata.ca/api/access/dataset/:persistentId/?persistentId=doi:10.5683/SP2/E8H2MF",
+        page="https://doi.org/10.5683/SP2/E8H2MF",
+        audio_files=2800,
+    )
+    terms = "for non-commercial use only; usually given as CC BY-NC-ND 4.0. See the makers' page"
+    citation = "Pichora-Fuller and Dupuis, Toronto emotional speech set (TESS). doi:10.5683/SP2/E8H2MF"
+    folders = ("TESS *", "doi-10.5683-SP2-E8H2MF*")
     official = True
     clips_in_release = 2800
 

@@ -1,32 +1,77 @@
-"""VAM (Grimm et al., 2008), from a manifest: the format of its label files is not publicly documented."""
+"""VAM-Audio (Grimm et al., 2008): spontaneous German from a talk show."""
 
 from __future__ import annotations
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from benchmark.corpora.readers.common import children
+from benchmark.audio.finder import audio_under, found_under, without_suffix
+from benchmark.corpora.pattern import Pattern
+from benchmark.corpora.readers.common import children, clip_table, unfit_note
 from benchmark.corpora.readers.manifest import Manifest
+from benchmark.corpora.sheet import number
 from benchmark.support.errors import UserError
+from benchmark.support.problems import Problems
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_NAME = "Satz{speaker:2}???"
+_COLUMNS = ("valence", "arousal", "dominance")
+
 
 class Vam(Manifest):
+    """The release as it is shipped, unless the user's own table is there."""
+
     scale = (-1, 1)
-    obtain = "Apply at https://sail.usc.edu/VAM/vam_release.htm, then add a manifest.csv."
+    obtain = "Apply at https://sail.usc.edu/VAM/vam_release.htm"
+    folders = ("VAM[-_ ]Audio*",)
 
     def read(self, path: Path) -> DataFrame:
-        tables = (
-            (children(path, "manifest.csv") or children(path, "*.csv", "*.tsv")) if path.is_dir() else [path]
-        )
-        if len(tables) != 1:
+        tables = children(path, "manifest.csv") if path.is_dir() else [path]
+        if not tables and (ratings := found_under(str(path), (".ewe",))):
+            self.official = True
+            return _release(path, list(map(Path, ratings)))
+        if len(tables := tables or children(path, "*.csv", "*.tsv")) != 1:
             raise UserError(
-                f"VAM's own label files are not publicly documented, so write {path / 'manifest.csv'} with "
-                "the columns path, speaker, arousal, valence and dominance, rated on -1..1."
+                f"Found no .ewe files and no manifest.csv under {path}. Set `path` to the corpus's folder."
             )
         table = super().read(tables[0])
         if "speaker" not in table:
             raise UserError(f"{tables[0]} needs a 'speaker' column, to keep the two folds' speakers apart.")
         return table
+
+
+def _release(root: Path, files: list[Path]) -> DataFrame:
+    pattern = Pattern(_NAME)
+    rated = {file.stem.lower() for file in files}
+    audio = {without_suffix(Path(file).name).lower(): file for file in reversed(audio_under(str(root)))}
+    clips, wrong = (
+        [],
+        [f"{audio[name]} has no .ewe file" for name in audio if pattern.read(name) and name not in rated],
+    )
+    for file in files:
+        fields, ratings = pattern.read(file.stem), _ratings(file)
+        if not fields:
+            wrong.append(f"{file} is not named like Satz01001.ewe")
+        elif not ratings:
+            wrong.append(f"{file} does not hold exactly three numbers from -1 to 1")
+        else:
+            wav = audio.get(file.stem.lower(), file.with_suffix(".wav"))
+            clips.append({"path": wav, "id": file.stem, **fields, **ratings})
+    if wrong:
+        problems = Problems()
+        problems.add(
+            "some clips' ratings can't be read. Restore the release, or write a manifest.csv:", sorted(wrong)
+        )
+        problems.refuse()
+    return clip_table(clips, unfit_note(sorted(audio[name] for name in audio.keys() - rated), _NAME))
+
+
+def _ratings(file: Path) -> dict[str, float] | None:
+    """The release's description names no separator, so a comma may be one or may be a decimal mark."""
+    text = file.read_text(encoding="utf-8-sig", errors="replace")
+    cells = [cell.removesuffix(",") for cell in text.replace(";", " ").split()]
+    values = [number(cell) for cell in (cells[0].split(",") if len(cells) == 1 else cells)]
+    ratings = [value for value in values if value is not None and -1 <= value <= 1]
+    return dict(zip(_COLUMNS, ratings, strict=True)) if len(values) == len(ratings) == 3 else None

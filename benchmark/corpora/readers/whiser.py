@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 class Whiser(Reader):
     scale = (1, 7)
     obtain = "Labels: https://github.com/msplabresearch/WHiSER; audio: https://lab-msp.com/WHiSER/"
+    folders = ("WHiSER-main",)
     official = True
 
     def read(self, path: Path) -> DataFrame:

@@ -1,0 +1,65 @@
+"""CREMA-D (Cao et al., 2014): English sentences acted by 91 people."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from benchmark.contracts import EMOTION
+from benchmark.contracts.corpus import Reader
+from benchmark.corpora.names import by_value
+from benchmark.corpora.readers.common import children, shallowest
+from benchmark.corpora.readers.named import named_clips
+from benchmark.corpora.sheet import read_mapping
+from benchmark.support.errors import UserError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_VOTES = {"A": "anger", "D": "disgust", "F": "fear", "H": "happiness", "N": "neutral", "S": "sadness"}
+_CLASSES = {name[:3].upper(): name for name in _VOTES.values()}
+_ACTORS = [str(actor) for actor in range(1001, 1092)]
+
+
+class CremaD(Reader):
+    """`labels` picks the class that the actor was asked for, or the one that most listeners heard."""
+
+    obtain = (
+        "Its audio is in Git LFS. Install that, then run: "
+        "git lfs install && git clone https://github.com/CheyneyComputerScience/CREMA-D"
+    )
+    terms = "Open Database License 1.0"
+    citation = (
+        "Cao et al. (2014), CREMA-D: Crowd-sourced Emotional Multimodal Actors Dataset. "
+        "IEEE Transactions on Affective Computing 5(4)"
+    )
+    folders = ("CREMA-D-*",)
+    official = True
+    clips_in_release = 7442
+
+    def __init__(self, labels: Literal["intended", "heard"] = "intended") -> None:
+        self.labels = labels
+
+    def read(self, path: Path) -> DataFrame:
+        audio = path if path.name == "AudioWAV" else shallowest(path, "AudioWAV")
+        genders = dict.fromkeys(_ACTORS, "")
+        for file in children(audio.parent, "VideoDemographics.csv"):
+            genders |= {by_value(actor): sex for actor, sex in read_mapping(file, "ActorID", "Sex").items()}
+        table = named_clips(audio, "{speaker}_???_{emotion}_*", _CLASSES, genders)
+        if self.labels == "heard":
+            table[EMOTION] = _heard(shallowest(audio.parent, "summaryTable.csv"), list(table["id"]))
+        return table
+
+
+def _heard(file: Path, clips: list[str]) -> list[str]:
+    """A tie, such as 'A:N', is no class. The file 1040_ITH_SAD_X is 1040_ITH_SAD_XX in the table."""
+    votes = {
+        name.upper().rstrip("X"): vote for name, vote in read_mapping(file, "FileName", "VoiceVote").items()
+    }
+    classes = []
+    for clip in clips:
+        vote = votes.get(clip.upper().rstrip("X"), "").upper()
+        if not set(vote.split(":")) <= _VOTES.keys():
+            raise UserError(f"{file} has no VoiceVote such as A or A:N for {clip}. Restore the makers' file.")
+        classes.append(_VOTES.get(vote, ""))
+    return classes

@@ -1,0 +1,81 @@
+"""Gets the corpora and checkpoints that runs will need."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from benchmark.corpora.archive import fetch_archive, is_taken
+from benchmark.corpora.locate import location, reader_of
+from benchmark.corpora.spec import CorpusSpec
+from benchmark.plugins import registry
+from benchmark.recipe.load import RecipeSource, load_recipe
+from benchmark.recipe.schema import Recipe, UpstreamSpec
+from benchmark.recipe.spelling import check_options
+from benchmark.recipe.yaml_files import shipped
+from benchmark.support.errors import UserError, describe, suggest
+from benchmark.support.problems import Problems
+from benchmark.support.progress import note
+
+
+def download_all(
+    names: Sequence[RecipeSource], data: Path, overrides: Mapping[str, Any] | None
+) -> list[Path]:
+    """Gets all that it can, and then raises one error for the rest."""
+    specs, recipes = _wanted(names, overrides)
+    readers = [(spec, reader_of(spec, spec.corpus)) for spec in specs]
+    corpora = {
+        location(spec, reader, data): (spec, reader) for spec, reader in readers if not reader.synthetic
+    }
+    problems = Problems()
+    for folder, (spec, reader) in corpora.items():
+        note(spec.corpus)
+        for heading, text in ("Terms", reader.terms), ("Please cite", reader.citation):
+            if text:
+                note(f"  {heading}: {text}")
+        if is_taken(folder):
+            note(f"  {folder} is there already, and was left as it is.")
+        elif not reader.archive:
+            problems.add(f"{spec.corpus} can't be downloaded. Put it at {folder}. {reader.obtain}".strip())
+        else:
+            note(f"  From {reader.archive.url}")
+            try:
+                fetch_archive(reader.archive, folder)
+                note(f"  Checked, and unpacked into {folder}.")
+            except (UserError, OSError) as error:
+                remedy = f"Try again, or get it from {reader.archive.page} and unpack it into {folder}."
+                problems.add(f"{spec.corpus}: {error} Nothing was kept. {remedy}")
+    for recipe in recipes:
+        for upstream in recipe.upstreams:
+            _get_checkpoint(upstream, problems)
+    problems.refuse()
+    return list(corpora)
+
+
+def _wanted(
+    names: Sequence[RecipeSource], overrides: Mapping[str, Any] | None
+) -> tuple[list[CorpusSpec], list[Recipe]]:
+    specs, recipes, readers = [], [], registry.installed("corpus")
+    for name in names:
+        if isinstance(name, str) and name in readers:
+            specs.append(CorpusSpec(corpus=name))
+        elif isinstance(name, str) and name not in shipped() and not Path(name).expanduser().is_file():
+            raise UserError(f"'{name}' is no corpus, recipe or file. {suggest(name, [*readers, *shipped()])}")
+        else:
+            recipe = load_recipe(name, overrides)
+            check_options(recipe)
+            recipes.append(recipe)
+            specs += recipe.corpus_specs.values()
+    if overrides and not recipes:
+        raise UserError("--set changes a recipe, and none is named.")
+    return specs, recipes
+
+
+def _get_checkpoint(upstream: UpstreamSpec, problems: Problems) -> None:
+    from benchmark.plugins.plugin import Plugin  # imports torch, which corpora don't need
+
+    key = f"upstreams.{upstream.name}"
+    try:
+        Plugin.resolve("upstream", upstream.upstream, upstream.options, key).download()
+        note(f"{key} is ready.")
+    except Exception as error:
+        problems.add(f"{key}: {describe(error).removeprefix(f'{key}: ')}")
