@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN = .venv/bin
+OLDEST ?= .venv/oldest
 
-.PHONY: demo test install
+.PHONY: demo test test-oldest install
 
 demo: install
 	$(BIN)/benchmark run recipes/demo.yaml
@@ -11,6 +12,13 @@ test: .venv/tools-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+# With every requirement at the floor that setup.cfg gives it.
+test-oldest:
+	$(PYTHON) -m venv $(OLDEST)
+	sed -n 's/^    \(.*\)>=/\1==/p' setup.cfg > $(OLDEST)/floors.txt
+	$(OLDEST)/bin/pip install --quiet --constraint $(OLDEST)/floors.txt --editable '.[dev,cluster,s3prl,segment]'
+	$(OLDEST)/bin/pytest
 
 install: .venv/installed
 
