@@ -78,7 +78,7 @@ def backward_batch(
     CCC does not decompose over micro-batches. So the head sees all clips at once, and the activations
     of every micro-batch but the last are dropped, then recomputed when the backward pass reaches them.
     """
-    seed = int(torch.randint(2**32, ())) % 2**31  # torch 2.6 draws below 2**32 in another way
+    seed = int(torch.randint(2**31, ()))
 
     def encode(index: int, group: list[Tensor]) -> Tensor:
         seed_at(seed, index)  # the recomputation must draw the same masks

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 
 import torch
 
-_OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}  # by CUDA's major version
+_OLDEST_DRIVER = {12: 525, 13: 580}  # by CUDA's major version
 _HIDDEN = ("", "-1", "NoDevFiles")  # values of CUDA_VISIBLE_DEVICES; the last is Slurm's
 
 
@@ -59,7 +59,7 @@ def _has_kernels(major: int, minor: int) -> bool:
 
 def _remedy(capability: float | None) -> str:
     if not (build := _build_for(_number("driver_version"), capability)):
-        return "The GPU or its driver is too old for any build that this benchmark runs on."
+        return f"No build suits it: they need driver {_OLDEST_DRIVER[12]} or later, and a GPU from 2014 or later."
     packages = ["torch", *(["torchaudio"] if find_spec("torchaudio") else [])]
     index = f"https://download.pytorch.org/whl/{build}"
     command = [sys.executable, "-m", "pip", "install", "--force-reinstall", *packages, "--index-url", index]
@@ -69,10 +69,8 @@ def _remedy(capability: float | None) -> str:
 def _build_for(driver: float | None, capability: float | None) -> str | None:
     """What is unknown is taken to suit CUDA 12.6, which spans Maxwell (5.0) to Hopper (9.0)."""
     driver, capability = driver or _OLDEST_DRIVER[12], capability or 5.0
-    if driver < _OLDEST_DRIVER[11] or capability < 5:
+    if driver < _OLDEST_DRIVER[12] or capability < 5:
         return None
-    if driver < _OLDEST_DRIVER[12]:
-        return "cu118"
     if driver >= _OLDEST_DRIVER[13] and capability >= 7.5:
         return "cu130"
     return "cu128" if capability >= 10 else "cu126"
@@ -88,7 +86,7 @@ def _number(field: str) -> float | None:
 
 
 def _query(field: str) -> str:
-    """Of the first GPU. Empty with no driver, as on a login node, or one too old to know the field."""
+    """Of the first GPU. Empty with no driver, as on a login node, or one too old for the field."""
     command = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader"]
     try:
         answer = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)

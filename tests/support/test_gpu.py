@@ -23,7 +23,7 @@ def gpu(monkeypatch, tmp_path):
     [
         ("13.0", "550.54.15", "8.0", False, "driver 550 on .* is too old", "cu126"),
         ("13.0", "575.57.08", "12.0", False, "driver 575 on .* is too old", "cu128"),
-        ("12.6", "470.82.01", None, False, "driver 470 on .* is too old", "cu118"),
+        ("13.0", "535.54.03", None, False, "driver 535 on .* is too old", "cu126"),
         ("13.0", "580.82.07", "7.0", True, "no kernels for the Tesla X", "cu126"),
         ("12.6", "580.82.07", "10.0", True, "no kernels for the Tesla X", "cu130"),
         (None, "580.82.07", "7.5", False, "built without CUDA", "cu130"),
@@ -42,7 +42,7 @@ def test_an_unusable_gpu_gives_the_install_command(gpu, cuda, driver, capability
 
 
 @pytest.mark.parametrize(
-    ("driver", "cause"), [("440.33.01", "too old for any build"), ("580.82.07", "CUDA does not start")]
+    ("driver", "cause"), [("470.82.01", "need driver 525"), ("580.82.07", "CUDA does not start")]
 )
 def test_no_install_is_advised_where_none_would_help(gpu, driver, cause):
     gpu("13.0", driver, "7.5")

@@ -3,9 +3,11 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
+import yaml
 from safetensors.torch import load_file, save_file
 from transformers import AutoModel
 
@@ -118,11 +120,14 @@ def test_a_dry_run_times_a_model_only_once_it_is_downloaded(hub, folder, study, 
     assert re.search(r"\(tiny [\d.]+ s\)", benchmark.dry_run(study, device="cpu"))
 
 
-def test_weights_that_have_gone_stop_only_a_run_that_needs_them(hub, folder, study, go_offline, tmp_path):
-    hub.push(folder)
-    benchmark.run(study)
-    next((tmp_path / "hub").rglob("model.safetensors")).unlink()
+def test_a_downloaded_recipe_runs_offline_until_it_needs_weights_that_have_gone(cli, hub, folder, study, go_offline, tmp_path):
+    study["upstreams"][0]["revision"] = "older"
+    hub.push(folder, "older")
+    Path("study.yaml").write_text(yaml.safe_dump(study))
+    assert cli("download", "study.yaml")[0] == 0
     go_offline()
+    assert not benchmark.run(study).failures
+    next((tmp_path / "hub").rglob("model.safetensors")).unlink()
     assert not benchmark.run(study).computed
     with pytest.raises(UserError, match=NOT_DOWNLOADED):
         benchmark.run(study, overrides={"targets.noisy": {**study["source"], "channel": "telephone"}})
