@@ -149,8 +149,13 @@ def _download_for(steps: Sequence[Step]) -> None:
     """A model that the store knows has not been loaded yet, and its checkpoint may have gone since."""
     models = {step.model.key: step.model for step in steps if isinstance(step, ModelStep)}
     for model in models.values():
-        if not model.finetuned:
-            model.plugin.download()
+        try:
+            if not model.finetuned:
+                model.plugin.download()
+        except UserError:
+            raise
+        except Exception:  # a broken plugin fails in its own steps, and harms no other
+            continue
 
 
 def _load_corpora(recipe: Recipe, data: Path) -> Study:

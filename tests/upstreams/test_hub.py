@@ -120,7 +120,9 @@ def test_a_dry_run_times_a_model_only_once_it_is_downloaded(hub, folder, study, 
     assert re.search(r"\(tiny [\d.]+ s\)", benchmark.dry_run(study, device="cpu"))
 
 
-def test_a_downloaded_recipe_runs_offline_until_it_needs_weights_that_have_gone(cli, hub, folder, study, go_offline, tmp_path):
+def test_a_downloaded_recipe_runs_offline_until_it_needs_weights_that_have_gone(
+    cli, hub, folder, study, go_offline, tmp_path
+):
     study["upstreams"][0]["revision"] = "older"
     hub.push(folder, "older")
     Path("study.yaml").write_text(yaml.safe_dump(study))
