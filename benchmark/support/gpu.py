@@ -59,7 +59,7 @@ def _has_kernels(major: int, minor: int) -> bool:
 
 def _remedy(capability: float | None) -> str:
     if not (build := _build_for(_number("driver_version"), capability)):
-        return f"No build suits it: they need driver {_OLDEST_DRIVER[12]} or later, and a GPU from 2014 or later."
+        return f"No build suits it: they need driver {_OLDEST_DRIVER[12]} and a Maxwell GPU, or later ones."
     packages = ["torch", *(["torchaudio"] if find_spec("torchaudio") else [])]
     index = f"https://download.pytorch.org/whl/{build}"
     command = [sys.executable, "-m", "pip", "install", "--force-reinstall", *packages, "--index-url", index]
