@@ -153,6 +153,11 @@ class Downstream:
         return False
 
     @property
+    def deepest_layer(self) -> int | None:
+        """A number promises to read no layer above it, so that the upstream can stop there."""
+        return None
+
+    @property
     def remark(self) -> str:
         """What a reader of the leaderboard must know about the method, as a sentence for its legend."""
         return ""

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from benchmark.support.errors import UserError
+
+Layers = Literal["all", "last"] | int  # which are wanted; a number means that layer and those below it
 
 
 class Packed(NamedTuple):

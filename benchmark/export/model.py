@@ -16,7 +16,7 @@ from benchmark.audio.clip import Clip
 from benchmark.audio.decode import to_mono_16k
 from benchmark.contracts.downstream import Features
 from benchmark.contracts.labels import LabelSpace
-from benchmark.contracts.upstream import Upstream
+from benchmark.contracts.upstream import Layers, Upstream
 from benchmark.features.columns import predicted_columns
 from benchmark.features.extract import pool_clips, pool_waves
 from benchmark.features.precision import Precision, policy
@@ -50,6 +50,8 @@ class EmotionModel:
         downstream = _plugin("downstream", description["downstream"], folder, trust_code)
         _verify(folder, description.get("checksums", {}))
         self._downstream = downstream.build()
+        deepest = self._downstream.deepest_layer
+        self._layers: Layers = "all" if deepest is None else deepest
         self._device = choose_device(device, or_cpu=True)
         self._rated = description["rated"]
         # Format 1 had no label space but the default.
@@ -82,7 +84,8 @@ class EmotionModel:
         if not np.isfinite(samples).all():
             raise UserError("The audio has NaN or infinite samples.")
         wave = to_mono_16k(samples.T if samples.shape[0] < samples.shape[-1] else samples, sample_rate)
-        scores = self._score(pool_waves(self._encoder, [wave], self._precision, self._device))
+        pooled = pool_waves(self._encoder, [wave], self._precision, self._device, layers=self._layers)
+        scores = self._score(pooled)
         return {name: column.tolist()[0] for name, column in predicted_columns(scores, self.space).items()}
 
     def predict_files(
@@ -112,9 +115,8 @@ class EmotionModel:
             for start in range(0, len(clips), _CLIPS_AT_ONCE):
                 chunk = clips[start : start + _CLIPS_AT_ONCE]
                 progress = lambda done: show((start + done * len(chunk)) / len(clips))  # noqa: B023, E731
-                scores.append(
-                    self._score(pool_clips(self._encoder, chunk, self._precision, self._device, progress))
-                )
+                pooled = pool_clips(self._encoder, chunk, self._precision, self._device, progress, self._layers)
+                scores.append(self._score(pooled))
         return np.concatenate(scores)
 
     def _score(self, pooled: np.ndarray) -> np.ndarray:

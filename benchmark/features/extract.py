@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from benchmark.audio.clip import Clip
 from benchmark.audio.decode import window_bounds, windows
 from benchmark.contracts import SAMPLE_RATE
-from benchmark.contracts.upstream import Upstream
+from benchmark.contracts.upstream import Layers, Upstream
 from benchmark.features.arithmetic import Precision
 from benchmark.features.pooling import Moments, merge, pool_layers
 from benchmark.support.device import upload
@@ -36,7 +36,7 @@ def pool_clips(
     precision: Precision,
     device: torch.device,
     progress: Callable[[float], None] = lambda fraction_done: None,
-    last_only: bool = False,
+    layers: Layers = "all",
 ) -> np.ndarray:
     """float32 (clips, 2, layers, width): the mean and standard deviation over time, in the order given."""
     total = max(1.0, sum(clip.seconds for clip in clips) * SAMPLE_RATE)
@@ -44,7 +44,7 @@ def pool_clips(
         stream = _decode_ahead(clips, model.max_seconds, 2 * batch_seconds(device), threads)
         names = [clip.path if clip.start is None else f"{clip.path} from {clip.start:g} s" for clip in clips]
         return _pool(
-            model, stream, names, precision, device, lambda n: progress(min(n / total, 1)), last_only
+            model, stream, names, precision, device, lambda n: progress(min(n / total, 1)), layers
         )
 
 
@@ -54,6 +54,7 @@ def pool_waves(
     precision: Precision,
     device: torch.device,
     rescue: bool = True,
+    layers: Layers = "all",
 ) -> np.ndarray:
     """As `pool_clips`, for 16 kHz mono arrays. With `rescue`, a clip that overflows runs again in fp32."""
 
@@ -64,7 +65,7 @@ def pool_waves(
                 yield index, wave[start:end]
 
     names = [f"waveform {index}" for index in range(len(waves))]
-    return _pool(model, stream(), names, precision, device, rescue=rescue)
+    return _pool(model, stream(), names, precision, device, layers=layers, rescue=rescue)
 
 
 def mean_of_last_layer(model: Upstream, waves: Sequence[Tensor]) -> Tensor:
@@ -129,14 +130,14 @@ def _pool(
     precision: Precision,
     device: torch.device,
     samples_done: Callable[[int], None] = lambda samples: None,
-    last_only: bool = False,
+    layers: Layers = "all",
     rescue: bool = True,
 ) -> np.ndarray:
     def start(batch: list[Window], precision: Precision) -> Callable[[], list[Moments]]:
         try:
             with torch.no_grad(), precision.applied(model, device):
                 waves = [_long_enough(model, w) for w in upload([wave for _, wave in batch], device)]
-                return pool_layers(model.forward_batch(waves), last_only)
+                return pool_layers(model.forward_batch(waves), layers)
         except torch.OutOfMemoryError:
             if len(batch) == 1:
                 raise UserError(

@@ -1,14 +1,15 @@
 """The mean and standard deviation over time of packed hidden states."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from benchmark.contracts.upstream import Packed
+from benchmark.contracts.upstream import Layers, Packed
 from benchmark.support.device import download
 from benchmark.support.errors import UserError
 
@@ -20,11 +21,11 @@ class Moments(NamedTuple):
     pooled: np.ndarray  # (2, layers, width): the mean, and the deviation with `frames` as its divisor
 
 
-def pool_layers(packed: Packed, last_only: bool) -> Callable[[], list[Moments]]:
+def pool_layers(packed: Packed, layers: Layers) -> Callable[[], list[Moments]]:
     """Calling the result waits for each clip's moments. Only one layer need be in memory at a time."""
     pooled: list[Tensor] = []
     runs = None
-    for layer in deque(packed.layers, maxlen=1) if last_only else packed.layers:
+    for layer in _wanted(packed.layers, layers):
         if layer.ndim != 2 or len(layer) != sum(packed.frames):
             raise UserError(
                 f"An upstream gave a layer of shape {tuple(layer.shape)}. Each must be (frames, width), "
@@ -40,6 +41,13 @@ def pool_layers(packed: Packed, last_only: bool) -> Callable[[], list[Moments]]:
     stacked, frames = torch.stack(pooled, 2), packed.frames
     arrived = download(runs.moments(stacked) if runs else stacked)
     return lambda: list(map(Moments, frames, arrived()))
+
+
+def _wanted(states: Iterable[Tensor], layers: Layers) -> Iterable[Tensor]:
+    """A generator never computes the layers that are not taken from it."""
+    if layers == "last":
+        return deque(states, maxlen=1)
+    return states if layers == "all" else islice(states, layers + 1)
 
 
 def _clip_by_clip(layer: Tensor, frames: list[int]) -> Tensor:

@@ -158,7 +158,7 @@ def _features(model: Upstream, clips: Sequence[Clip], device: torch.device, bf16
     """The precision is chosen afresh, since the weights change."""
     reduced = bf16 and sum(clip.seconds for clip in clips) > WORTH_CALIBRATING_SECONDS
     precision = calibrate(model.eval(), policy("auto" if reduced else "fp32", device), device)
-    pooled = pool_clips(model, clips, precision, device, last_only=True)
+    pooled = pool_clips(model, clips, precision, device, layers="last")
     return torch.tensor(pooled[:, 0, -1], dtype=torch.float32, device=device)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from benchmark.contracts.downstream import Downstream
+from benchmark.contracts.upstream import Layers
 from benchmark.corpora.experiments import Study
 from benchmark.plan import versions
 from benchmark.plan.extraction import Extraction, ExtractionPlanner
@@ -83,10 +84,7 @@ class _Planner:
         self, model: Model, finetune: Finetune | None, strategies: list[Strategy], trials: list[Trial]
     ) -> None:
         trials = [trial for trial in trials if any(map(trial.suits, strategies))]
-        last_only = all(each.downstream.last_layer_only for each in strategies) and _is_large(
-            strategies, trials
-        )
-        features = ExtractionPlanner(model, finetune, self.machine, last_only)
+        features = ExtractionPlanner(model, finetune, self.machine, _layers_read(strategies, trials))
         # First, so that the batches in which a corpus is extracted don't depend on its labels.
         features.require(*(trial.test for trial in trials))
         by_source, heads = _by_source(trials), list[Step]()
@@ -167,7 +165,8 @@ class _Planner:
         steps = []
         for own in grouped(trials, lambda trial: trial.pairing).values():
             source, target = self._sample(own[0].source.dev), self._sample(*(trial.test for trial in own))
-            extraction, pair = features.extraction, digest(source.key, target.key, versions.DISTANCE)
+            extraction = features.extraction
+            pair = digest(source.key, target.key, extraction.top, versions.DISTANCE)
             label, entry = f"distances of {extraction.model.label}", f"{extraction.folder}/distances/{pair}"
             steps.append(
                 Distance(label, (entry,), features.require(source, target), extraction, source, target)
@@ -196,6 +195,14 @@ def _by_source(trials: list[Trial]) -> dict[Source, list[Trial]]:
 
 def _augmented(source: Source, downstream: Downstream) -> tuple[SourceRows, ...]:
     return tuple(source.augmented(each, downstream.augmented_clips) for each in downstream.augmentations)
+
+
+def _layers_read(strategies: list[Strategy], trials: list[Trial]) -> Layers:
+    depths = [each.downstream.deepest_layer for each in strategies]
+    if None not in depths:
+        return max(depth for depth in depths if depth is not None)
+    last_only = all(each.downstream.last_layer_only for each in strategies)
+    return "last" if last_only and _is_large(strategies, trials) else "all"
 
 
 def _is_large(strategies: list[Strategy], trials: list[Trial]) -> bool:

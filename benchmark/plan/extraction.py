@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 import torch
 
 from benchmark.contracts.downstream import Features
+from benchmark.contracts.upstream import Layers
 from benchmark.plan import versions
 from benchmark.plan.models import Model
 from benchmark.plan.rows import Rows
 from benchmark.plan.steps.step import Machine, Step
 from benchmark.plan.steps.upstream import Calibrate, Extract, Finetune
 from benchmark.store.shards import Shards, shard_entry
+from benchmark.support.errors import UserError
 from benchmark.support.hashing import digest
 
 # A shard is what a kill can lose, and what one worker takes at a time.
@@ -23,7 +25,7 @@ class Extraction:
 
     model: Model
     folder: str
-    last_only: bool
+    layers: Layers
     # Kept from step to step: listing every corpus's shards for each cell would make a matrix slow.
     _index: list[Shards] = field(default_factory=list, compare=False)
 
@@ -31,24 +33,32 @@ class Extraction:
     def precision_entry(self) -> str:
         return f"{self.folder}/precision"
 
+    @property
+    def top(self) -> int:
+        """The deepest layer that it has."""
+        return self.layers if isinstance(self.layers, int) else -1
+
     def features(self, rows: Rows, machine: Machine) -> Features:
         layers, width, _ = self.model.shape(machine.store)
         keys = rows.keys.tolist()
         if not self._index or not all(key in self._index[0].places for key in keys):
-            self._index[:] = [Shards(machine.store, self.folder, self.last_only)]
+            self._index[:] = [Shards(machine.store, self.folder, self.layers)]
         shards = self._index[0]
         places = shards.locate(keys)
 
         def read(statistic: int, layer: int) -> torch.Tensor:
-            return torch.from_numpy(shards.read(places, statistic, layer - layers, width)).to(machine.device)
+            if isinstance(self.layers, int) and layer > self.layers:
+                raise UserError(f"It read layer {layer}, which is above the deepest_layer that it declares.")
+            index = layer - layers if self.layers == "last" else layer
+            return torch.from_numpy(shards.read(places, statistic, index, width)).to(machine.device)
 
         return Features(len(places), layers, width, read)
 
 
 class ExtractionPlanner:
-    def __init__(self, model: Model, finetune: Finetune | None, machine: Machine, last_only: bool) -> None:
+    def __init__(self, model: Model, finetune: Finetune | None, machine: Machine, layers: Layers) -> None:
         folder = f"{model.key}/derived/{digest(versions.EXTRACTION, machine.policy)}"
-        self.extraction = Extraction(model, folder, last_only)
+        self.extraction = Extraction(model, folder, layers)
         self.label = f"extract {model.label}"
         first = (finetune,) if finetune else ()
         self.calibrate = Calibrate(
@@ -59,7 +69,7 @@ class ExtractionPlanner:
         self._store = machine.store
         self._stored: set[bytes] = set()
         if all(step.done(machine.store) for step in first):
-            self._stored = set(Shards(machine.store, self.extraction.folder, last_only).places)
+            self._stored = set(Shards(machine.store, self.extraction.folder, layers).places)
         self._step_of: dict[bytes, str] = {}
         self._needs: dict[Rows, tuple[str, ...]] = {}
 
@@ -91,7 +101,7 @@ class ExtractionPlanner:
 
     def _extract(self, rows: Rows) -> Step:
         of = self.extraction
-        entry = shard_entry(of.folder, rows.key, of.last_only)
+        entry = shard_entry(of.folder, rows.key, of.layers)
         return Extract(
-            self.label, (entry,), (self.calibrate.id,), of.model, of.precision_entry, rows, of.last_only
+            self.label, (entry,), (self.calibrate.id,), of.model, of.precision_entry, rows, of.layers
         )

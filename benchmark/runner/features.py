@@ -30,7 +30,7 @@ def extract_features(
         model = Model.pretrained(upstream.rpartition(":")[2], plugin, store)
         model.shape(store)
         model.mark_used(store)
-        planner = ExtractionPlanner(model, None, machine, last_only=True)
+        planner = ExtractionPlanner(model, None, machine, layers="last")
         planner.require(Rows.in_content_order(rows.clips))
         outcomes = InProcess().execute(pending(planner.steps, store), machine)
         if errors := [outcome.error for outcome in outcomes.values() if outcome.error]:

@@ -6,12 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmark.contracts.upstream import Layers
 from benchmark.store.entries import Store
 from benchmark.support.errors import UserError
 
 
-def shard_entry(extraction: str, name: str, last_only: bool) -> str:
-    return f"{extraction}/features/{'last' if last_only else 'all'}-{name}"
+def shard_entry(extraction: str, name: str, layers: Layers) -> str:
+    return f"{extraction}/features/{layers}-{name}"
+
+
+def _holds(entry: str, wanted: Layers) -> bool:
+    held = Path(entry).name.partition("-")[0]
+    if held.isdigit() and isinstance(wanted, int):
+        return int(held) >= wanted
+    return held in ("all", wanted)
 
 
 def write_shard(store: Store, entry: str, keys: np.ndarray, pooled: np.ndarray) -> None:
@@ -22,11 +30,11 @@ def write_shard(store: Store, entry: str, keys: np.ndarray, pooled: np.ndarray) 
 
 
 class Shards:
-    """The clips that one model's intact shards hold."""
+    """The clips that one model's intact shards hold these layers of."""
 
-    def __init__(self, store: Store, extraction: str, last_only: bool) -> None:
+    def __init__(self, store: Store, extraction: str, layers: Layers) -> None:
         entries = store.entries_in(f"{extraction}/features")
-        self.entries = [entry for entry in entries if last_only or Path(entry).name.startswith("all-")]
+        self.entries = [entry for entry in entries if _holds(entry, layers)]
         self._pooled = cache(lambda shard: store.file(self.entries[shard], "pooled.npy"))
         self.places: dict[bytes, tuple[int, int]] = {}
         for shard, entry in enumerate(self.entries):
@@ -41,7 +49,7 @@ class Shards:
             raise UserError("Features vanished from the store. Run the command again.") from None
 
     def read(self, places: np.ndarray, statistic: int, layer: int, width: int) -> np.ndarray:
-        """One layer, counted from the top (-1 is the last), as (clips, width)."""
+        """One layer, by its index in the shards, as (clips, width)."""
         values = np.empty((len(places), width), np.float32)
         order = np.argsort(places[:, 0], kind="stable")
         shards, starts = np.unique(places[order, 0], return_index=True)

@@ -82,6 +82,10 @@ class OnLayer(Method):
     def last_layer_only(self) -> bool:
         return self.layer == "last"
 
+    @property
+    def deepest_layer(self) -> int | None:
+        return self.layer if isinstance(self.layer, int) else None
+
     def validate(self, layers: int) -> None:
         if isinstance(self.layer, int) and self.layer >= layers:
             raise UserError(

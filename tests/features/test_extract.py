@@ -49,7 +49,7 @@ def test_moments_cover_every_frame_in_the_order_given(tmp_path, monkeypatch):
         np.testing.assert_allclose(std, [frames.std(0), 2 * frames.std(0)], 1e-3)
     assert len(done) > 2 and done == sorted(done) and done[-1] == pytest.approx(1)
     assert np.array_equal(pool_waves(model, waves, FP32, CPU), pooled)
-    assert np.array_equal(pool_clips(model, clips, FP32, CPU, last_only=True), pooled[:, :, -1:])
+    assert np.array_equal(pool_clips(model, clips, FP32, CPU, layers="last"), pooled[:, :, -1:])
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])

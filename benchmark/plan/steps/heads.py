@@ -140,4 +140,5 @@ class Distance(Step):
 
     def run(self, machine: Machine, progress: Progress) -> None:
         source, target = (self.extraction.features(rows, machine) for rows in (self.source, self.target))
-        machine.store.write(self.id, domain_distance(source.mean(), target.mean()))
+        top = self.extraction.top
+        machine.store.write(self.id, domain_distance(source.mean(top), target.mean(top)))

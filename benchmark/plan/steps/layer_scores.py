@@ -41,7 +41,7 @@ class LayerScores(ModelStep):
         machine.store.write(self.entries[0], [round(float(score), 4) for score in scores])
 
     def _labelled(self, rows: SourceRows, machine: Machine) -> Labelled:
-        if not self.extraction.last_only:
+        if self.extraction.layers == "all":
             return rows.labelled(self.extraction.features(rows, machine), machine.device)
         # The store keeps one layer of a large study, so these few clips go through the model again.
         precision = Precision(**machine.store.read(self.extraction.precision_entry))
@@ -52,8 +52,10 @@ class LayerScores(ModelStep):
 
 
 def plan_layer_scores(features: ExtractionPlanner, source: Source, machine: Machine) -> LayerScores | None:
-    """None for a model that is known to have one layer."""
+    """None for a model that is known to have one layer, or that stops before its last."""
     extraction, model = features.extraction, features.extraction.model
+    if isinstance(extraction.layers, int):
+        return None
     if machine.store.has(model.shape_entry) and model.shape(machine.store).layers == 1:
         return None
     probe = Plugin.resolve("downstream", "ridge", {"layer": "auto"}, "ridge")

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
+from benchmark.contracts.upstream import Layers
 from benchmark.features.extract import pool_clips
 from benchmark.features.precision import Precision, calibrate
 from benchmark.finetune.loop import finetune
@@ -86,7 +87,7 @@ class Extract(ModelStep):
 
     precision_entry: str
     rows: Rows
-    last_only: bool
+    layers: Layers
 
     @property
     def audio_seconds(self) -> float:
@@ -95,5 +96,5 @@ class Extract(ModelStep):
     def run(self, machine: Machine, progress: Progress) -> None:
         model = self.model.shared(machine.store, machine.device)
         precision = Precision(**machine.store.read(self.precision_entry))
-        pooled = pool_clips(model, self.rows.clips, precision, machine.device, progress, self.last_only)
+        pooled = pool_clips(model, self.rows.clips, precision, machine.device, progress, self.layers)
         write_shard(machine.store, self.entries[0], self.rows.keys, pooled)

@@ -1,0 +1,67 @@
+"""A model stops at the deepest layer that any strategy reads."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import benchmark
+from benchmark.features.extract import pool_waves
+from benchmark.features.precision import Precision
+from benchmark_downstreams.ridge import Ridge
+from tests.tiny import tiny_checkpoint
+from tests.toy import PREDICTED
+from tests.upstreams.checkpoints import tiny_whisper
+from tests.upstreams.reference import CPU, noise, upstream
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+
+
+def reading(layer):
+    return {"strategies": [{"name": "probe", "downstream": "ridge", "layer": layer}]}
+
+
+@pytest.mark.parametrize("family", ["hubert", "whisper"])
+def test_the_upper_blocks_never_run(family, tmp_path):
+    folder = tiny_whisper(tmp_path) if family == "whisper" else tiny_checkpoint(family, tmp_path)
+    model, waves, calls = upstream(family, folder), noise(4_000, 9_000), []
+    model.model.encoder.layers[1].final_layer_norm.register_forward_hook(lambda *_: calls.append(1))
+    shallow = pool_waves(model, waves, Precision(), CPU, layers=1)
+    assert not calls
+    assert np.array_equal(shallow, pool_waves(model, waves, Precision(), CPU)[:, :, :2])
+    assert calls
+
+
+def test_a_store_serves_any_need_that_is_no_deeper(recipe, extracted, store_folder):
+    def predictions(layer):
+        extracted.clear()
+        return benchmark.run(recipe, overrides=reading(layer)).predictions[PREDICTED], bool(extracted)
+
+    shallow, _ = predictions(0)
+    assert {np.load(shard).shape[1] for shard in store_folder.rglob("pooled.npy")} == {1}
+    deeper, computed = predictions(1)
+    assert computed and not np.allclose(deeper, shallow)
+    assert np.array_equal(predictions("last")[0], deeper)
+    for kept in "all-*", "1-*":  # each alone, once the shallow shards and the heads are gone
+        aside = [path for path in store_folder.glob("*/derived/*/features/*") if not path.match(kept)]
+        for index, path in enumerate([*aside, *store_folder.glob("*/derived/*/heads")]):
+            path.rename(f"aside-{kept[0]}-{index}")
+        again, computed = predictions(0)
+        assert not computed and np.array_equal(again, shallow)
+        for index, path in enumerate(aside):
+            Path(f"aside-{kept[0]}-{index}").rename(path)
+
+
+def test_an_export_stops_there_too(recipe, monkeypatch):
+    run = benchmark.run(recipe, overrides=reading(0))
+    folder = benchmark.export_model(run.folder, "exported", upstream="toy", strategy="probe")
+    stopping = benchmark.load_model(folder, trust_code=True)
+    monkeypatch.setattr(Ridge, "deepest_layer", None)
+    whole, (wave,) = benchmark.load_model(folder, trust_code=True), noise(4_000)
+    assert stopping.predict(wave, 16_000) == whole.predict(wave, 16_000)
+
+
+def test_a_method_that_reads_past_its_promise_is_stopped(recipe, monkeypatch):
+    monkeypatch.setattr(Ridge, "deepest_layer", 0)
+    (failure,) = benchmark.run(recipe, overrides=reading("last")).failures.values()
+    assert "above the deepest_layer" in failure
