@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -16,10 +16,19 @@ from benchmark import SAMPLE_RATE, Packed
 
 from ._packed.attention import Batched, ClipByClip, HeadByHead
 from ._packed.kernels import dropout
-from ._packed.model import PackedModel
-from ._packed.products import Products
+from ._packed.model import PackedModel, probing
+from ._packed.products import Products, joined
 
 _GPU_WINDOWS = 16  # at a time, which fills it
+_SURGE = 6  # a layer's peak over that of the layer below: 13 to 44 in one block, and under 4 in the others
+
+
+class _Part(NamedTuple):
+    """Frames that a block computes in one precision."""
+
+    rows: slice
+    products: Products
+    attend: ClipByClip
 
 
 class Whisper(PackedModel):
@@ -29,7 +38,6 @@ class Whisper(PackedModel):
     model_types = ("whisper",)
     depth_key = "encoder_layers"
     centred = False  # its frames have no large part in common
-    exact_stages = (0,)  # the convolutions take 3% of the time, and would double the error
 
     def __init__(
         self,
@@ -46,7 +54,9 @@ class Whisper(PackedModel):
         self.filters = nn.Buffer(torch.tensor(self.preprocessor.mel_filters).float(), persistent=False)
         self.window = nn.Buffer(torch.hann_window(self.preprocessor.n_fft), persistent=False)
         self.gelu = self.transformers_class("activations").GELUActivation()
+        self._fragile_stages = 1
         self._require_agreement()
+        self._fragile_stages = self._stages_up_to_surge()
 
     def model_class(self, config: Any) -> Any:
         config.decoder_layers = 0  # never run, so not worth building
@@ -91,6 +101,19 @@ class Whisper(PackedModel):
         ):
             return encoder(mel.input_features, output_hidden_states=True)
 
+    def _stages_up_to_surge(self) -> int:
+        """In one block a few silent frames grow many times over, and so does all rounding up to there."""
+        with probing():
+            silence = torch.zeros(min(2 * SAMPLE_RATE, self.preprocessor.n_samples))
+            *layers, _ = self._layers([silence], self._products(silence.device))
+        peaks = [float(layer.abs().max()) for layer in layers]
+        return 1 + max((n for n in range(1, len(peaks)) if peaks[n] > _SURGE * peaks[n - 1]), default=0)
+
+    def _for_real_frames(self, products: list[Products]) -> list[Products]:
+        """Extraction keeps bf16 from them in the fragile stages. The padding can bear it."""
+        fragile = 0 if self.training else self._fragile_stages
+        return [each.exact or each for each in products[:fragile]] + products[fragile:]
+
     def _frames(self, waves: Sequence[Tensor]) -> list[int]:
         return [(len(wave) // self.preprocessor.hop_length + 1) // 2 for wave in waves]
 
@@ -98,27 +121,31 @@ class Whisper(PackedModel):
         size = min(self.preprocessor.n_samples, max(map(len, waves)) + self._most_padding)
         windows = [F.pad(wave, (0, size - len(wave))) for wave in waves]
         rows = _real_rows(self._frames(waves), self._frames(windows)[0], waves[0].device)
-        needed = len(rows) if len(waves) == 1 else None
-        return (states.index_select(0, rows) for states in self._layers(windows, products, needed))
+        alone = len(waves) == 1 and waves[0].is_cpu and len(rows) < self._frames(windows)[0]
+        layers = self._layers(windows, products, len(rows) if alone else None)
+        return (states.index_select(0, rows) for states in layers)
 
     def _layers(
-        self, waves: Sequence[Tensor], products: list[Products], needed: int | None = None
+        self, waves: Sequence[Tensor], products: list[Products], real: int | None = None
     ) -> Iterator[Tensor]:
-        """The last layer may stop after the `needed` first frames."""
+        """If only the `real` first frames of one window are wanted, the last layer has just those."""
         encoder, frames, device = self.model.encoder, self._frames(waves), waves[0].device
+        precise = self._for_real_frames(products)
         # Entered afresh for each layer, so that it never reaches the caller's code between two.
         no_autocast = torch.autocast(device.type, enabled=False)
         trains = any(weight.requires_grad for weight in encoder.conv1.parameters())
         with no_autocast, torch.set_grad_enabled(trains and torch.is_grad_enabled()):
-            states = torch.cat([self._embed(group, products[0]) for group in _groups(waves)])
+            states = torch.cat([self._embed(group, precise[0]) for group in _groups(waves)])
         states = dropout(states, encoder.dropout * self.training)
-        attend = HeadByHead(frames, device) if device.type == "cpu" else Batched(frames, None, device)
-        for block, its_products in zip(encoder.layers, products[1:], strict=True):
+        whole = HeadByHead(frames, device) if device.type == "cpu" else Batched(frames, None, device)
+        for stage, block in enumerate(encoder.layers, 1):
             yield states
-            if block is encoder.layers[-1] and device.type == "cpu":
-                attend = HeadByHead(frames, device, needed)
+            parts, last = [_Part(slice(None), precise[stage], whole)], stage == len(encoder.layers)
+            if real and (last or precise[stage] is not products[stage]):
+                split = (slice(real), precise[stage]), (slice(real, None), products[stage])
+                parts = [_Part(rows, its, HeadByHead(frames, device, rows)) for rows, its in split]
             with no_autocast:
-                states = self._block(block, states.to(its_products.wide), attend, its_products)
+                states = self._block(block, states, parts, parts[:1] if last else parts)
         yield encoder.layer_norm(states.float())
 
     def _embed(self, waves: Sequence[Tensor], products: Products) -> Tensor:
@@ -141,13 +168,26 @@ class Whisper(PackedModel):
         states = states + encoder.embed_positions.weight[: states.shape[1]]
         return states.flatten(0, 1)[_real_rows(self._frames(waves), states.shape[1], audio.device)]
 
-    def _block(self, block: Any, states: Tensor, attend: ClipByClip, products: Products) -> Tensor:
-        x = attend.through(block.self_attn, products.norm(states, block.self_attn_layer_norm), products)
-        states = states[: len(x)] + dropout(x, block.dropout * self.training)
-        x = products.linear(products.norm(states, block.final_layer_norm), block.fc1, block.activation_fn)
-        x = dropout(x, block.activation_dropout * self.training)
-        x = products.linear(x, block.fc2, widen=not self.training)
-        return states + dropout(x, block.dropout * self.training)
+    def _block(self, block: Any, states: Tensor, parts: list[_Part], wanted: list[_Part]) -> Tensor:
+        """The `wanted` parts' output. They attend to all `parts`."""
+        attention, states = block.self_attn, states.to(parts[0].products.wide)
+        qkv = [
+            products.attention_inputs(products.norm(states[rows], block.self_attn_layer_norm), attention)[0]
+            for rows, products, _ in parts
+        ]
+
+        def output(part: _Part) -> Tensor:
+            products, training = part.products, self.training
+            x = part.attend(joined([x.to(products.dtype) for x in qkv]), None, attention.dropout * training)
+            x = products.linear(x.flatten(1), attention.out_proj)
+            attended = states[part.rows] + dropout(x, block.dropout * training)
+            x = products.norm(attended, block.final_layer_norm)
+            x = dropout(
+                products.linear(x, block.fc1, block.activation_fn), block.activation_dropout * training
+            )
+            return attended + dropout(products.linear(x, block.fc2), block.dropout * training)
+
+        return joined(list(map(output, wanted)))
 
 
 def _groups(waves: Sequence[Tensor]) -> list[Sequence[Tensor]]:

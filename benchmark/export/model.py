@@ -115,7 +115,9 @@ class EmotionModel:
             for start in range(0, len(clips), _CLIPS_AT_ONCE):
                 chunk = clips[start : start + _CLIPS_AT_ONCE]
                 progress = lambda done: show((start + done * len(chunk)) / len(clips))  # noqa: B023, E731
-                pooled = pool_clips(self._encoder, chunk, self._precision, self._device, progress, self._layers)
+                pooled = pool_clips(
+                    self._encoder, chunk, self._precision, self._device, progress, self._layers
+                )
                 scores.append(self._score(pooled))
         return np.concatenate(scores)
 

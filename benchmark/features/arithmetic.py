@@ -29,14 +29,12 @@ class Precision:
     def dtype(self) -> torch.dtype:
         return _DTYPES[self.products]
 
-    def exact(self, stages: int) -> list[int]:
-        """Those of a model's stages that use fp32."""
-        return [stage for stage in range(stages) if stage < self.first or stage >= stages - self.last]
-
     @contextmanager
     def applied(self, model: Upstream, device: torch.device) -> Iterator[None]:
+        stages = range(model.stages())
+        exact = [stage for stage in stages if stage < self.first or stage >= len(stages) - self.last]
         # A model exported on a GPU may ask a CPU for fp16, which would be slower than fp32.
         low = self.products == "bf16" or (self.products == "fp16" and device.type == "cuda")
         autocast = torch.autocast(device.type, self.dtype if low else None, enabled=low)
-        with chosen_kernels(), autocast, model.in_float32(self.exact(model.stages())):
+        with chosen_kernels(), autocast, model.in_float32(exact):
             yield

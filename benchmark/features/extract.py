@@ -43,9 +43,7 @@ def pool_clips(
     with ThreadPoolExecutor(1 if device.type == "cpu" else GPU_DECODERS) as threads:
         stream = _decode_ahead(clips, model.max_seconds, 2 * batch_seconds(device), threads)
         names = [clip.path if clip.start is None else f"{clip.path} from {clip.start:g} s" for clip in clips]
-        return _pool(
-            model, stream, names, precision, device, lambda n: progress(min(n / total, 1)), layers
-        )
+        return _pool(model, stream, names, precision, device, lambda n: progress(min(n / total, 1)), layers)
 
 
 def pool_waves(

@@ -38,21 +38,16 @@ def calibrate(model: Upstream, policy: str, device: torch.device) -> Precision:
 
 
 def _first_within_bound(model: Upstream, waves: list[np.ndarray], device: torch.device) -> Precision:
-    exact, stages = pool_waves(model, waves, Precision(), device), model.stages()
-    waiting = _candidates(stages, device)
-    while waiting:
-        candidate = waiting.pop(0)
+    exact = pool_waves(model, waves, Precision(), device)
+    for candidate in _candidates(model.stages(), device):
         try:
             features = pool_waves(model, waves, candidate, device, rescue=False)
         except Exception:  # a plugin may fail in any way on a type that it was not written for
             continue
         if np.array_equal(features, exact):  # the model ignores autocast
             break
-        within = relative_error(features, exact).max(0) <= _PROBE_BOUND
-        if within.all():
+        if relative_error(features, exact).max() <= _PROBE_BOUND:
             return candidate
-        if len(within) == stages:  # so layer n is the output of stage n
-            waiting = _after_failure(waiting, candidate, int(within.argmin()), stages)
     return Precision()
 
 
@@ -62,17 +57,6 @@ def _candidates(stages: int, device: torch.device) -> list[Precision]:
     ends = [(0, 1), (0, 2), (1, 0), (1, 2), (1, max(2, stages // 4)), (1, max(2, stages // 2))]
     mixes = [(0, 0), *(mix for mix in dict.fromkeys(ends) if sum(mix) < stages)]
     return [Precision(products, *mix) for mix in mixes for products in formats]
-
-
-def _after_failure(waiting: list[Precision], failed: Precision, layer: int, stages: int) -> list[Precision]:
-    """Without those that compute that layer as `failed` did, and ending with one that computes it in fp32."""
-
-    def up_to_layer(precision: Precision) -> tuple[str, list[int]]:
-        return precision.products, [stage for stage in precision.exact(stages) if stage <= layer]
-
-    others = [other for other in waiting if up_to_layer(other) != up_to_layer(failed)]
-    cure = Precision(failed.products, first=layer + 1)
-    return [*others, cure] if failed.first < cure.first < stages and cure not in others else others
 
 
 def _probes() -> list[np.ndarray]:

@@ -43,34 +43,6 @@ def test_a_plugin_gets_bf16_only_if_it_is_harmless(finish, expected):
     assert calibrate(Plugin(finish), "auto-cpu", CPU) == Precision(expected)
 
 
-class Staged(Upstream):
-    """Eight stages. Rounding in any of the first six ruins layer 5."""
-
-    def __init__(self):
-        super().__init__()
-        self.tried = []
-
-    def stages(self):
-        return 8
-
-    def in_float32(self, stages):
-        self.exact = list(stages)
-        if torch.is_autocast_enabled("cpu") and self.exact not in self.tried:
-            self.tried.append(self.exact)
-        return super().in_float32(stages)
-
-    def forward(self, wave):
-        frames, low = wave.unfold(0, 16, 160).abs(), torch.is_autocast_enabled("cpu")
-        ruined = low and not set(range(6)) <= set(self.exact)
-        return [frames * (1 + 1e-4 * low + (ruined and layer == 5)) for layer in range(8)]
-
-
-def test_a_fragile_middle_layer_costs_only_the_stages_up_to_it():
-    model = Staged()
-    assert calibrate(model, "auto-cpu", CPU) == Precision("bf16", first=6)
-    assert model.tried == [[], [0], [0, 4, 5, 6, 7], [0, 1, 2, 3, 4, 5]]  # none that could not help
-
-
 def test_hardware_without_fast_bf16_is_left_in_fp32(monkeypatch):
     monkeypatch.setattr(precision, "fast_bf16", lambda device: False)
     assert policy("auto", CPU) == "fp32"

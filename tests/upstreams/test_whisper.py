@@ -7,7 +7,7 @@ from benchmark.features.extract import mean_of_last_layer, pool_waves
 from benchmark.features.precision import Precision
 from benchmark.support.kernels import true_float32
 from benchmark_upstreams import whisper
-from benchmark_upstreams._packed.attention import HeadByHead
+from benchmark_upstreams._packed.attention import Batched, HeadByHead
 from tests.upstreams.checkpoints import tiny_whisper
 from tests.upstreams.reference import CPU, error, needs_cuda, noise, tensors
 
@@ -60,9 +60,9 @@ def test_long_clips_attend_as_torch_does(loudness, dtype, tolerance):
     qkv = torch.randn(450, 3, 2, 16, generator=torch.Generator().manual_seed(0)).round()
     qkv[:, 0] *= loudness
     expected = F.scaled_dot_product_attention(*qkv.permute(1, 2, 0, 3)).transpose(0, 1)
-    for queries in None, 7:
+    for queries in slice(None), slice(7), slice(7, None):
         ours = HeadByHead([450], CPU, queries)(qkv.to(dtype), None, 0.0)
-        assert error(ours.float(), expected[:queries]) < tolerance
+        assert error(ours.float(), expected[queries]) < tolerance
 
 
 @pads
@@ -79,3 +79,33 @@ def test_only_probes_are_abridged(tmp_path):
     with model.abridged():
         assert not np.allclose(pool_waves(model, WAVES[:1], Precision(), CPU), before)
     assert np.array_equal(pool_waves(model, WAVES[:1], Precision(), CPU), before)
+
+
+@pads
+def test_real_frames_are_kept_from_bf16_up_to_a_surge(pad, tmp_path, monkeypatch):
+    model = whisper.Whisper(tiny_whisper(tmp_path))
+    with torch.no_grad():
+        model.model.encoder.layers[0].fc2.weight *= 100
+    model.save(tmp_path / "surging")
+
+    def errors():
+        model = whisper.Whisper(str(tmp_path / "surging"), pad=pad)
+        low, exact = (pool_waves(model, WAVES[:1], Precision(p), CPU)[0] for p in ("bf16", "fp32"))
+        return np.linalg.norm(low - exact, axis=(0, 2)) / np.linalg.norm(exact, axis=(0, 2))
+
+    guarded = errors()
+    monkeypatch.setattr(whisper, "_SURGE", np.inf)
+    assert guarded[0] == 0 and guarded[1] < errors()[1] / 2 and guarded[2] > 0
+
+
+@pads
+@torch.no_grad()
+def test_the_gpus_half_precision_on_the_cpu(pad, tmp_path, monkeypatch):
+    model, waves = whisper.Whisper(tiny_whisper(tmp_path), pad=pad), tensors(WAVES[:4])
+    expected = list(model.forward_batch(waves).layers)
+    monkeypatch.setattr(
+        whisper, "_groups", lambda waves: [waves[:2], waves[2:]] if len(waves) > 2 else [waves]
+    )
+    monkeypatch.setattr(whisper, "HeadByHead", lambda frames, device: Batched(frames, None, device))
+    with torch.autocast("cpu", torch.float16):
+        assert max(map(error, model.forward_batch(waves).layers, expected)) < 0.01

@@ -11,7 +11,6 @@ from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .kernels import dropout, linear, unscaled_softmax
-from .products import Products
 
 _ALIGNMENT = 8  # torch copies a mask whose rows are not a multiple of this
 _LONG = 400  # frames, from which all heads' scores together overflow a CPU's cache
@@ -23,14 +22,6 @@ class ClipByClip:
     def __init__(self, frames: list[int], bias: Tensor | None, device: torch.device) -> None:
         self.frames, self.bias, self.device = frames, bias, device
         self._converted: dict[torch.dtype, Tensor] = {}
-
-    def through(self, module: Any, x: Tensor, products: Products) -> Tensor:
-        """What one of transformers' attention modules makes of (frames, width)."""
-        qkv, offset = products.attention_inputs(x, module)
-        gate = None if self.bias is None else position_gate(module, x, self.frames)
-        x = self(qkv, gate, module.dropout * module.training).flatten(1)
-        x = x if offset is None else x.float().add_(offset)
-        return products.linear(x, module.out_proj, widen=not module.training)
 
     def __call__(self, qkv: Tensor, gate: Tensor | None, drop: float) -> Tensor:
         """From (frames, 3, heads, size) and (frames, heads) to (frames, heads, size)."""
@@ -60,17 +51,17 @@ class ClipByClip:
 
 
 class HeadByHead(ClipByClip):
-    """For a CPU and long clips, with no position bias. Only a clip's first `queries` frames get an output."""
+    """For a CPU and long clips, with no position bias. Only these `queries` of each clip get an output."""
 
-    def __init__(self, frames: list[int], device: torch.device, queries: int | None = None) -> None:
+    def __init__(self, frames: list[int], device: torch.device, queries: slice = slice(None)) -> None:
         super().__init__(frames, None, device)
         self.queries = queries
 
     def _clip(self, qkv: Tensor, gate: Tensor | None, drop: float) -> Tensor:
         if len(qkv) < _LONG:
-            return super()._clip(qkv, gate, drop)[: self.queries]
+            return super()._clip(qkv, gate, drop)[self.queries]
         q, k, v = qkv.permute(1, 2, 0, 3)
-        q = q[:, : self.queries]
+        q = q[:, self.queries]
         if drop or torch.is_grad_enabled():  # the fused kernel keeps no scores for the backward pass
             return F.scaled_dot_product_attention(q[None], k[None], v[None], None, drop)[0].transpose(0, 1)
         heads = zip((q * q.shape[-1] ** -0.5).contiguous(), k.contiguous(), v.contiguous(), strict=True)

@@ -93,7 +93,12 @@ class PackedEncoder(PackedModel):
         self, block: Any, hidden: Tensor, attend: packed_attention.ClipByClip, products: Products
     ) -> Tensor:
         def attention(x: Tensor) -> Tensor:
-            return self._drop(block.dropout, attend.through(block.attention, x, products))
+            module = block.attention
+            qkv, offset = products.attention_inputs(x, module)
+            gate = None if attend.bias is None else packed_attention.position_gate(module, x, attend.frames)
+            x = attend(qkv, gate, module.dropout * self.training).flatten(1)
+            x = x if offset is None else x.float().add_(offset)
+            return self._drop(block.dropout, products.linear(x, module.out_proj, widen=not self.training))
 
         def feed_forward(x: Tensor) -> Tensor:
             module = block.feed_forward

@@ -21,7 +21,6 @@ _TOLERANCE = 1e-3  # of a layer's norm; rounding gives up to 1e-5
 
 class PackedModel(Pretrained):
     centred = True  # whether its bf16 products gain by that option of `Products`
-    exact_stages: tuple[int, ...] = ()  # too fragile to extract in bf16, whatever the checkpoint
 
     def __init__(self, checkpoint: str, keep_layers: int | None = None, revision: str | None = None) -> None:
         super().__init__(checkpoint, keep_layers, revision)
@@ -57,7 +56,7 @@ class PackedModel(Pretrained):
     def _require_agreement(self) -> None:
         """Our pass relies on transformers' internals, which any release or unusual config may change."""
         wave = _buzz()[:_PROBE_SAMPLES]
-        with torch.no_grad(), torch.random.fork_rng(devices=[]), torch.autocast("cpu", enabled=False):
+        with probing():
             try:
                 output = self._stock_output(wave)
                 theirs = torch.cat([*output.hidden_states[:-1], output.last_hidden_state]).nan_to_num()
@@ -79,9 +78,7 @@ class PackedModel(Pretrained):
     def _products(self, device: torch.device) -> list[Products]:
         autocast = torch.is_autocast_enabled(device.type)
         low = torch.get_autocast_dtype(device.type) if autocast else torch.float32
-        fragile = self.exact_stages if low == torch.bfloat16 and not self.training else ()
-        exact = {*self._float32_stages, *fragile}
-        dtypes = [torch.float32 if n in exact else low for n in range(self.stages())]
+        dtypes = [torch.float32 if n in self._float32_stages else low for n in range(self.stages())]
         if self.training or torch.is_grad_enabled():
             self._kept.expect_training()
             return [Products(dtype) for dtype in dtypes]
@@ -90,6 +87,13 @@ class PackedModel(Pretrained):
             return list(self._encode([_buzz().to(device)], new).layers)
 
         return self._kept.products(self.model, dtypes, prime if self.centred else None)
+
+
+@contextmanager
+def probing() -> Iterator[None]:
+    """In float32, and with no effect on the caller's random numbers."""
+    with torch.no_grad(), torch.random.fork_rng(devices=[]), torch.autocast("cpu", enabled=False):
+        yield
 
 
 def _buzz() -> Tensor:

@@ -32,6 +32,7 @@ class Products:
         self.dtype, self.centred = dtype, centred
         self.wide = dtype if dtype == torch.float16 else torch.float32
         self._kept: dict[nn.Module, Any] = {}
+        self.exact = Products(torch.float32) if dtype == torch.bfloat16 else None  # for frames that need it
 
     def norm(self, x: Tensor, layer: Any) -> Tensor:
         if x.dtype == torch.float32:
@@ -80,12 +81,12 @@ class Products:
 
     def _convert(self, layers: list[Any], x: Tensor, widen: bool, centre: bool) -> _Linear:
         exact = [layer.weight.movedim(1, -1).flatten(1) for layer in layers]
-        weight = _joined([part.to(self.dtype) for part in exact])
-        bias = None if layers[0].bias is None else _joined([_bias(layer) for layer in layers])
+        weight = joined([part.to(self.dtype) for part in exact])
+        bias = None if layers[0].bias is None else joined([_bias(layer) for layer in layers])
         if not centre:
             return _Linear(kernels.pack(weight), None if bias is None else bias.to(self.wide))
         mean = x.float().mean(0)
-        typical = _joined([part @ mean for part in exact]) + (0 if bias is None else bias)
+        typical = joined([part @ mean for part in exact]) + (0 if bias is None else bias)
         before = mean if x.dtype == torch.float32 else None  # otherwise it has been rounded already
         inner = -(weight.float() @ mean) if before is None else torch.zeros_like(typical)
         if widen:
@@ -174,5 +175,5 @@ def _bias(layer: Any) -> Tensor:
     return layer.weight.new_zeros(len(layer.weight)) if layer.bias is None else layer.bias
 
 
-def _joined(parts: list[Tensor]) -> Tensor:
+def joined(parts: list[Tensor]) -> Tensor:
     return torch.cat(parts) if len(parts) > 1 else parts[0].contiguous()
