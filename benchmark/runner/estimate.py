@@ -9,7 +9,7 @@ from torch import nn
 
 from benchmark.audio.clip import Clip
 from benchmark.audio.decode import read_start
-from benchmark.contracts.upstream import Upstream
+from benchmark.contracts.upstream import Layers, Upstream
 from benchmark.features.extract import pool_clips
 from benchmark.features.precision import Precision, calibrate
 from benchmark.finetune.gradients import backward_within_memory, first_micro_seconds
@@ -66,9 +66,8 @@ def _seconds(steps: list[AudioStep], machine: Machine) -> float:
         model, store = own[0].model.shared(machine.store, machine.device), machine.store
         known = store.has(entry := own[0].precision_entry)
         precision = Precision(**store.read(entry)) if known else None
-        seconds += _extraction_seconds(
-            model, [c for step in own for c in step.rows.clips], machine, precision
-        )
+        clips = [clip for step in own for clip in step.rows.clips]
+        seconds += _extraction_seconds(model, clips, own[0].layers, machine, precision)
     return seconds
 
 
@@ -103,14 +102,15 @@ def _finetuning_seconds(tunings: list[Finetune], later: list[Extract], machine: 
     model.zero_grad()
     heard = [clip for step in tunings for clip in step.dev.clips] * settings.epochs
     heard += [clip for step in later for clip in step.rows.clips]
-    return training + _extraction_seconds(model.eval(), heard, machine, None)
+    layers = later[0].layers if later else "last"
+    return training + _extraction_seconds(model.eval(), heard, layers, machine, None)
 
 
 def _extraction_seconds(
-    model: Upstream, clips: list[Clip], machine: Machine, precision: Precision | None
+    model: Upstream, clips: list[Clip], layers: Layers, machine: Machine, precision: Precision | None
 ) -> float:
     precision = precision or calibrate(model, machine.policy, machine.device)
-    pool = partial(pool_clips, model, precision=precision, device=machine.device)
+    pool = partial(pool_clips, model, precision=precision, device=machine.device, layers=layers)
     return _pace(pool, clips, model.max_seconds, machine) * sum(clip.seconds for clip in clips)
 
 

@@ -59,6 +59,14 @@ def test_a_run_gives_it_first_and_computes_the_same(recipe, request, monkeypatch
     assert re.search(r"(?s)Estimated time.*\(toy [\d.]+ s\).*\[1/", capsys.readouterr().err)
 
 
+def test_a_model_is_timed_only_as_deep_as_it_is_read(recipe, all_work_is_long, monkeypatch):
+    asked = set()
+    monkeypatch.setattr(estimate, "pool_clips", lambda *_, layers, **__: asked.add(layers))
+    recipe["strategies"] = [{"name": "low", "downstream": "ridge", "layer": 0}]
+    assert "unknown" not in benchmark.dry_run(recipe, device="cpu")
+    assert asked and not asked & {"all", "last"}
+
+
 def test_a_model_that_fails_has_no_estimate(recipe, all_work_is_long, monkeypatch):
     monkeypatch.setattr(estimate, "pool_clips", lambda *_, **__: 1 / 0)
     assert "(toy unknown)" in benchmark.dry_run(recipe, device="cpu")
