@@ -13,6 +13,7 @@ from ._shared.stacked import Initialiser, Linear, SerBlock
 from .regressor import Regressor
 
 BRANCH_UNITS = 128
+REVERSAL = 0.03  # the best from 200 to 8,000 real clips, where 1 collapses the target
 
 
 def reverse_gradient(x: Tensor, strength: Tensor) -> Tensor:
@@ -25,7 +26,7 @@ def reverse_gradient(x: Tensor, strength: Tensor) -> Tensor:
 class AdversarialNetwork(Network):
     def __init__(self, width: int, options: "Adversarial", init: Initialiser) -> None:
         super().__init__(init.space)
-        self.strength = options.reversal
+        self.strength = REVERSAL if options.strength is None else options.strength
         self.block = SerBlock(width, options.units, options.dropout, init)
         self.task, self.domain = (
             nn.Sequential(Linear(options.units, BRANCH_UNITS, init), nn.ReLU(), Linear(BRANCH_UNITS, n, init))
@@ -51,15 +52,9 @@ class AdversarialNetwork(Network):
 class Adversarial(Adapting, Regressor):
     """The regressor's block, trained to fool a domain classifier through gradient reversal."""
 
-    version = 1
+    version = 2
 
-    strength: Strength | None = None
-
-    @property
-    def reversal(self) -> float:
-        """Unaligned domains lie far apart, and a stronger adversary then collapses the target to a point."""
-        default = 0.003 if self.align == "none" else 0.03
-        return default if self.strength is None else self.strength
+    strength: Strength | None = REVERSAL  # the final λ; what 0.1.0 stored may hold None
 
     def network(self, width: int, init: Initialiser) -> Network:
         return AdversarialNetwork(width, self, init)

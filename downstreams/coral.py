@@ -13,7 +13,7 @@ from ._shared.matching import Matching, contrast
 class Coral(Matching):
     """The regressor, with a penalty on the gap between the domains' hidden covariances."""
 
-    version = 1
+    version = 2
 
     strength: Strength = 30.0
 

@@ -14,6 +14,7 @@ from ._shared.stacked import Affine, Initialiser, Linear
 
 CALIBRATION_CLIPS = 4096
 COMBINATOR_UNITS = 4
+LEAST_TARGET_SHARE = 0.5  # as in running statistics over alternate source and target batches
 
 
 def moments(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -66,10 +67,11 @@ class LadderNetwork(Network):
         return self.output(x)
 
     def calibrate(self, features: Tensor, share: float = 1.0) -> None:
+        share = max(share, LEAST_TARGET_SHARE)
         x = features[None, None, :: 1 + len(features) // CALIBRATION_CLIPS]
         for layer, (_, mean, precision) in enumerate(self.clean(x)):
             self.mean[:, :, layer].lerp_(mean.float(), share)
-            self.std[:, :, layer].lerp_(1 / precision.float(), share)
+            self.std[:, :, layer].square_().lerp_(precision.float() ** -2, share).sqrt_()
 
     def clean(self, x: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:
         """Each hidden layer after normalisation, with the moments that were removed."""
@@ -107,15 +109,16 @@ class LadderNetwork(Network):
             lateral, top = self.noisy(x, Noise(starts))
             tops.append(top)
             costs.append(self.reconstruction_loss(x, lateral, top))
-        task_loss, cost = batch.task_loss(self.output(tops[0])), (costs[0] + costs[1]) / 2
-        return task_loss + self.options.strength * cost, {"task_loss": task_loss, "reconstruction_loss": cost}
+        task_loss, cost = batch.task_loss(self.output(tops[0])), costs[0] + costs[1]
+        metrics = {"task_loss": task_loss, "reconstruction_loss": cost / 2}
+        return task_loss + self.options.strength * cost, metrics
 
 
 @dataclass
 class Ladder(Adapting):
     """A ladder network that also learns to denoise source and target clips."""
 
-    version = 1
+    version = 2
 
     units: Count = 256
     dropout: Rate = 0.4

@@ -11,7 +11,7 @@ BANDWIDTHS = (0.5, 1.0, 2.0)  # times the batch's mean squared distance
 class Mmd(Matching):
     """The regressor, with a penalty on the kernel distance between the domains' hidden features."""
 
-    version = 1
+    version = 2
 
     def distance(self, hidden: Tensor) -> Tensor:
         products = hidden @ hidden.mT

@@ -13,7 +13,7 @@ from benchmark.fitting.network import PAPER_LOSS_WEIGHTS
 from benchmark.support.device import fast_bf16
 from benchmark.support.seeding import seed_all
 from benchmark_downstreams._shared.head import Head
-from benchmark_downstreams.ada import Adversarial
+from benchmark_downstreams.ada import REVERSAL, Adversarial
 from benchmark_downstreams.dal import Ladder
 from benchmark_downstreams.regressor import Regressor
 from perf.measure import Row, timed
@@ -79,7 +79,7 @@ def rows(device: torch.device, scale: float) -> Iterator[Row]:
     plain, ada, dal = Regressor(**one_epoch), Adversarial(**one_epoch), Ladder(**one_epoch)
     pairs: dict[str, tuple[Head, Callable[[], nn.Module]]] = {
         "regressor": (plain, partial(PlainRegressor, WIDTH, plain.units, plain.dropout)),
-        "ada": (ada, partial(PlainAdversarial, WIDTH, ada.units, ada.dropout, ada.reversal)),
+        "ada": (ada, partial(PlainAdversarial, WIDTH, ada.units, ada.dropout, REVERSAL)),
         "dal": (dal, partial(PlainLadder, WIDTH, dal.units, dal.dropout, dal.strength, dal.noise_variance)),
     }
     torch.optim.Adam([torch.zeros(1, device=device)])  # its first use imports for a second or two

@@ -15,8 +15,8 @@ LOW, ONE_IN = 2.5, 7  # a target keeps every clip rated under LOW of 5, and one 
 STRATEGIES = [
     {"name": "L", "layer": 4},
     {"name": "L+standardise", "downstream": "standardise", "layer": 4},
-    {"name": "L+ADA", "downstream": "ada", "layer": 4},
-    {"name": "L+DAL", "downstream": "dal", "layer": 4},
+    {"name": "L+ADA+align", "downstream": "ada", "align": "measured", "layer": 4},
+    {"name": "L+DAL+align", "downstream": "dal", "align": "measured", "layer": 4},
     "AUTO",
 ]
 

@@ -22,7 +22,7 @@ strategies:
   - {name: L+MMD, downstream: mmd, layer: 4}
   - {name: L+ADA, downstream: ada, layer: 4}
   - {name: L+DAL, downstream: dal, layer: 4}
-  - {name: L+ADA-unaligned, downstream: ada, align: none, layer: 4}
-  - {name: L+DAL-unaligned, downstream: dal, align: none, layer: 4}
+  - {name: L+ADA+align, downstream: ada, align: measured, layer: 4}
+  - {name: L+DAL+align, downstream: dal, align: measured, layer: 4}
   - AUTO
 seeds: [0, 1, 2, 3, 4]

@@ -59,7 +59,8 @@ class Update:
         gradients = [
             g.contiguous() for g in torch.autograd.grad(loss.sum(), self.parameters, materialize_grads=True)
         ]
-        rate = self.schedule.learning_rate * torch.minimum(done / 0.1, (1 - done) / 0.9)
+        share = torch.minimum(done / 0.1, (1 - done) / 0.9) if self.schedule.anneal else torch.ones_like(done)
+        rate = self.schedule.learning_rate * share
         with torch.no_grad():
             adam(
                 self.parameters, gradients, self.moments[0], self.moments[1], [], self.counts, lr=rate,
@@ -77,7 +78,7 @@ def train_network(
     task: Task,
     seeds: Sequence[int],
 ) -> Iterator[Weights]:
-    """Yields each seed's weights, each model's from its best epoch on dev in the last quarter."""
+    """Yields each seed's weights, each model's from its best epoch on dev that the schedule allows."""
     device = data.train.device
     generators = [torch.Generator().manual_seed(seed) for seed in seeds]
     network = stack([build(generator) for generator in generators]).to(device)
@@ -101,8 +102,7 @@ def train_network(
         _require_finite({"the output": predicted, **metrics}, epoch + 1)
         task.record_scored(seeds, epoch=epoch + 1, layer=None, **metrics)
         task.progress((epoch + 1) / schedule.epochs)
-        # Source dev scores say nothing of adaptation, so an early, unadapted epoch must not win on them.
-        if epoch + 1 >= 0.75 * schedule.epochs:
+        if epoch + 1 >= schedule.best_from * schedule.epochs:
             merit = network.merit(metrics["dev"])
             for model in map(tuple, (merit >= best_merit).nonzero().tolist()):
                 best_merit[model] = merit[model]

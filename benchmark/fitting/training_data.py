@@ -16,6 +16,10 @@ class Schedule:
     epochs: int
     batch_size: int
     learning_rate: float
+    anneal: bool = True  # the rate rises over the first tenth of training, then falls to zero
+    # The share of training before which no epoch is kept. Source dev scores say nothing of adaptation, so an
+    # early, unadapted epoch should not win on them.
+    best_from: float = 0.75
 
     @classmethod
     def of(cls, clips: int, epochs: int, batch_size: int | None, learning_rate: float | None) -> Self:

@@ -52,7 +52,8 @@ def resolve_systems(recipe: Recipe, store: Store, load_weights: bool) -> Systems
             else:
                 systems.broken[key] = describe(error)
 
-    known_options: set[str] = set()
+    # A recipe that sets the heads' schedule may be run with strategies that have none.
+    known_options = set(parameters(registry.load("downstream", "regressor"))) if recipe.heads else set()
     for spec in recipe.strategies:
         with checking(key := f"strategies.{spec.name}"):
             known_options.update(taken := parameters(registry.load("downstream", spec.downstream)))

@@ -21,7 +21,7 @@ from benchmark.corpora.spec import CorpusSpec
 from benchmark.plugins.options import checkpoint_text
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.recipe.label_keys import LabelKeys, as_list
-from benchmark.recipe.strategies import one_for_each_shots
+from benchmark.recipe.strategies import one_for_each_shots, with_alignment_in_name
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.wording import listing
 
@@ -80,6 +80,13 @@ class Recipe(LabelKeys):
     precision: PrecisionChoice = "auto"
     significance: Literal["speakers", "subsets"] = "speakers"
     published: bool = False  # show the paper's figures beside ours
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_show_alignment(cls, raw: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(entries := raw.get("strategies"), list):
+            return raw
+        return {**raw, "strategies": [with_alignment_in_name(entry, raw.get("heads")) for entry in entries]}
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:

@@ -1,4 +1,4 @@
-"""The strategies that a recipe can give by name alone, and those that `shots` spells out."""
+"""The strategies that a recipe can give by name alone, and the names that `align` and `shots` give them."""
 
 import re
 from typing import Any
@@ -10,6 +10,18 @@ STRATEGIES: dict[str, dict[str, Any]] = {
     "DAL": {"downstream": "dal", "finetune": True},
     "AUTO": {"downstream": "auto", "finetune": False},
 }
+_ALIGN_AS_AN_EXTRA = ("ada", "dal", "coral", "mmd")
+
+
+def with_alignment_in_name(entry: Any, heads: Any) -> Any:
+    """Alignment may earn most of a gain, so a strategy that adds it can't go by its method's name alone."""
+    if not isinstance(entry, dict) or entry.get("downstream") not in _ALIGN_AS_AN_EXTRA:
+        return entry
+    align = entry.get("align", heads.get("align") if isinstance(heads, dict) else None)
+    name = str(entry.get("name")).strip()
+    if align not in ("measured", "full") or re.search("(?<!un)align", name, re.IGNORECASE):
+        return entry
+    return {**entry, "name": f"{name}+align" if align == "measured" else f"{name}+align-full"}
 
 
 def one_for_each_shots(entries: Any) -> Any:

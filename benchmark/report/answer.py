@@ -10,6 +10,7 @@ from benchmark.report.ranking import verdict
 from benchmark.report.shots import shots_in_ranking
 from benchmark.report.untested import untested
 from benchmark.runs.joining import differing_finetuning, differing_options
+from benchmark.support.wording import counted, listing
 
 
 def answer(findings: Findings) -> list[str]:
@@ -33,6 +34,18 @@ def _limits(findings: Findings) -> Iterator[str]:
     for pair in combinations(findings.lineup.runs, 2):
         yield from differing_options(*pair)
         yield from differing_finetuning(*pair)
+    yield from _collapses(findings)
     yield from labels_off_scale(findings.lineup)
     yield from credit_for_pruning(findings)
     yield from untested(findings)
+
+
+def _collapses(findings: Findings) -> Iterator[str]:
+    if not (cells := findings.collapsed):
+        return
+    where = listing(f"{cell.system} on {cell.transfer}" for cell in cells)
+    sentence = f"Collapsed: the predictions barely vary in {counted(len(cells), 'cell')}, of {where}."
+    roles = [findings.lineup.roles.get(cell.strategy) for cell in cells]
+    if any(role and "strength" in (role.options or {}) for role in roles):
+        sentence += " Where a strategy adapts, try a lower `strength`, or `align: measured`."
+    yield sentence

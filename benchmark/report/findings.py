@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from benchmark.contracts.corpus import SOURCE
 from benchmark.report.lineup import Lineup
 from benchmark.runs.keys import Cell, Question, System
 from benchmark.scoring import scores, summary
+from benchmark.scoring.collapse import has_collapsed
 from benchmark.scoring.estimate import Estimate
 from benchmark.scoring.metrics import score_name
 from benchmark.scoring.significance import TESTS
@@ -52,6 +54,10 @@ class Findings:
     def named_ranking(self) -> pd.DataFrame:
         """With its metric in its columns' names."""
         return self.ranking.rename(columns=lambda name: name.replace("_score", f"_{self.ranked_by.lower()}"))
+
+    @cached_property
+    def collapsed(self) -> list[Cell]:
+        return list(compress(self.estimates, self.scores["collapsed"]))
 
     def compared(self, kind: str) -> pd.DataFrame:
         return self.comparisons[self.comparisons["kind"] == kind]
@@ -114,6 +120,12 @@ def _baseline_cells(lineup: Lineup, cells: list[Cell]) -> dict[Cell, Cell]:
     }
 
 
+def _has_collapsed(lineup: Lineup, cell: Cell) -> bool:
+    scored = lineup.sets[cell.corpus]
+    _, predictions = scored.of(cell)
+    return has_collapsed(predictions, scored.known_speakers, classes=cell.attribute == EMOTION)
+
+
 def analyse(lineup: Lineup, significance: str | None) -> Findings:
     test, cells = choose_test(lineup, significance), _cells(lineup)
     estimates = scores.estimate_cells(lineup.sets, cells, lineup.fixed)
@@ -138,4 +150,5 @@ def analyse(lineup: Lineup, significance: str | None) -> Findings:
     tests = pd.DataFrame(comparisons, columns=list(scores.COMPARISON_COLUMNS))
     tests["includes"] = [_includes(lineup, row) for row in comparisons]
     table = scores.scores_table(estimates, symbols)
+    table["collapsed"] = pd.Series([_has_collapsed(lineup, cell) for cell in estimates], dtype=bool)
     return Findings(lineup, test, estimates, table, tests, ranking, entered, ranked)

@@ -9,7 +9,7 @@ from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.corpora.names import RECORDING
 from benchmark.report.classes import absent_classes
 from benchmark.report.findings import Findings, unlearnt
-from benchmark.report.formats.board import ABSENT, FAILED, UNDEFINED, Board
+from benchmark.report.formats.board import ABSENT, COLLAPSED, FAILED, UNDEFINED, Board
 from benchmark.report.lineup import Lineup
 from benchmark.report.shots import describe_shots
 from benchmark.runs.joining import hashes_compare
@@ -182,6 +182,8 @@ def _gaps(findings: Findings, board: Board) -> Iterator[str]:
         where = f"{counted(len(cells), 'cell')} of {listing(cell.corpus for cell in cells)}"
         yield f"{UNDEFINED}: {metric} is undefined in {where} ({reason})."
     yield from _unscored(findings)
+    if findings.collapsed:
+        yield f"A score with {COLLAPSED} has collapsed: a seed's predictions barely vary within speakers."
     if lineup.failed:
         yield f"{FAILED}: a step that this cell needs failed; run.json has the error."
     if board.has_gaps():

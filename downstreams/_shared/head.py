@@ -42,6 +42,8 @@ class Head(OnLayer):
     epochs: Count = 30
     batch_size: Annotated[int, Field(ge=2)] | None = None
     learning_rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    anneal: bool = Schedule.anneal
+    best_from: Annotated[float, Field(ge=0, le=1)] = Schedule.best_from
 
     def network(self, width: int, init: Initialiser) -> Network:
         raise NotImplementedError
@@ -51,7 +53,8 @@ class Head(OnLayer):
         return 0.0
 
     def schedule(self, clips: int) -> Schedule:
-        return Schedule.of(clips, self.epochs, self.batch_size, self.learning_rate)
+        sized = Schedule.of(clips, self.epochs, self.batch_size, self.learning_rate)
+        return replace(sized, anneal=self.anneal, best_from=self.best_from)
 
     def prepare(self, task: Task, layers: Weights) -> tuple[TrainingData, Weights]:
         """The standardised task, and what `predict` needs to know of it."""
@@ -107,7 +110,7 @@ class Adapting(Head):
     adapts = True
     trains_on_target = True
 
-    align: Alignment = "measured"
+    align: Alignment = "none"
 
     @property
     def remark(self) -> str:

@@ -109,4 +109,4 @@ class PlainLadder(nn.Module):
 
     def step(self, source: Tensor, target: Tensor, ramp: float) -> tuple[Tensor, Tensor | float]:
         (top, source_cost), (_, target_cost) = self.denoise(source), self.denoise(target)
-        return self.task(top), self.strength * (source_cost + target_cost) / 2
+        return self.task(top), self.strength * (source_cost + target_cost)

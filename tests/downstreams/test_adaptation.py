@@ -52,6 +52,17 @@ def test_the_ladder_learns_from_unlabelled_clips():
     assert errors[3] < 0.9 * errors[0]
 
 
+def test_the_ladder_predicts_with_the_running_statistics_of_both_domains():
+    task, _ = make_task(shift=3)
+    weights = small(Ladder).fit(task, 0)
+    running = torch.nn.BatchNorm1d(32, momentum=None)
+    for features in task.train.features, task.target:
+        x = Scale.load(weights, "features").apply(features.mean())
+        running(x @ weights["network.encoder.0.weight"][0] + weights["network.encoder.0.bias"][0])
+    torch.testing.assert_close(weights["network.mean"][0, 0, 0], running.running_mean, atol=1e-4, rtol=0)
+    torch.testing.assert_close(weights["network.std"][0, 0, 0] ** 2, running.running_var, atol=0, rtol=0.01)
+
+
 def test_the_distances_match_their_definitions():
     x = np.random.default_rng(0).normal(size=(40, 6)) * np.repeat([1, 2], 20)[:, None]
     gap = np.cov(x[:20].T, bias=True) - np.cov(x[20:].T, bias=True)
@@ -89,7 +100,7 @@ def test_auto_beats_the_regressor_under_a_change_of_channel():
 
 
 def test_the_legend_is_told_of_alignment():
-    assert "standardises" in Adversarial().remark and not Adversarial(align="none").remark
+    assert "standardises" in Adversarial(align="measured").remark and not Adversarial().remark
 
 
 def test_a_shift_of_emotion_is_told_from_a_shift_of_channel():

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from benchmark import LabelSpace, Noise, train_network
+from benchmark import LabelSpace, Noise, Scale, train_network
 from benchmark.fitting import epochs
 from benchmark.fitting.network import PAPER_LOSS_WEIGHTS
 from benchmark.fitting.noise import NOISE_STARTS
@@ -44,16 +44,15 @@ def as_plain(network, plain, attribute):
     ("method", "build"),
     [
         (Regressor(units=32, dropout=0), partial(PlainRegressor, WIDTH, 32, 0)),
+        (Regressor(units=32, dropout=0, anneal=False), partial(PlainRegressor, WIDTH, 32, 0)),
         (Adversarial(units=32, dropout=0, strength=2), partial(PlainAdversarial, WIDTH, 32, 0, 2)),
         (Ladder(units=32, dropout=0, strength=2, noise_variance=0), partial(PlainLadder, WIDTH, 32, 0, 2, 0)),
     ],
-    ids=["regressor", "ada", "dal"],
+    ids=["regressor", "constant rate", "ada", "dal"],
 )
 def test_stacked_training_equals_a_plain_loop_per_head(method, build):
     task, _ = make_task(shift=1)
-    method = replace(
-        method, epochs=1, batch_size=32, learning_rate=3e-3, **({"align": "none"} if method.adapts else {})
-    )
+    method = replace(method, epochs=1, batch_size=32, learning_rate=3e-3)
     data, _ = method.prepare(task, {})
     seeds = [4, 7]
 
@@ -71,7 +70,8 @@ def test_stacked_training_equals_a_plain_loop_per_head(method, build):
             optimiser = torch.optim.Adam(model.parameters())
             for step, rows in enumerate(batches):
                 done = (step + 0.5) / len(batches)
-                optimiser.param_groups[0]["lr"] = 3e-3 * min(done / 0.1, (1 - done) / 0.9)
+                share = min(done / 0.1, (1 - done) / 0.9) if method.anneal else 1
+                optimiser.param_groups[0]["lr"] = 3e-3 * share
                 target = data.target[rows[32:]] if method.adapts else None
                 ramp = 2 / (1 + math.exp(-10 * done)) - 1
                 predicted, adaptation = model.step(data.train[rows[:32]], target, ramp)
@@ -80,9 +80,26 @@ def test_stacked_training_equals_a_plain_loop_per_head(method, build):
                 optimiser.step()
             expected.append(model.eval()(data.train)[:, attribute].detach())
         network.load_state_dict({name: tensor[None] for name, tensor in state.items()})
+        with torch.no_grad():
+            network.calibrate(data.train)  # as the plain ladder does
         torch.testing.assert_close(
             network.predict(data.train)[0], torch.stack(expected, 1), atol=1e-3, rtol=0
         )
+
+
+@pytest.mark.parametrize(("best_from", "kept"), [(0, 1), (0.75, 3), (1, 4)])
+def test_the_best_epoch_is_kept_from_those_allowed(best_from, kept, monkeypatch):
+    task, seen = make_task()[0], []
+
+    def falling(space, predicted, labels):
+        seen.append(predicted[0])
+        return torch.full((1, 3), 1 / len(seen))
+
+    monkeypatch.setattr(epochs, "task_scores", falling)
+    method = small(Regressor, epochs=4, best_from=best_from)
+    weights = method.fit(task, 0)
+    predicted = Scale.load(weights, "labels").apply(method.predict(weights, task.dev.features))
+    assert [torch.allclose(predicted, each, atol=1e-4) for each in seen] == [n == kept for n in (1, 2, 3, 4)]
 
 
 def test_noise_has_the_stated_distribution_and_differs_by_clip_and_layer():
@@ -119,9 +136,11 @@ def test_a_step_never_reads_a_value_back(kind, space):
     assert not operators & {"_local_scalar_dense", "nonzero", "lift_fresh", "bernoulli_", "randn", "rand"}
 
 
-@pytest.mark.parametrize("kind", [Regressor, Adversarial, Ladder])
-def test_bf16_scores_like_fp32(kind):
-    exact, fast = (score(small(kind, epochs=15), *make_task(bf16=bf16)) for bf16 in (False, True))
+@pytest.mark.parametrize(
+    ("kind", "options"), [(Regressor, {}), (Adversarial, {}), (Ladder, {"strength": 1, "dropout": 0.1})]
+)
+def test_bf16_scores_like_fp32(kind, options):
+    exact, fast = (score(small(kind, epochs=15, **options), *make_task(bf16=bf16)) for bf16 in (False, True))
     assert fast != exact and fast == pytest.approx(exact, abs=0.005)
 
 

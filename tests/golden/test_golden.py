@@ -177,7 +177,7 @@ def test_a_downstream(name):
     small = {"ridge": {}, "auto": {"epochs": 4}}.get(name, {"epochs": 4, "units": 16})
     changes = {
         "ridge": [{"layer": "auto"}, {"layer": "weighted"}],
-        **{method: [{"align": "none"}] for method in ("ada", "dal")},
+        **{method: [{"align": "measured"}] for method in ("ada", "dal")},
     }
     for change in {}, *changes.get(name, []):
         method = plugin(**small, **change)

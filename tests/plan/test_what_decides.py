@@ -197,3 +197,8 @@ def test_target_labels_change_no_prediction(recipe, monkeypatch, tmp_path):
         assert FINETUNE in after.computed
         assert not before["arousal"].equals(after.predictions["arousal"])
         pd.testing.assert_frame_equal(before[columns], after.predictions[columns], check_exact=True)
+
+
+def test_a_schedule_for_the_heads_does_not_stop_strategies_that_have_none(recipe):
+    overrides = {"strategies": ["ridge"], "heads": {"epochs": 100, "anneal": False}}
+    assert "ridge" in benchmark.dry_run(recipe, overrides=overrides)

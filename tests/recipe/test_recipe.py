@@ -364,3 +364,20 @@ def test_a_value_that_yaml_cannot_build_is_an_error(value):
 def test_replace_takes_only_true_or_false():
     with pytest.raises(UserError, match="_replace must be true or false"):
         load_recipe("demo", {"finetune": {"_replace": "true", "epochs": 1}})
+
+
+@pytest.mark.parametrize(
+    ("change", "names"),
+    [
+        ("strategies.L+ADA.align=none", ["L", "L+ADA"]),
+        ("strategies.L+ADA.align=full", ["L", "L+ADA+align-full"]),
+        ("heads.align=measured", ["L", "L+ADA+align"]),
+        ("strategies=[DAL, {name: DAL, align: measured}]", ["DAL", "DAL+align"]),
+        ("strategies=[{name: Aligned, downstream: mmd, align: full}]", ["Aligned"]),
+        ("strategies=[{name: unaligned, downstream: coral, align: measured}]", ["unaligned+align"]),
+    ],
+)
+def test_alignment_shows_in_the_name_once(change, names):
+    recipe = load(RECIPE, change)
+    for each in recipe, load_recipe(recipe.model_dump(mode="json")):
+        assert [strategy.name for strategy in each.strategies] == names

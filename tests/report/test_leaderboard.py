@@ -33,7 +33,10 @@ def test_results_are_whole_set_scores_averaged_over_seeds(report_of):
     table = predictions()
     table.loc[table["id"] == "danish_0", "valence"] = np.nan
     results = report_of(table).results
-    assert " ".join(results) == "upstream strategy source corpus attribute ccc uar ci_low ci_high marker n"
+    assert (
+        " ".join(results)
+        == "upstream strategy source corpus attribute ccc uar ci_low ci_high marker n collapsed"
+    )
     for row in results.itertuples():
         own = table[(table["upstream"] == row.upstream) & (table["strategy"] == row.strategy)]
         seeds = own.dropna(subset=row.attribute).groupby("seed")

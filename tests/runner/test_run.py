@@ -34,7 +34,17 @@ def test_a_run_writes_its_folder_and_scores_that_follow_from_the_predictions(rec
     )
     system = ["upstream", "strategy", "source", "corpus"]
     assert list(predictions) == [*system, "seed", "id", "speaker", *ATTRIBUTES, *PREDICTED]
-    assert list(results) == [*system, "attribute", "ccc", "uar", "ci_low", "ci_high", "marker", "n"]
+    assert list(results) == [
+        *system,
+        "attribute",
+        "ccc",
+        "uar",
+        "ci_low",
+        "ci_high",
+        "marker",
+        "n",
+        "collapsed",
+    ]
     cells = predictions.groupby(system)
     assert set(cells.groups) == {
         ("toy", "plain", "source", "source"),

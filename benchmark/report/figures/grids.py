@@ -1,6 +1,6 @@
 """Heat maps: a matrix's scores, and confusions between classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from math import ceil
 
 import numpy as np
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from benchmark.contracts import EMOTION
 from benchmark.report.figures.canvas import INK, PAGE_WIDTH, panels, short
 from benchmark.report.findings import Findings
-from benchmark.report.formats.board import decimal
+from benchmark.report.formats.board import COLLAPSED, decimal
 from benchmark.runs.keys import Cell, System
 from benchmark.scoring.confusion import confusions, shares
 from benchmark.scoring.metrics import metric_of
@@ -25,6 +25,7 @@ def _heat_maps(
     rows: Sequence[str],
     columns: Sequence[str],
     names: tuple[str, str, str],
+    collapsed: Container[tuple[System, str, str]] = (),  # by row and column
 ) -> Figure:
     """A panel for each system. `names` are those of the rows, the columns and the values, which reach 1."""
     numbered = len(columns) <= _MOST_NUMBERED
@@ -43,7 +44,8 @@ def _heat_maps(
             ax.text(
                 column + 0.5,
                 row + 0.5,
-                decimal(value, places=2),
+                decimal(value, places=2)
+                + (COLLAPSED if (system, rows[row], columns[column]) in collapsed else ""),
                 color=colour,
                 ha="center",
                 va="center",
@@ -91,7 +93,8 @@ def matrix(findings: Findings, attribute: str) -> Figure | None:
         for system in shown
     }
     value = f"{short(attribute).capitalize()} {metric_of(attribute).name}"
-    return _heat_maps(grids, sources, corpora, ("Trained on", "Tested on", value))
+    collapsed = {(cell.system, *cell.transfer) for cell in findings.collapsed if cell.attribute == attribute}
+    return _heat_maps(grids, sources, corpora, ("Trained on", "Tested on", value), collapsed)
 
 
 def confusion(scored: ScoredSet, cells: pd.DataFrame, classes: Sequence[str]) -> Figure:

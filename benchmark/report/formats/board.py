@@ -14,6 +14,7 @@ from benchmark.runs.keys import Cell
 from benchmark.scoring.metrics import metric_of
 
 UNDEFINED, FAILED, ABSENT = "undef", "failed", "-"
+COLLAPSED = "!"  # follows the score
 _MOST_STRATEGIES = 6  # abreast
 
 
@@ -120,7 +121,8 @@ def _entries(findings: Findings) -> dict[Cell, PrintedScore]:
     rivals = scores["score"].where(np.array(contends, bool))
     best = rivals == rivals.groupby([scores["corpus"], scores["attribute"]]).transform("max")
     for cell, row, is_best in zip(findings.estimates, scores.itertuples(), best, strict=True):
-        entries[cell] = PrintedScore(decimal(row.score), row.marker, is_best, row.ci_low, row.ci_high, cell)
+        text = decimal(row.score) + (COLLAPSED if row.collapsed else "")
+        entries[cell] = PrintedScore(text, row.marker, is_best, row.ci_low, row.ci_high, cell)
     return entries
 
 

@@ -1,0 +1,74 @@
+"""Whether fine-tuning survives 24 layers, with its warm-up and clipping and without, on a little real speech.
+
+python -m perf.deep_finetuning [CHECKPOINT]
+
+With no checkpoint, the model is wav2vec2-base-960h with each of its 12 trained blocks twice in a row.
+"""
+
+import copy
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import torch
+from transformers import AutoFeatureExtractor, Wav2Vec2Model
+
+from benchmark import ATTRIBUTES, UserError
+from benchmark.audio.clip import Clip
+from benchmark.audio.facts import examine
+from benchmark.finetune.loop import finetune
+from benchmark.recipe.finetune_settings import FinetuneSettings
+from benchmark.support.device import choose_device, fast_bf16
+from benchmark_upstreams.wav2vec2 import Wav2Vec2
+from perf.real_speech import corpus_table
+
+BASE = "facebook/wav2vec2-base-960h"
+SETTINGS = FinetuneSettings(epochs=4, batch_size=8, keep_layers=24)
+VARIANTS = {"default": {}, "no warm-up or clipping": {"warm_up": 0.0, "max_gradient_norm": 0.0}}
+
+
+def save_doubled(folder: Path) -> str:
+    model = Wav2Vec2Model.from_pretrained(BASE)
+    blocks = [copy.deepcopy(block) for block in model.encoder.layers for _ in range(2)]
+    model.encoder.layers, model.config.num_hidden_layers = torch.nn.ModuleList(blocks), len(blocks)
+    model.save_pretrained(folder)
+    AutoFeatureExtractor.from_pretrained(BASE).save_pretrained(folder)
+    return str(folder)
+
+
+def english(split: str, count: int) -> tuple[list[Clip], np.ndarray]:
+    """A second of each of so many clips, and their ratings on 0..1."""
+    table = corpus_table("emotale", language="en")
+    table = table[table["split"] == split].sample(count, random_state=0)
+    clips = [examine(file).clip(file, 0.4, 1.4) for file in table["path"]]
+    return clips, (table[list(ATTRIBUTES)].to_numpy(float) - 1) / 4
+
+
+def main(checkpoint: str | None) -> None:
+    device, train, dev = choose_device("auto"), english("train", 80), english("dev", 40)
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        checkpoint = checkpoint or save_doubled(folder / "model")
+        for name, changes in VARIANTS.items():
+            print(name, flush=True)
+            try:
+                history = finetune(
+                    Wav2Vec2(checkpoint),
+                    *train,
+                    *dev,
+                    SETTINGS.model_copy(update=changes),
+                    device,
+                    bf16=fast_bf16(device),
+                    workdir=folder / name,
+                    progress=lambda done: None,
+                )
+            except UserError as error:
+                print(error, flush=True)
+            else:
+                print(pd.DataFrame(history).pivot_table("value", "metric", "epoch").round(3), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1] if len(sys.argv) > 1 else None)

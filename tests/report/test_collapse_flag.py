@@ -1,0 +1,41 @@
+import io
+import json
+
+import pandas as pd
+import pytest
+
+from benchmark.report.build import build_report
+from benchmark.report.figures import grids
+from benchmark.report.findings import analyse
+from benchmark.report.lineup import load_lineup
+from tests.report.made_up import made_up_matrix
+from tests.report.tables import WORDED_FORMS, predictions, prose, run_folder, saved
+
+
+def test_a_collapsed_cell_is_flagged_in_every_format(tmp_path, monkeypatch):
+    monkeypatch.setattr("benchmark.report.figures.canvas.Gallery.add", lambda *_: None)
+    table = predictions(upstreams=["big"], strategies=["LR", "ADA"])
+    healthy = build_report([run_folder(tmp_path / "healthy", table)])
+    assert not healthy.results["collapsed"].any() and "ollapsed" not in prose(healthy)
+
+    table.loc[table["strategy"] == "ADA", "valence_pred"] = 0.5
+    run = run_folder(tmp_path / "run", table, strategies={"ADA": {"options": {"strength": 1}}})
+    report = build_report([run], run)
+    for rows in pd.read_csv(io.StringIO(report.render("csv"))), json.loads(report.render("json"))["results"]:
+        flagged = pd.DataFrame(rows).query("collapsed")
+        assert flagged[["strategy", "attribute"]].to_numpy().tolist() == [["ADA", "valence"]]
+    for form in WORDED_FORMS:
+        assert "barely vary in 1 cell, of big / ADA on danish" in prose(report, form)
+        assert prose(report, form).count(".000!") == (form != "json")
+    assert ".000!" in (run / "report.html").read_text("utf-8") and "try a lower" in prose(report)
+
+
+@pytest.mark.parametrize("attribute", ["emotion", "naturalness"])
+def test_a_heat_map_flags_only_the_collapsed_square(attribute, tmp_path):
+    table = made_up_matrix(["a", "b"], [("big", "L")])
+    table.loc[(table["source"] == "a") & (table["corpus"] == "b"), "emotion_pred"] = "anger"
+    figure = grids.matrix(analyse(load_lineup([saved(table, tmp_path / "own.csv")]), None), attribute)
+    flagged = [
+        (text.get_text(), text.get_position()) for text in figure.axes[0].texts if "!" in text.get_text()
+    ]
+    assert flagged == ([(".25!", (1.5, 0.5))] if attribute == "emotion" else [])
