@@ -1,8 +1,8 @@
 """Whether fine-tuning survives 24 layers, with its warm-up and clipping and without, on a little real speech.
 
-python -m perf.deep_finetuning [CHECKPOINT]
+python -m perf.deep_finetuning whisper|wav2vec2
 
-With no checkpoint, the model is wav2vec2-base-960h with each of its 12 trained blocks twice in a row.
+The model is whisper-small or wav2vec2-base-960h, with each of its 12 trained blocks twice in a row.
 """
 
 import copy
@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import torch
-from transformers import AutoFeatureExtractor, Wav2Vec2Model
+from transformers import AutoFeatureExtractor, AutoModel
 
 from benchmark import ATTRIBUTES, UserError
 from benchmark.audio.clip import Clip
@@ -22,20 +22,20 @@ from benchmark.finetune.loop import finetune
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.support.device import choose_device, fast_bf16
 from benchmark_upstreams.wav2vec2 import Wav2Vec2
+from benchmark_upstreams.whisper import Whisper
 from perf.real_speech import corpus_table
 
-BASE = "facebook/wav2vec2-base-960h"
+CHECKPOINTS = {"whisper": "openai/whisper-small", "wav2vec2": "facebook/wav2vec2-base-960h"}
 SETTINGS = FinetuneSettings(epochs=4, batch_size=8, keep_layers=24)
 VARIANTS = {"default": {}, "no warm-up or clipping": {"warm_up": 0.0, "max_gradient_norm": 0.0}}
 
 
-def save_doubled(folder: Path) -> str:
-    model = Wav2Vec2Model.from_pretrained(BASE)
+def save_doubled(family: str, folder: Path) -> None:
+    model = AutoModel.from_pretrained(CHECKPOINTS[family])
     blocks = [copy.deepcopy(block) for block in model.encoder.layers for _ in range(2)]
     model.encoder.layers, model.config.num_hidden_layers = torch.nn.ModuleList(blocks), len(blocks)
     model.save_pretrained(folder)
-    AutoFeatureExtractor.from_pretrained(BASE).save_pretrained(folder)
-    return str(folder)
+    AutoFeatureExtractor.from_pretrained(CHECKPOINTS[family]).save_pretrained(folder)
 
 
 def english(split: str, count: int) -> tuple[list[Clip], np.ndarray]:
@@ -46,16 +46,16 @@ def english(split: str, count: int) -> tuple[list[Clip], np.ndarray]:
     return clips, (table[list(ATTRIBUTES)].to_numpy(float) - 1) / 4
 
 
-def main(checkpoint: str | None) -> None:
+def main(family: str) -> None:
     device, train, dev = choose_device("auto"), english("train", 80), english("dev", 40)
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        checkpoint = checkpoint or save_doubled(folder / "model")
+        save_doubled(family, checkpoint := folder / "model")
         for name, changes in VARIANTS.items():
             print(name, flush=True)
             try:
                 history = finetune(
-                    Wav2Vec2(checkpoint),
+                    Whisper(str(checkpoint), pad=False) if family == "whisper" else Wav2Vec2(str(checkpoint)),
                     *train,
                     *dev,
                     SETTINGS.model_copy(update=changes),
@@ -71,4 +71,4 @@ def main(checkpoint: str | None) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if len(sys.argv) > 1 else None)
+    main(sys.argv[1] if len(sys.argv) > 1 else "whisper")
