@@ -80,7 +80,7 @@ class Task:
     train: Labelled
     dev: Labelled
     target: Features | None = None  # given if the downstream `adapts`
-    augmented: tuple[Labelled, ...] = ()  # the first `augmented_clips` of train, per augmentation
+    augmented: tuple[Labelled, ...] = ()  # a sample of train, per augmentation
     bf16: bool = False  # the user allows it, and the device is fast at it
     progress: Callable[[float], None] = lambda fraction_done: None
     history: list[dict[str, Any]] = field(default_factory=list)
@@ -89,6 +89,7 @@ class Task:
     shots: Labelled | None = None
     shot_rows: Tensor | None = None  # (shots,) their positions in `target`, if that is given
     shots_in_train: int = 0  # for any other downstream, they are the last so many clips of `train`
+    target_speakers: Tensor | None = None  # (target clips,), numbered as in `Labelled`
 
     @property
     def source_clips(self) -> int:
@@ -161,6 +162,10 @@ class Downstream:
     def remark(self) -> str:
         """What a reader of the leaderboard must know about the method, as a sentence for its legend."""
         return ""
+
+    def clips_to_augment(self, train: int, has_target: bool) -> int:
+        """How many of these training clips each augmentation is applied to."""
+        return self.augmented_clips
 
     def validate(self, layers: int) -> None:
         """Raise a UserError if the options don't suit an upstream with this many layers."""

@@ -27,6 +27,7 @@ from benchmark.plugins.plugin import Plugin
 from benchmark.plugins.registry import Kind, is_file
 from benchmark.recipe.load import with_folders
 from benchmark.recipe.schema import PrecisionChoice
+from benchmark.runs.migration import current_options
 from benchmark.support.device import choose_device
 from benchmark.support.errors import UserError
 from benchmark.support.files import Paths, as_paths, read_versioned
@@ -148,7 +149,7 @@ def _plugin(kind: Kind, about: dict[str, Any], folder: Path, trust_code: bool) -
         if not trust_code:
             raise UserError(f"{folder} would run its own code, {name}. Read it, then pass --trust-code.")
         name = f"{folder}/{name}"
-    options = with_folders({**about["options"], **about["files"]}, [folder.absolute()])
+    options = with_folders({**current_options(name, about["options"]), **about["files"]}, [folder.absolute()])
     plugin = Plugin.resolve(kind, name, options, str(folder / DESCRIPTION))
     # We can't know what another's plugin does with the files that it is handed.
     reads_files = not plugin.built_in and (loads_itself(plugin) or plugin.paths())

@@ -18,6 +18,7 @@ from benchmark.plan.models import Model
 from benchmark.plugins.options import with_paths
 from benchmark.plugins.plugin import Plugin
 from benchmark.plugins.registry import Kind, is_file
+from benchmark.runs.migration import current_options
 from benchmark.runs.record import PluginRecord
 from benchmark.store.entries import Store
 from benchmark.support.errors import Damaged, UserError, describe
@@ -87,7 +88,7 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
 
 def _as_in_the_run(kind: Kind, name: str, recorded: PluginRecord, store: Store) -> Plugin:
     """Refuses a plugin that has changed. Ours may: each release predicts the same from earlier weights."""
-    plugin = Plugin.resolve(kind, name, recorded.options or {}, name)
+    plugin = Plugin.resolve(kind, name, current_options(name, recorded.options or {}), name)
     plugin = replace(plugin, variant=recorded.variant)
     if plugin.built_in:
         return plugin

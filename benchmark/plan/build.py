@@ -113,9 +113,9 @@ class _Planner:
                 f"targets.{corpus} has no clips to adapt on, which {strategy.name} needs. "
                 "Mark some rows `adapt` in its `split` column, or name a folder of audio under `adapt`."
             )
-        augmented = _augmented(source, downstream)
+        augmented = _augmented(trial, downstream)
         data: list[Rows] = [source.train, source.dev, *augmented, *([target] if target else [])]
-        speakers = source.train.speakers.tobytes(), source.dev.speakers.tobytes()
+        speakers = [rows.speakers.tobytes() for rows in (source.train, source.dev, target) if rows]
         method = strategy.plugin.key(), versions.TRAINING
         key = digest(extraction.folder, method, [rows.key for rows in data], *speakers)
         heads, shots = [digest(key, seed) for seed in self.seeds], self._shots(strategy, trial)
@@ -193,8 +193,9 @@ def _by_source(trials: list[Trial]) -> dict[Source, list[Trial]]:
     return grouped(trials, lambda trial: trial.source)
 
 
-def _augmented(source: Source, downstream: Downstream) -> tuple[SourceRows, ...]:
-    return tuple(source.augmented(each, downstream.augmented_clips) for each in downstream.augmentations)
+def _augmented(trial: Trial, downstream: Downstream) -> tuple[SourceRows, ...]:
+    count = downstream.clips_to_augment(len(trial.source.train.clips), trial.adapt is not None)
+    return tuple(trial.source.augmented(each, count) for each in downstream.augmentations if count)
 
 
 def _layers_read(strategies: list[Strategy], trials: list[Trial]) -> Layers:
@@ -211,7 +212,7 @@ def _is_large(strategies: list[Strategy], trials: list[Trial]) -> bool:
     for trial in trials:
         needed |= {trial.source.train, trial.source.dev, trial.test}
         for strategy in strategies:
-            needed.update(_augmented(trial.source, strategy.downstream))
+            needed.update(_augmented(trial, strategy.downstream))
             if trial.adapt and strategy.uses_target:
                 needed.add(trial.adapt)
     return len({key for rows in needed for key in rows.keys.tolist()}) > KEEP_ALL_LAYERS_UP_TO_CLIPS

@@ -44,6 +44,24 @@ class Rows:
         return np.sort(np.argsort(self.keys, kind="stable")[:count])
 
 
+@dataclass(frozen=True, eq=False)
+class TargetRows(Rows):
+    """Clips to adapt on."""
+
+    speakers: np.ndarray
+
+    @classmethod
+    def of(cls, split: Split) -> "TargetRows":
+        return cls(split.clips, speaker_numbers(split))
+
+
+def speaker_numbers(split: Split) -> np.ndarray:
+    """A clip of an unknown speaker gets a number of its own."""
+    speakers, known = split.table["speaker"].factorize()
+    speakers[speakers < 0] = len(known) + np.arange((speakers < 0).sum())
+    return np.asarray(speakers)
+
+
 def in_content_order(split: Split) -> Split:
     """Batches, and so results, follow the order of the clips. Neither rows nor names may decide it."""
     table = split.table.reset_index(drop=True).assign(**{_CONTENT: [clip.digest for clip in split.clips]})

@@ -13,7 +13,7 @@ from benchmark.contracts.channel import Channel
 from benchmark.contracts.downstream import Features, Labelled
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.experiments import Split
-from benchmark.plan.rows import Rows, in_content_order
+from benchmark.plan.rows import Rows, in_content_order, speaker_numbers
 from benchmark.support.hashing import digest
 
 
@@ -30,8 +30,7 @@ class SourceRows(Rows):
 
     @classmethod
     def in_given_order(cls, split: Split, space: LabelSpace) -> Self:
-        speakers, known = split.table["speaker"].factorize()
-        speakers[speakers < 0] = len(known) + np.arange((speakers < 0).sum())
+        speakers = speaker_numbers(split)
         return cls(split.clips, space, label_columns(split, space), speakers, np.zeros_like(speakers))
 
     @classmethod

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.corpora.experiments import Domain, Experiment, Split, Study
-from benchmark.plan.rows import Rows, in_content_order
+from benchmark.plan.rows import Rows, TargetRows, in_content_order
 from benchmark.plan.shots import ShotPool
 from benchmark.plan.sources import Source, SourceRows
 from benchmark.plan.systems import Strategy
@@ -16,7 +16,7 @@ from benchmark.plan.systems import Strategy
 class Trial:
     experiment: Experiment
     source: Source
-    adapt: Rows | None
+    adapt: TargetRows | None
     test: Rows
     scored_on: Split  # in the order of `test`. It is for the scorer, and no step refers to it
     shot_pool: Callable[[], ShotPool | None]  # in the order of `adapt`, and made only if a strategy has shots
@@ -39,6 +39,7 @@ class Trial:
 def trials_of(study: Study) -> list[Trial]:
     ordered = cache(in_content_order)
     rows = cache(lambda split: Rows(ordered(split).clips))
+    target = cache(lambda split: TargetRows.of(ordered(split)))
     labelled = cache(lambda split: SourceRows.of(split, study.space))
 
     @cache
@@ -58,7 +59,7 @@ def trials_of(study: Study) -> list[Trial]:
         Trial(
             experiment,
             source(_source_name(experiment), experiment.domains),
-            rows(experiment.adapt) if experiment.adapt else None,
+            target(experiment.adapt) if experiment.adapt else None,
             rows(experiment.test),
             ordered(experiment.test),
             partial(shot_pool, experiment.adapt, experiment.shot_pool),

@@ -106,3 +106,8 @@ def _most_tuned_layers(record: Record, upstream: str) -> int | None:
     default = _WAV2VEC2_TUNED_BLOCKS if record.upstreams[upstream].upstream == "wav2vec2" else None
     blocks = _finetuning(record, upstream).get("keep_layers") or default
     return blocks + 1 if blocks else None
+
+
+def current_options(plugin: str, stored: dict[str, Any]) -> dict[str, Any]:
+    """Without those that the plugin has lost. They decided only how its stored weights were trained."""
+    return {name: value for name, value in stored.items() if (plugin, name) != ("auto", "epochs")}

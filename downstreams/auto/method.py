@@ -1,67 +1,101 @@
 """The recommended method: it needs no target labels and has nothing to tune."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import groupby, product
 
 import torch
 from torch import Tensor
 
-from benchmark import Channel, Features, Labelled, Task, Weights
+from benchmark import Channel, Features, LabelSpace, Scale, Task, Weights, load_space, save_space
 
-from .._shared.head import Count
+from .._shared.linear import sharpness
 from .._shared.method import Method
-from ..regressor import Regressor
-from .experts import aligned, fit_experts, predict_experts, training_rows
-
-HEAD_UNITS = 256
-HEAD_SHARE = 1 / 3  # of the prediction
-
-
-def as_features(x: Tensor) -> Features:
-    return Features(len(x), 1, x.shape[1], lambda statistic, layer: x.clone())
+from .experts import Expert, fit_expert, view_of
+from .lessons import Lesson, lessons_of
+from .panel import Panel, Shots, adapt_classes, adapt_ratings
+from .stored import predict_linear, save_linear, with_stored_head
+from .typical import save_typical, towards_typical
 
 
 @dataclass
 class Auto(Method):
-    """Ridge regressions on every layer and a small regressor on the best, aligned and augmented."""
+    """Ridge regressions on the best layers, taught again by their own guesses about the target."""
 
-    version = 1
+    version = 2
+    deterministic = True
     trains_on_dev = True
     adapts = True
     needs_target = False
+    takes_shots = True
     augmentations = (
         Channel("benchmark_downstreams.auto.augment:coloured_noise"),
         Channel("benchmark_downstreams.auto.augment:random_room"),
     )
 
-    epochs: Count = 15
+    def clips_to_augment(self, train: int, has_target: bool) -> int:
+        return min(max(train // 20, 200), self.augmented_clips) if has_target else 0
 
     def fit_seeds(self, task: Task, seeds: Sequence[int]) -> Iterator[Weights]:
-        experts = fit_experts(replace(task, progress=lambda done: task.progress(done / 2)), seeds)
-        x = training_rows(task, int(experts["layer_weights"].argmax()))[1]
-        parts = (task.train, task.dev, *task.augmented)
-        rows = Labelled(
-            as_features(x),
-            torch.cat([p.labels for p in parts]),
-            torch.cat([p.speakers for p in parts]),
-            torch.cat([p.domains for p in parts]),
-        )
-        dev = slice(len(task.train.labels), len(task.train.labels) + len(task.dev.labels))
-        # The head trains on dev too, so its dev scores are not held out, and are not reported.
-        inner = Task(
-            rows,
-            replace(task.dev, features=as_features(x[dev])),
-            bf16=task.bf16,
-            space=task.space,
-            progress=lambda done: task.progress((1 + done) / 2),
-        )
-        for head in Regressor(units=HEAD_UNITS, epochs=self.epochs).fit_seeds(inner, seeds):
-            task.history.extend(row for row in inner.history if row["metric"] == "task_loss")
-            inner.history.clear()
-            yield experts | {f"head.{name}": tensor for name, tensor in head.items()}
+        labels = Scale.of_labels(torch.cat([task.train.labels, task.dev.labels]), task.space)
+        lessons, features = lessons_of(task, labels), task.train.features
+        experts: list[list[Expert]] = [[] for _ in lessons]
+        for layer, statistic in product(range(features.layers), range(2)):
+            readers = [index for index, lesson in enumerate(lessons) if _reads(lesson, statistic, features)]
+            if readers:
+                view, source = view_of(task, statistic, layer)
+                for index in readers:
+                    experts[index].append(fit_expert(view, source, lessons[index], bool(task.target)))
+            task.progress((2 * layer + statistic + 1) / (2 * features.layers + 1))
+
+        weights, panels = save_space(task.space) | labels.save("labels"), []
+        weights["gain"] = torch.ones_like(labels.mean)
+        for number, (lesson, own) in enumerate(zip(lessons, experts, strict=True)):
+            panel, shots = Panel.of(own, lesson), _shots(task, labels, lesson)
+            _record(task, seeds, lesson, own, panel)
+            if lesson.of_classes:
+                panels.append(adapt_classes(panel, lesson, task, shots))
+                if task.target:
+                    weights["gain"] *= _sharpness(task.space, lesson, panel)
+            else:
+                panels.append(adapt_ratings(panel, lesson, task, shots))
+                weights |= save_typical(number, lesson, panel.held_out)
+        weights |= save_linear(features, task.space.width, lessons, panels)
+        task.progress(1.0)
+        for _ in seeds:
+            yield weights
 
     def predict(self, weights: Weights, features: Features) -> Tensor:
-        head = {name.removeprefix("head."): w for name, w in weights.items() if name.startswith("head.")}
-        x = aligned(weights, features, int(weights["layer_weights"].argmax()))
-        by_head = Regressor(units=HEAD_UNITS).predict(head, as_features(x))
-        return predict_experts(weights, features).lerp(by_head, HEAD_SHARE)
+        outputs = towards_typical(weights, predict_linear(weights, features))
+        predictions = Scale.load(weights, "labels").to_labels(outputs, load_space(weights))
+        return with_stored_head(weights, features, predictions)
+
+
+def _reads(lesson: Lesson, statistic: int, features: Features) -> bool:
+    """A deep model's deviations tell classes apart within a corpus, and mislead in the next."""
+    return statistic == 0 or not lesson.of_classes or features.layers == 1
+
+
+def _shots(task: Task, scale: Scale, lesson: Lesson) -> Shots:
+    if task.shots is None or task.shot_rows is None:
+        return Shots(lesson.columns[:0], lesson.labels[:0])
+    labels = scale.apply(task.shots.labels)[:, lesson.columns]
+    known = labels.sum(1) > 0 if lesson.of_classes else ~labels.isnan().any(1)
+    return Shots(task.shot_rows[known], labels[known])
+
+
+def _sharpness(space: LabelSpace, lesson: Lesson, panel: Panel) -> Tensor:
+    scores, members = lesson.labels.new_zeros(2, len(panel.held_out), space.width)
+    scores[:, lesson.columns], members[:, lesson.columns] = panel.held_out, lesson.labels[lesson.scored]
+    return sharpness(space, scores, members)
+
+
+def _record(task: Task, seeds: Sequence[int], lesson: Lesson, experts: list[Expert], panel: Panel) -> None:
+    """Each layer's better statistic stands for it."""
+    places = [-1] if lesson.of_classes else lesson.columns.tolist()
+    for layer, own in groupby(experts, lambda expert: expert.view.layer):
+        best = max(own, key=lambda expert: float(expert.scores.mean()))
+        figures = {"layer_weight": panel.vote_of(layer), "shift_share": best.view.share}
+        for seed, (place, score) in product(seeds, zip(places, best.scores.tolist(), strict=True)):
+            dev = {f"dev_{task.space.metrics[place]}": score}
+            task.record(seed, task.space.scored[place], epoch=None, layer=layer, **dev, **figures)

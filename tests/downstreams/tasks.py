@@ -22,7 +22,7 @@ MIXED = LabelSpace(("naturalness", "valence"), ("anger", "neutral", "sadness"))
 
 
 def small(kind, **options):
-    quick = {"units": 32, "epochs": 2} if issubclass(kind, Head) else {"epochs": 2} if kind is Auto else {}
+    quick = {"units": 32, "epochs": 2} if issubclass(kind, Head) else {}
     return kind(**quick | options)
 
 

@@ -39,7 +39,7 @@ def test_a_seed_does_not_depend_on_the_others_or_on_global_state(kind):
     torch.manual_seed(99)
     alone = small(kind).fit(task, 1)
     assert save(alone) == save(together[1])
-    assert (save(alone) != save(together[0])) == (kind.__name__ != "Ridge")
+    assert (save(alone) != save(together[0])) == (not kind.deterministic)
 
 
 @every_method

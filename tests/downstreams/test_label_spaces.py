@@ -40,7 +40,7 @@ def test_it_survives_a_split_with_no_classes(kind, unlabelled):
     assert small(kind).predict(small(kind).fit(task, 0), test.features).isfinite().all()
 
 
-@pytest.mark.parametrize("kind", [Regressor, Ridge, Auto])
+@pytest.mark.parametrize("kind", [Regressor, Ridge])
 def test_classes_and_their_domains_weigh_alike(kind):
     """Where features say nothing, the prediction is the weighted share of each class."""
     groups = [(0, 0, 0, 120), (0, 1, 1, 20), (1, 0, 0, 10), (1, 0, 1, 10)]  # class, domain, feature, clips
@@ -48,7 +48,7 @@ def test_classes_and_their_domains_weigh_alike(kind):
     features = Features(160, 1, 8, lambda *at: x[:, None].float().repeat(1, 8))
     clips = Labelled(features, torch.eye(2)[classes], torch.arange(160) % 7, domains)
     task = replace(make_task()[0], train=clips, dev=clips, target=None, space=LabelSpace((), ("a", "b")))
-    method = trained(kind, epochs=20) if kind is not Ridge else Ridge()
+    method = trained(kind, epochs=20) if kind is Regressor else kind()
     predicted = method.predict(method.fit(task, 0), features)
     assert (predicted - 0.5).abs().max() < 0.12
 
@@ -57,7 +57,7 @@ def test_classes_and_their_domains_weigh_alike(kind):
 @pytest.mark.parametrize("apart", [0.15, 0.6])
 def test_ridge_is_about_as_sure_as_it_is_right(kind, apart):
     task, test = make_task(400, space=CLASSES, apart=apart)
-    method = small(kind, **({"epochs": 10} if kind is Auto else {}))
+    method = kind()
     predicted = method.predict(method.fit(task, 0), test.features)
     right = (predicted.argmax(1) == test.labels.argmax(1)).float().mean()
     assert predicted.amax(1).mean().item() == pytest.approx(right.item(), abs=0.1)

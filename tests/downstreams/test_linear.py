@@ -3,8 +3,6 @@ import pytest
 import torch
 
 from benchmark_downstreams._shared.linear import fit_ridge
-from benchmark_downstreams.auto.augment import coloured_noise, random_room
-from benchmark_downstreams.auto.experts import PENALTY, held_out
 from benchmark_downstreams.ridge import Ridge
 from tests.downstreams.tasks import make_task
 
@@ -39,24 +37,3 @@ def test_the_plugin_is_ridge_on_standardised_features():
     method = Ridge(penalty=0.5)
     predicted = method.predict(method.fit(task, 0), test.features)
     np.testing.assert_allclose(predicted, new @ model[:-1] + model[-1], atol=1e-5)
-
-
-def test_a_speaker_is_held_out_with_their_augmented_copies():
-    rng = np.random.default_rng(0)
-    x, y, speakers = rng.normal(size=(60, 5)), rng.normal(size=(60, 3)), np.arange(60) % 4
-    x32, y32 = torch.tensor(x).float(), torch.tensor(y).float()
-    predicted = held_out(
-        lambda rows: fit_ridge(x32, y32, [PENALTY], rows.float())[0], x32, y32, torch.tensor(speakers), 40
-    )
-    model = least_squares(x[speakers != 1], y[speakers != 1, 0], PENALTY, np.ones(45))
-    np.testing.assert_allclose(predicted[1::4, 0], x[1:40:4] @ model[:-1] + model[-1], atol=1e-5)
-
-
-@pytest.mark.parametrize("augment", [coloured_noise, random_room])
-@pytest.mark.parametrize("samples", [1, 401, 16_000])
-def test_an_augmentation_is_seeded_and_keeps_the_length_and_silence(augment, samples):
-    wave = np.random.default_rng(0).normal(0, 0.1, samples).astype(np.float32)
-    first, again, other = (augment(wave, np.random.default_rng(seed)) for seed in (1, 1, 2))
-    assert first.shape == wave.shape and first.dtype == np.float32
-    assert np.array_equal(first, again) and not np.array_equal(first, other)
-    assert not augment(0 * wave, np.random.default_rng(0)).any()

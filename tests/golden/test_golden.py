@@ -34,7 +34,7 @@ from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.support.seeding import seed_all
 from benchmark_downstreams import dal
 from benchmark_downstreams._shared import layers
-from benchmark_downstreams.auto import experts
+from benchmark_downstreams.auto import experts, panel, typical
 from tests.tiny import FAMILIES, tiny_checkpoint
 from tests.toy import PREDICTED, edit_table, toy_recipe
 from tests.toy_plugins import Toy
@@ -164,7 +164,12 @@ def small_task():
 def at_scale(name, method):
     """The settings that act only on more clips, or odder ones, than a quick test has."""
     if name == "auto":
-        return [experts.ENOUGH_HELD_OUT, experts.FOLDS, experts.MAX_GAIN]
+        return [
+            experts.LEAST_PENALTY,
+            panel.MAX_GAIN,
+            typical.MOST_CLIPS,
+            method.clips_to_augment(10_000, True),
+        ]
     found = [layers.MIXING_CLIPS, *([dal.CALIBRATION_CLIPS] if name == "dal" else [])]
     for schedule in map(method.schedule, (1_000, 100_000)) if name != "ridge" else ():
         found += [schedule.batch_size, schedule.learning_rate * 1000]
@@ -174,7 +179,7 @@ def at_scale(name, method):
 @pytest.mark.parametrize("name", sorted(registry.installed("downstream")))
 def test_a_downstream(name):
     plugin, (task, test), outputs = registry.load("downstream", name), small_task(), []
-    small = {"ridge": {}, "auto": {"epochs": 4}}.get(name, {"epochs": 4, "units": 16})
+    small = {"ridge": {}, "auto": {}}.get(name, {"epochs": 4, "units": 16})
     changes = {
         "ridge": [{"layer": "auto"}, {"layer": "weighted"}],
         **{method: [{"align": "measured"}] for method in ("ada", "dal")},
@@ -224,7 +229,7 @@ def outputs_in(space, method):
 @pytest.mark.parametrize("name", sorted(registry.installed("downstream")))
 def test_a_downstream_in_another_space(name, space):
     plugin = registry.load("downstream", name)
-    variants = {"ridge": [{"layer": "auto"}, {"layer": "weighted"}], "auto": [{"epochs": 4}]}
+    variants = {"ridge": [{"layer": "auto"}, {"layer": "weighted"}], "auto": [{}]}
     outputs = [
         outputs_in(SPACES[space], plugin(**options))
         for options in variants.get(name, [{"epochs": 4, "units": 16}])

@@ -155,7 +155,7 @@ def test_a_downstream_is_given_each_split_and_augmentation_as_it_is(recipe, monk
 
 def test_auto_hears_every_training_clip_again_in_two_other_ways(recipe, monkeypatch):
     tasks = tasks_given_to(Auto, monkeypatch)
-    run(recipe, {"strategies": ["AUTO"], "heads.epochs": 1})
+    run(recipe, {"strategies": ["AUTO"]})
     heard = np.concatenate([part.features.mean() for part in (tasks[-1].train, *tasks[-1].augmented)])
     assert len(heard) == 3 * 32
     assert pdist(heard).min() > 1e-3

@@ -94,7 +94,7 @@ def key_of(figure):
 
 
 def test_no_figure_goes_untested(figures):
-    kinds = {name.partition("-")[0] for name in figures}
+    kinds = {name.partition("-")[0] for name, figure in figures.items() if figure}
     assert kinds == {name.split("_")[2] for name in globals() if name.startswith("test_the_")}
 
 

@@ -13,7 +13,7 @@ from benchmark.features.predict import HEAD_WEIGHTS, fit_heads, predict
 from benchmark.features.probes import save_head_probe
 from benchmark.plan import variants
 from benchmark.plan.extraction import Extraction
-from benchmark.plan.rows import Rows
+from benchmark.plan.rows import Rows, TargetRows
 from benchmark.plan.shots import Shots
 from benchmark.plan.sources import SourceRows
 from benchmark.plan.steps.step import Machine, Progress, Step
@@ -33,7 +33,7 @@ class Train(Step):
     seeds: tuple[int, ...]
     train: SourceRows
     dev: SourceRows
-    target: Rows | None
+    target: TargetRows | None
     augmented: tuple[SourceRows, ...]
     shots: dict[int, Shots]  # by seed; empty if the strategy has none
     system: str  # a hash of all that decides the heads but their seeds
@@ -59,6 +59,9 @@ class Train(Step):
             machine.bf16,
             progress,
             space=self.train.space,
+            target_speakers=torch.tensor(self.target.speakers, device=machine.device)
+            if self.target
+            else None,
         )
         downstream = self.downstream.build()
         downstream.validate(task.train.features.layers)

@@ -141,12 +141,13 @@ class _DownstreamTrial:
                 Features.of(pooled[rows] + shift, device), ratings.to(device), speakers.to(device)
             )
 
-        augmented = slice(min(120, method.augmented_clips))
+        copies = min(120, method.clips_to_augment(120, with_target))
+        augmentations = method.augmentations if copies else ()
         task = Task(
             train=source(slice(120)),
             dev=source(slice(120, 160)),
             target=Features.of(pooled[160:200] + 0.05, device) if method.adapts and with_target else None,
-            augmented=tuple(source(augmented, 0.1 * (n + 1)) for n in range(len(method.augmentations))),
+            augmented=tuple(source(slice(copies), 0.1 * (n + 1)) for n in range(len(augmentations))),
             space=space,
         )
         fitted = list(method.fit_seeds(task, seeds))

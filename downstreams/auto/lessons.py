@@ -1,0 +1,107 @@
+"""What `auto` learns from the source: the classes, and the attributes, each with its own clips' weights."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from benchmark import LabelSpace, Scale, Task, class_balance
+
+FOLDS = 4
+SPEAKER_CENTRING = 0.5  # all of it would leave nothing to learn from a speaker who shows one emotion
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Label columns that are known for the same clips. The rows are train, dev, then the augmented copies."""
+
+    columns: Tensor
+    of_classes: bool
+    labels: Tensor  # standardised ratings, or ones and zeros
+    weight: Tensor  # 0 for a clip that lacks these labels
+    scored: Tensor  # the clips, not copies, whose labels are their own
+    copies: Tensor  # 0 for train and dev, then 1, 2, ... for each augmentation
+    domains: Tensor  # each copy of a corpus is one
+    speakers: Tensor  # and so is each copy of a speaker
+    folds: Tensor
+
+    @property
+    def mean(self) -> Tensor:
+        return self.mean_of(self.labels)
+
+    @property
+    def corpora(self) -> int:
+        return len(self.domains[self.scored].unique())
+
+    def mean_of(self, values: Tensor) -> Tensor:
+        weight = self.weight * self.scored
+        return weight @ values / weight.sum()
+
+    def centred(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Less each domain's mean; and that, less a part of each speaker's, which is what is learned from."""
+        values = values - group_means(values, self.domains, self.weight)
+        return values, values - SPEAKER_CENTRING * group_means(values, self.speakers, self.weight)
+
+
+def group_means(values: Tensor, groups: Tensor, weight: Tensor) -> Tensor:
+    """For each row, the weighted mean of its group."""
+    count = int(groups.max()) + 1
+    sums = values.new_zeros(count, values.shape[1]).index_add_(0, groups, values * weight[:, None])
+    totals = weight.new_zeros(count).index_add_(0, groups, weight)
+    return (sums / totals.clamp(min=1e-12)[:, None])[groups]
+
+
+def lessons_of(task: Task, scale: Scale) -> list[Lesson]:
+    """One for the classes that have a clip, and one for the attributes that the same clips are rated for."""
+    space, parts = task.space, (task.train, task.dev, *task.augmented)
+    labels = scale.apply(torch.cat([part.labels for part in parts]))
+    copies = torch.cat([torch.full_like(part.speakers, max(i - 1, 0)) for i, part in enumerate(parts)])
+    corpora = torch.cat([part.domains for part in parts])
+    # Dev numbers its speakers afresh; negative numbers keep them apart from those of train.
+    people = torch.cat([-1 - part.speakers if i == 1 else part.speakers for i, part in enumerate(parts)])
+    domains, speakers = _numbered(corpora, copies), _numbered(corpora, people, copies)
+    balance = torch.cat(
+        [class_balance(space, labels[copies == c], corpora[copies == c]) for c in copies.unique()]
+    )
+
+    def lesson(columns: Tensor, of_classes: bool, values: Tensor, weight: Tensor) -> Lesson:
+        scored = (copies == 0) & ~labels[:, columns[0]].isnan()
+        # Whole corpora are the better test of what carries over, if enough remain to learn from.
+        held_out = corpora if len(corpora[scored].unique()) > 2 else people
+        folds = _numbered(held_out) % FOLDS
+        return Lesson(
+            columns, of_classes, values.nan_to_num(), weight, scored, copies, domains, speakers, folds
+        )
+
+    lessons, every = [], torch.arange(space.width, device=labels.device)
+    for columns in _rated_together(labels[:, space.attribute_columns]):
+        own = labels[:, columns]
+        rated, borrowed = ~own[:, 0].isnan(), _class_ratings(space, labels, own)
+        weight = torch.where(rated, 1, balance * ~borrowed[:, 0].isnan())
+        lessons.append(lesson(columns, False, own.where(rated[:, None], borrowed), weight))
+    classes = every[space.class_columns][(labels[:, space.class_columns] > 0).any(0)]
+    if len(classes):
+        lessons.append(lesson(classes, True, labels[:, classes], balance))
+    return lessons
+
+
+def _numbered(*keys: Tensor) -> Tensor:
+    numbers = torch.zeros_like(keys[0])
+    for key in keys:
+        numbers = (numbers * len(key) + key.unique(return_inverse=True)[1]).unique(return_inverse=True)[1]
+    return numbers
+
+
+def _rated_together(ratings: Tensor) -> list[Tensor]:
+    rated = ~ratings.isnan().T
+    by_clips: dict[bytes, list[int]] = {}
+    for column in rated.any(1).nonzero().flatten().tolist():
+        by_clips.setdefault(rated[column].cpu().numpy().tobytes(), []).append(column)
+    return [torch.tensor(columns, device=ratings.device) for columns in by_clips.values()]
+
+
+def _class_ratings(space: LabelSpace, labels: Tensor, ratings: Tensor) -> Tensor:
+    """Each clip's class's mean ratings, which stand in for its own. NaN if there are none."""
+    members = labels[:, space.class_columns].nan_to_num()
+    sums, counts = members.T @ ratings.nan_to_num(), members.T @ (~ratings.isnan()).float()
+    return (members @ sums) / (members @ counts)

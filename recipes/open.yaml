@@ -1,0 +1,9 @@
+description: "The open benchmark: five corpora that need no licence, four classes, three protocols."
+corpora: [emodb, ravdess, nemo, tess, emotale]
+classes: [anger, happiness, neutral, sadness]
+upstreams:
+  - {name: wav2vec2-base, upstream: wav2vec2, checkpoint: facebook/wav2vec2-base-960h}
+  - {name: whisper-small, upstream: whisper, checkpoint: openai/whisper-small, pad: false}
+  - fbank
+strategies: [L, AUTO]
+seeds: [0, 1, 2]

@@ -1,0 +1,9 @@
+description: The paper's four strategies beside AUTO on the open corpora, leaving one out, on a laptop.
+corpora: [emodb, ravdess, nemo, tess, emotale]
+classes: [anger, happiness, neutral, sadness]
+protocols: [leave-one-out]
+upstreams:
+  - {name: whisper-tiny, upstream: whisper, checkpoint: openai/whisper-tiny, pad: false}
+strategies: [L, LR, ADA, DAL, AUTO]
+finetune: {epochs: 2}
+seeds: [0, 1, 2]
