@@ -88,3 +88,14 @@ def test_an_edited_plugin_is_not_paired_with_stored_weights():
     replace_in("plugins.py", "softmax(1)", "mul(2).softmax(1)")
     with pytest.raises(benchmark.UserError, match="was edited after the run"):
         benchmark.export_model("runs/models", "new", upstream="Mine", strategy="Nearest")
+
+
+@pytest.mark.parametrize(("run", "strategy"), [("methods", "ADA"), ("auto", "AUTO"), ("methods", "ridge")])
+def test_a_method_that_has_changed_does_not_share_a_column_with_its_old_self(run, strategy):
+    only = {"upstreams": ["fbank"], "strategies": [strategy], "seeds": [0, 1], "heads": None}
+    benchmark.run(f"{run}.yaml", overrides=only, out="today")
+    if strategy == "ridge":
+        assert set(benchmark.compare([f"runs/{run}", "today"]).results["upstream"]) == {"wavlm", "fbank"}
+    else:
+        with pytest.raises(benchmark.UserError, match=f"'{strategy}' means different.*`version` is 1"):
+            benchmark.compare([f"runs/{run}", "today"])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from benchmark.report.departures import OPTIONS
 from benchmark.runs.inputs import PAPER_STRATEGIES, Input
 from benchmark.runs.keys import System, Transfer
 from benchmark.runs.record import StrategyRecord
@@ -88,8 +89,15 @@ def _differences(
             chosen.update(record.in_recipe("strategies", system.strategy), record.recipe.get("heads") or {})
     options, others = ours.options or {}, theirs.options or {}
     for key in sorted((chosen & options.keys() & others.keys()) - {"layer"}):
-        found[f"another setting of `{key}`"] = options[key] != others[key]
+        if not (_is_as_published(ours, key) and _is_as_published(theirs, key)):
+            found[f"another setting of `{key}`"] = options[key] != others[key]
     return found
+
+
+def _is_as_published(strategy: StrategyRecord, option: str) -> bool:
+    """The value that the paper's recipes give a method is as much a part of it as its default."""
+    published = OPTIONS.get(strategy.downstream, {})
+    return option in published and published[option] == (strategy.options or {})[option]
 
 
 def other_causes(

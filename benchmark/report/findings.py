@@ -123,7 +123,9 @@ def _baseline_cells(lineup: Lineup, cells: list[Cell]) -> dict[Cell, Cell]:
 def _has_collapsed(lineup: Lineup, cell: Cell) -> bool:
     scored = lineup.sets[cell.corpus]
     _, predictions = scored.of(cell)
-    return has_collapsed(predictions, scored.known_speakers, classes=cell.attribute == EMOTION)
+    # Where speakers are unknown, folds keep recordings whole.
+    groupings = scored.known_speakers, scored.speakers
+    return any(has_collapsed(predictions, groups, classes=cell.attribute == EMOTION) for groups in groupings)
 
 
 def analyse(lineup: Lineup, significance: str | None) -> Findings:

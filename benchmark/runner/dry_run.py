@@ -61,11 +61,8 @@ def _time_needed(systems: Systems, pending: Sequence[Step], machine: Machine) ->
         return []
     absent = [m.name for m in systems.models if m.name in work and not m.is_at_hand(machine.store)]
     if absent:
-        return [
-            plain_text(
-                f"The time can be estimated once `benchmark download RECIPE` has got {listing(absent)}."
-            )
-        ]
+        when = f"when the run starts, or once `benchmark download RECIPE` has got {listing(absent)}"
+        return [plain_text(f"The time can be estimated {when}.")]
     return [plain_text(estimate(work, machine))]
 
 

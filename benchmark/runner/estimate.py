@@ -117,9 +117,8 @@ def _extraction_seconds(
 def _pace(work: Callable[[list[Clip]], object], clips: list[Clip], crop: float, machine: Machine) -> float:
     """Seconds of work for each second of audio, on ever more clips until the timing is long enough."""
     clips, count = sorted(clips, key=lambda clip: clip.seconds), FIRST_CLIPS[machine.device.type]
-    work(
-        [_cropped(clip, crop) for clip in clips[: count // 4]]
-    )  # the first call also prepares weights and kernels
+    # The first call also prepares weights and kernels.
+    work([_cropped(clip, crop) for clip in clips[: count // 4]])
     while True:
         count = min(count, len(clips))
         sample = [_cropped(clips[int((n + 0.5) / count * len(clips))], crop) for n in range(count)]

@@ -132,11 +132,11 @@ def _check_plugins(a: Input, b: Input, ours: Record, theirs: Record) -> None:
 
 
 def _identity(plugin: PluginRecord, *fields: str) -> Facts:
-    """A built-in's `code` is its version, which can't be compared with the hash that release 0.1 gave."""
+    """A built-in's `code` is its version. Release 0.1 gave a hash instead, and had version 1 of each."""
     facts = {field: getattr(plugin, field) for field in fields}
     if plugin.code and plugin.code.startswith("version "):
         return facts | {"version": plugin.code.removeprefix("version ")}
-    return facts | {"code": plugin.code}
+    return facts | {"code": plugin.code, "version": "1" if plugin.code else None}
 
 
 def _check_systems(a: Input, b: Input) -> None:

@@ -17,9 +17,8 @@ def has_collapsed(predictions: np.ndarray, speakers: np.ndarray, classes: bool) 
         values, groups = seed[given], np.unique(speakers[given], return_inverse=True)[1]
         if len(values) - len(np.unique(groups)) < FEWEST_CLIPS:
             continue
-        if (
-            classes
-        ):  # these variances add up to the chance that two of a speaker's clips get different classes
+        if classes:
+            # These variances add up to the chance that two of a speaker's clips get different classes.
             if sum(_variance(values == each, groups) for each in np.unique(values)) < LEAST_DISAGREEMENT:
                 return True
         elif _variance(values, groups) < LEAST_DEVIATION**2:

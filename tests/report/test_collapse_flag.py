@@ -39,3 +39,11 @@ def test_a_heat_map_flags_only_the_collapsed_square(attribute, tmp_path):
         (text.get_text(), text.get_position()) for text in figure.axes[0].texts if "!" in text.get_text()
     ]
     assert flagged == ([(".25!", (1.5, 0.5))] if attribute == "emotion" else [])
+
+
+def test_folds_of_recordings_may_each_collapse_to_a_point_of_their_own(tmp_path):
+    table = predictions(upstreams=["big"], strategies=["ADA"])
+    table["valence_pred"] = table["speaker"].isin(["s0", "s1", "s2"]).map({True: 0.4, False: 0.6})
+    table["speaker"] = "recording:" + table["speaker"]
+    findings = analyse(load_lineup([saved(table, tmp_path / "own.csv")]), None)
+    assert [cell.attribute for cell in findings.collapsed] == ["valence"]

@@ -123,6 +123,14 @@ def test_the_job_script_keeps_paths_and_commands_whole(tmp_path, monkeypatch):
     assert ["-o", f"{home}/cache/slurm-logs/ser-benchmark-%J.out"] in directives
 
 
+def test_logs_may_go_under_the_home_folder(tmp_path, monkeypatch):
+    from benchmark.runner.cluster.slurm import slurm_cluster
+
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    with slurm_cluster(SlurmSettings(**SLURM, log_directory="~/logs"), Store.open()) as cluster:
+        assert f"#SBATCH -o {tmp_path}/home/logs/" in cluster.job_script()
+
+
 @pytest.fixture
 def slurm_jobs(monkeypatch):
     """A worker in this process stands in for the jobs. Gives the list of submissions."""

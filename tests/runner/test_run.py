@@ -187,6 +187,8 @@ def test_the_papers_recipes_complete_for_all_four_families_and_share_their_steps
     results = pd.read_csv("runs/paper/results.csv")
     assert (status, len(results), results["ccc"].notna().sum()) == (0, 216, 216)
     assert len(re.findall(r"\.\d{3}", stdout)) >= 216 and max(map(len, stdout.splitlines())) <= 80
+    adaptation = pd.read_csv("runs/paper/comparisons.csv").query("kind == 'adaptation'")
+    assert len(adaptation) and adaptation["includes"].isna().all()
     status, _, stderr = cli("run", "podcast_to_iemocap", "--data", "data", *options)
     assert status == 0 and "Nothing to compute" in stderr
 

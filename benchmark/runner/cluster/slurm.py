@@ -112,4 +112,4 @@ def _python(settings: SlurmSettings) -> str:
 
 
 def _logs(settings: SlurmSettings, store: Store) -> str:
-    return str(settings.log_directory or store.root.parent / "slurm-logs")
+    return str((settings.log_directory or store.root.parent / "slurm-logs").expanduser())
