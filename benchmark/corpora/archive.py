@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import zlib
 from collections.abc import Iterable
+from importlib.metadata import version
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
@@ -57,8 +58,9 @@ def _blob_id(content: bytes) -> str:
 
 def _receive(url: str, target: Path) -> None:
     columns = BarColumn(20), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
+    headers = {"User-Agent": f"ser-benchmark/{version('ser-benchmark')}"}  # Zenodo refuses unnamed scripts
     try:
-        with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+        with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
             response.raise_for_status()
             size = response.headers.get("Content-Length", "")
             with target.open("wb") as file, Progress(*columns, console=console) as progress:

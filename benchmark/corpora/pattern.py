@@ -29,6 +29,12 @@ class Pattern:
         field = token["field"].strip()
         if field in self.fields:  # as when the speaker names both the folder and the file
             return f"(?P=f{self.fields.index(field)})"
+        beside_star = f"*{token[0]}" in self.text or f"{token[0]}*" in self.text
+        if beside_star and not token["width"] and self.text.count(token[0]) == 1:
+            raise UserError(
+                f"pattern '{self.text}': beside a *, {token[0]} would hold only one character. "
+                f"Put the text that separates them in between, or give its width, as in {{{field}:2}}."
+            )
         self.fields.append(field)
         length = f"{{{token['width']}}}" if token["width"] else "+?"
         return f"(?P<f{len(self.fields) - 1}>[^/]{length})"

@@ -140,11 +140,16 @@ def _texts(table: DataFrame, column: str) -> list[str]:
 
 
 def _classes(table: DataFrame, corpus: Corpus) -> list[str]:
-    names = list(map(cache(class_name), _texts(table, EMOTION)))
-    renamed = {class_name(old): class_name(new) for old, new in corpus.spec.rename.items()}
-    if absent := sorted(renamed.keys() - set(names)):
+    def spelling(text: str) -> str:
+        """`rename: {none: neutral}` must not reach the other cells that give no class."""
+        return class_name(text) or text.lower()
+
+    cells = _texts(table, EMOTION)
+    renamed = {spelling(old): new for old, new in corpus.spec.rename.items()}
+    if absent := sorted(renamed.keys() - set(map(spelling, set(cells)))):
         corpus.notes.append(f"`rename` names classes that no clip has: {listing(absent)}.")
-    return [renamed.get(name, name) for name in names]
+    names = {cell: class_name(renamed.get(spelling(cell), cell)) for cell in set(cells)}
+    return [names[cell] for cell in cells]
 
 
 def _unambiguous(column: str, names: list[str], places: list[str], corpus: Corpus) -> list[str]:

@@ -19,6 +19,7 @@ _HEADER_WITHIN_LINES = 50
 _NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—", "?"})
 NO_SPEAKER = _NO_VALUE | {"unknown"}  # in lower case
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?0?[0-9]{1,2})?")  # Windows writes e-001
+_BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 
 Columns = Mapping[str, Sequence[str]]  # each wanted column, and the other names that it goes by
 
@@ -62,7 +63,7 @@ def number(cell: str) -> float | None:
 
 def plain_name(name: str) -> str:
     """'Start time (s)' and 'start_time' are one name."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name).casefold()
+    return re.sub(r"[\W_]", "", _BRACKETED.sub("", name)).casefold()
 
 
 def _places(header: Sequence[str], columns: Columns) -> dict[str, list[int]]:
@@ -74,7 +75,8 @@ def _places(header: Sequence[str], columns: Columns) -> dict[str, list[int]]:
             wanted = {column}
         found = [place for place, name in enumerate(names) if name in wanted]
         if column != plain_name(column):  # as a recipe spells it: 'V (rater 1)' is not 'V (rater 2)'
-            found = [place for place in found if header[place].strip() == column] or found
+            exact = [place for place in found if header[place].strip() == column]
+            found = exact if exact or _BRACKETED.search(column) else found
         if found:
             places[column] = found
     return places

@@ -38,6 +38,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
         server.requests += 1
+        server.agent = self.headers["User-Agent"]
         self.send_response(server.status)
         self.send_header("Content-Length", str(len(server.body) + server.withheld))
         self.end_headers()
@@ -74,6 +75,7 @@ def test_a_corpus_is_downloaded_once_with_its_terms(cli, server):
     server.body = zipped({f"top-1a2b/{name}": content for name, content in FILES.items()})
     status, _, stderr = cli("download", "emodb", "emodb", "--data", "here")
     assert status == 0 and "Terms: CC0" in stderr and "Burkhardt" in stderr
+    assert server.agent.startswith("ser-benchmark/")
     assert written("here") == {f"emodb/{name}": content for name, content in FILES.items()}
     Path("here/emodb/notes.txt").write_text("mine")
     assert benchmark.download("emodb", data="here") == [Path("here/emodb").resolve()]
@@ -167,5 +169,6 @@ def test_a_run_without_its_open_corpora_names_the_command(tmp_path):
     assert f"benchmark download emodb nemo --data '{tmp_path}/my data'\n" in error
 
 
-def test_the_real_nemo_has_the_digest_of_its_makers_commit(real_corpus):
-    assert content_digest(real_corpus("nemo"), Nemo.archive.tables) == Nemo.archive.digest
+@pytest.mark.parametrize(("name", "archive"), [("emodb", EmoDb.archive), ("nemo", Nemo.archive)])
+def test_a_real_corpus_has_its_digest(real_corpus, name, archive):
+    assert content_digest(real_corpus(name), archive.tables) == archive.digest

@@ -25,6 +25,7 @@ from tests.corpora.trees import write_audio, write_lines
         ("{speaker:2}???{emotion:1}?", "x03a01Fa.wav", None),
         ("{speaker}\\{speaker}_*", "a_b/a_b_1.wav", {"speaker": "a_b"}),
         ("{speaker}/{speaker}_*", "ann/bob_1.wav", None),
+        ("{speaker}/{speaker}*", "ann/ann1.wav", {"speaker": "ann"}),
         ("Take (1)+{speaker}", "take (1)+ann.mp3", {"speaker": "ann"}),
     ],
 )
@@ -50,6 +51,8 @@ def test_a_folder_labelled_by_its_names(tmp_path):
     assert "Left out 1 file" in corpus.notes[0] and corpus.notes[1].endswith("no clip has: q.")
     assert "Did you mean 'speaker'?" in refusal(loaded, **entry, pattern="{speker}_*")
     assert "write a field as" in refusal(loaded, **entry, pattern="{speaker_*")
+    for vague in "{emotion}/{speaker}*", "*{speaker}_?_1":
+        assert "only one character" in refusal(loaded, **entry, pattern=vague)
     assert "No file in" in refusal(loaded, **entry, pattern="{speaker}-*")
     assert "describe a table" in refusal(loaded, **entry, columns={"path": "File"})
 
@@ -90,6 +93,24 @@ targets:
     assert "2 labels outside the scale 0..1" in refusal(loaded, **entry)
     with pytest.raises(ValueError, match="lowest rating"):
         CorpusSpec(corpus="manifest", scale={"arousal": (1, 0)})
+
+
+def test_a_column_is_not_taken_for_one_with_other_brackets(tmp_path):
+    entry = manifest(tmp_path, "path,Rating (arousal)", "a.wav,2", columns={"valence": "Rating (valence)"})
+    assert "no column named 'Rating (valence)'" in refusal(loaded, **entry.model_dump())
+
+
+@pytest.mark.parametrize("header", ["path,speaker", "file,speaker_id"])
+def test_paths_and_speakers_may_give_other_columns_too(tmp_path, header):
+    columns = dict(zip(["recording", "fold"], header.split(","), strict=True))
+    (row,) = loaded(**manifest(tmp_path, header, "a.wav,ann", columns=columns).model_dump()).rows
+    assert (row.id, row.recording, row.speaker, row.fold) == ("a.wav", "a.wav", "ann", "ann")
+
+
+def test_renaming_one_word_for_no_class_leaves_the_others(tmp_path):
+    lines = "path,emotion", "a.wav,None", "b.wav,", "c.wav,unknown"
+    rows = loaded(**manifest(tmp_path, *lines, rename={"none": "neutral"}).model_dump()).rows
+    assert [row.emotion for row in rows] == ["neutral", "", ""]
 
 
 @pytest.mark.usefixtures("no_figures")

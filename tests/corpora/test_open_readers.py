@@ -41,7 +41,7 @@ def test_ravdess_is_read_once_and_without_song(tmp_path):
         "03-01-08-02-01-01-24": ("24", "female", "surprise"),
     }
     assert corpus.notes[0] == "Left out a second copy of 1 clip." and "03-02-05" in corpus.notes[1]
-    write_audio(tmp_path / "copy/Actor_24/03-01-08-02-01-01-24.wav", seconds=0.2)
+    write_audio(tmp_path / "copy/Actor_24/03-01-08-02-01-01-24.wav", level=0.1)  # of the same size
     assert "two versions of one clip" in refusal(loaded, corpus="ravdess", path=tmp_path)
     assert "Found no audio named like" in refusal(loaded, corpus="tess", path=tmp_path)
 

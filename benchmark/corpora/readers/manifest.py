@@ -133,7 +133,9 @@ class Manifest(Reader):
         """What the recipe says of a column replaces every guess about it, and about its header."""
         named = [header for headers in self.columns.values() for header in headers]
         settled = {*self.columns, *(self.pattern.fields if self.pattern else ())}
-        taken = set(map(plain_name, named))
+        # With `fold: speaker` or `id: path`, that column still gives the speakers or the paths.
+        shared = [name for column in ("path", "speaker") for name in (column, *COLUMNS[column])]
+        taken = set(map(plain_name, named)) - set(map(plain_name, shared))
         guessed = {
             column: [alias for alias in aliases if plain_name(alias) not in taken]
             for column, aliases in _columns(self.space).items()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -49,5 +50,5 @@ def named_clips(
 
 
 def _require_copy(first: str, second: str) -> None:
-    if Path(first).stat().st_size != Path(second).stat().st_size:
+    if not filecmp.cmp(first, second, shallow=False):
         raise UserError(f"{first} and {second} are two versions of one clip. Set `path` to one of them.")

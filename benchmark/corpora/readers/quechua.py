@@ -27,7 +27,7 @@ _BAD_RATINGS = {"22210": ["valence"], "22415": list(ATTRIBUTES)}
 class Quechua(Reader):
     scale = (1, 5)
     archive = Archive(
-        url="https://figshare.com/ndownloader/files/37361143",
+        url="https://ndownloader.figshare.com/files/37361143",  # figshare.com itself serves only browsers
         page="https://doi.org/10.6084/m9.figshare.20292516",
         audio_files=12_420,
     )

@@ -46,10 +46,8 @@ def _release(root: Path, files: list[Path]) -> DataFrame:
     pattern = Pattern(_NAME)
     rated = {file.stem.lower() for file in files}
     audio = {without_suffix(Path(file).name).lower(): file for file in reversed(audio_under(str(root)))}
-    clips, wrong = (
-        [],
-        [f"{audio[name]} has no .ewe file" for name in audio if pattern.read(name) and name not in rated],
-    )
+    wrong = [f"{audio[name]} has no .ewe file" for name in audio.keys() - rated if pattern.read(name)]
+    clips = []
     for file in files:
         fields, ratings = pattern.read(file.stem), _ratings(file)
         if not fields:
