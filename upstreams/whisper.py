@@ -84,7 +84,8 @@ class Whisper(PackedModel):
             if not self.training:
                 return self._padded(group, products)
             # Batches are budgeted by real audio, so training keeps the activations of one group at a time.
-            return recomputed(lambda: list(self._padded(group, products)), use_reentrant=False)
+            # The group must be an argument, or torch would not repeat a GPU's dropout when it recomputes.
+            return recomputed(lambda clips: list(self._padded(clips, products)), group, use_reentrant=False)
 
         return Packed(map(torch.cat, zip(*map(layers, _groups(waves)), strict=True)), self._frames(waves))
 

@@ -49,6 +49,14 @@ def test_cuda_matches_the_cpu(pad, tmp_path, monkeypatch):
             assert max(map(error, states_and_gradients(folder, pad, "cuda"), expected)) < tolerance
 
 
+def test_recomputation_is_shown_the_clips(tmp_path, monkeypatch):
+    """torch repeats the dropout of only those GPUs that its arguments are on."""
+    shown, waves = [], tensors(WAVES[:1])
+    monkeypatch.setattr(whisper, "recomputed", lambda run, *args, **_: shown.extend(args) or run(*args))
+    whisper.Whisper(tiny_whisper(tmp_path)).train().forward_batch(waves)
+    assert len(shown) == 1 and shown[0][0] is waves[0]
+
+
 def test_training_asks_the_hub_for_no_kernels(tmp_path):
     assert not whisper.Whisper(tiny_whisper(tmp_path)).train().model.use_kernels
 
