@@ -51,8 +51,10 @@ class EmotionModel:
         downstream = _plugin("downstream", description["downstream"], folder, trust_code)
         _verify(folder, description.get("checksums", {}))
         self._downstream = downstream.build()
-        deepest = self._downstream.deepest_layer
-        self._layers: Layers = "all" if deepest is None else deepest
+        self._layer_count = description.get("layers") or 0
+        deepest, read = self._downstream.deepest_layer, description.get("layers_read") or []
+        stops = deepest is not None and read and self._layer_count
+        self._layers: Layers = max(deepest, *read) if stops else "all"
         self._device = choose_device(device, or_cpu=True)
         self._rated = description["rated"]
         # Format 1 had no label space but the default.
@@ -124,6 +126,8 @@ class EmotionModel:
 
     def _score(self, pooled: np.ndarray) -> np.ndarray:
         features = Features.of(pooled, self._device)
+        if self._layers != "all":  # so that a layer is counted from the top as it was in the run
+            features = replace(features, layers=self._layer_count)
         return predict(self._downstream, self._weights, features, self._rated, self.space)
 
 

@@ -74,6 +74,8 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
         "attributes": choice.run.attributes,
         "classes": choice.run.classes,
         "rated": trained.rated,
+        "layers": trained.layers,
+        "layers_read": trained.layers_read,
         "probe": None if upstream.built_in else repeatable(probe_upstream(encoder), probe_upstream(encoder)),
     }
     # A local plugin may write beside itself, and the probes watch over it.

@@ -61,6 +61,23 @@ def test_an_export_stops_there_too(recipe, monkeypatch):
     assert stopping.predict(wave, 16_000) == whole.predict(wave, 16_000)
 
 
+def test_an_export_reads_the_layer_that_the_run_read(recipe, monkeypatch):
+    """Beside a deeper strategy, nothing in the run stops a method that breaks its promise."""
+    monkeypatch.setattr(Ridge, "deepest_layer", 0)
+    strategies = [*reading("last")["strategies"], recipe["strategies"][0]]
+    run = benchmark.run(recipe, overrides={"strategies": strategies})
+    folder = benchmark.export_model(run.folder, "exported", upstream="toy", strategy="probe")
+    row = run.predictions.query("corpus == 'away' and strategy == 'probe'").iloc[0]
+    clip = Path(recipe["targets"]["away"]["path"]).with_name(row["id"])
+    scores = benchmark.load_model(folder, trust_code=True).predict_files([clip])
+    assert scores["arousal"][0] == pytest.approx(row["arousal_pred"], abs=1e-4)
+
+
+def test_a_promise_may_lie_above_the_last_layer(recipe, monkeypatch):
+    monkeypatch.setattr(Ridge, "deepest_layer", 6)
+    assert not benchmark.run(recipe, overrides=reading("last")).failures
+
+
 def test_a_method_that_reads_past_its_promise_is_stopped(recipe, monkeypatch):
     monkeypatch.setattr(Ridge, "deepest_layer", 0)
     (failure,) = benchmark.run(recipe, overrides=reading("last")).failures.values()

@@ -143,5 +143,5 @@ class Distance(Step):
 
     def run(self, machine: Machine, progress: Progress) -> None:
         source, target = (self.extraction.features(rows, machine) for rows in (self.source, self.target))
-        top = self.extraction.top
+        top = min(self.extraction.top, source.layers - 1)  # a method may allow for a deeper model
         machine.store.write(self.id, domain_distance(source.mean(top), target.mean(top)))
