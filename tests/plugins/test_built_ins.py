@@ -3,6 +3,7 @@ import pytest
 from benchmark.plugins import registry
 from benchmark.plugins.checks.downstream import check_downstream
 from benchmark.plugins.checks.upstream import check_upstream
+from benchmark_downstreams.ridge import Ridge
 from tests.tiny import FAMILIES, tiny_checkpoint
 from tests.upstreams.checkpoints import tiny_pipeline, tiny_s3prl_wavlm, tiny_transformers, tiny_whisper
 
@@ -38,3 +39,14 @@ def test_upstream(name, tmp_path, monkeypatch):
 def test_downstream(name):
     outcomes = check_downstream(registry.load("downstream", name), {})
     assert [outcome for outcome in outcomes if not outcome.passed] == []
+
+
+def test_the_checks_give_the_targets_speakers_as_a_run_does():
+    class BySpeaker(Ridge):
+        adapts = True
+
+        def fit_seeds(self, task, seeds):
+            assert len(task.target_speakers) == len(task.target)
+            return super().fit_seeds(task, seeds)
+
+    assert all(outcome.passed for outcome in check_downstream(BySpeaker, {}))

@@ -143,10 +143,12 @@ class _DownstreamTrial:
 
         copies = min(120, method.clips_to_augment(120, with_target))
         augmentations = method.augmentations if copies else ()
+        adapts = method.adapts and with_target
         task = Task(
             train=source(slice(120)),
             dev=source(slice(120, 160)),
-            target=Features.of(pooled[160:200] + 0.05, device) if method.adapts and with_target else None,
+            target=Features.of(pooled[160:200] + 0.05, device) if adapts else None,
+            target_speakers=torch.arange(40, device=device) // 20 if adapts else None,
             augmented=tuple(source(slice(copies), 0.1 * (n + 1)) for n in range(len(augmentations))),
             space=space,
         )
