@@ -22,19 +22,21 @@ from benchmark import Channel, Features, Labelled, LabelSpace, ModuleDownstream,
 from benchmark.audio.channels import CHANNELS
 from benchmark.audio.decode import read_start
 from benchmark.audio.facts import examine
+from benchmark.corpora.experiments import Split
 from benchmark.features import precision
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips
 from benchmark.features.probes import probe_clip, probe_upstream
 from benchmark.finetune import gradients, loop
 from benchmark.plan import build, versions
+from benchmark.plan.shots import ShotPool
 from benchmark.plan.steps import layer_scores
 from benchmark.plugins import registry
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.support.seeding import seed_all
 from benchmark_downstreams import dal
 from benchmark_downstreams._shared import layers
-from benchmark_downstreams.auto import experts, panel, typical
+from benchmark_downstreams.auto import Auto, experts, panel, typical
 from tests.tiny import FAMILIES, tiny_checkpoint
 from tests.toy import PREDICTED, edit_table, toy_recipe
 from tests.toy_plugins import Toy
@@ -235,6 +237,25 @@ def test_a_downstream_in_another_space(name, space):
         for options in variants.get(name, [{"epochs": 4, "units": 16}])
     ]
     assert_golden(f"downstream {name}, {space}", vars(plugin)["version"], *outputs)
+
+
+def test_auto_with_speakers_with_shots_and_with_no_target():
+    task, test = task_in(SPACES["mixed and pooled"])
+    shots = replace(task.dev, labels=task.dev.labels[:12])
+    changes = [
+        {"target_speakers": torch.arange(40) // 20},
+        {"target": task.dev.features, "shots": shots, "shot_rows": torch.arange(12)},
+        {"target": None, "augmented": ()},
+    ]
+    predicted = [Auto().predict(Auto().fit(replace(task, **change), 0), test) for change in changes]
+    assert_golden("downstream auto, other targets", Auto.version, *(sketch(each) * 10 for each in predicted))
+
+
+def test_shots():
+    table = pd.DataFrame({"speaker": "a", "valence": np.linspace(0, 1, 50)})
+    drawn = ShotPool(Split([None] * 50, table), LabelSpace(("valence",))).draw(8, seed=1).positions
+    rows, balance = replace(task_in(SPACES["classes"])[0], shots_in_train=4).weighed_train()
+    assert_golden("shots", versions.SHOTS, drawn, len(rows), sketch(balance))
 
 
 def test_the_loop_for_a_users_module():
