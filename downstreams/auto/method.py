@@ -80,7 +80,7 @@ def _shots(task: Task, scale: Scale, lesson: Lesson) -> Shots:
     if task.shots is None or task.shot_rows is None:
         return Shots(lesson.columns[:0], lesson.labels[:0])
     labels = scale.apply(task.shots.labels)[:, lesson.columns]
-    known = labels.sum(1) > 0 if lesson.of_classes else ~labels.isnan().any(1)
+    known = labels.sum(1) > 0 if lesson.of_classes else ~labels.isnan().all(1)
     return Shots(task.shot_rows[known], labels[known])
 
 

@@ -25,7 +25,7 @@ MAX_GAIN = 4.0
 
 class Shots(NamedTuple):
     rows: Tensor  # of the target
-    labels: Tensor
+    labels: Tensor  # NaN for an attribute that a shot is not rated for
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,8 @@ class Panel:
     def taught(self, target: Features, labels: Tensor, weight: Tensor, shots: Shots) -> Self:
         """Fitted again, with the target as one more domain."""
         weight = weight / weight.sum() * len(weight) / (len(weight) + HALFWAY_CLIPS)
-        labels, weight = (
-            labels.index_put((shots.rows,), shots.labels),
-            weight.index_fill(0, shots.rows, SHOT_WEIGHT),
-        )
+        given = torch.where(shots.labels.isnan(), labels[shots.rows], shots.labels)
+        labels, weight = labels.index_put((shots.rows,), given), weight.index_fill(0, shots.rows, SHOT_WEIGHT)
         share = weight / weight.sum()
         coefficients, means = [], []
         for expert in self.experts:
@@ -135,4 +133,4 @@ def _gain(spread: Tensor) -> Tensor:
 
 
 def _with_shots(mean: Tensor, shots: Shots) -> Tensor:
-    return (GUESSED_SHOTS * mean + shots.labels.sum(0)) / (GUESSED_SHOTS + len(shots.rows))
+    return (GUESSED_SHOTS * mean + shots.labels.nansum(0)) / (GUESSED_SHOTS + (~shots.labels.isnan()).sum(0))

@@ -10,6 +10,7 @@ from .lessons import Lesson
 BANDWIDTH = 0.5  # in deviations
 MOST_CLIPS = 2_000
 PULL = 0.5
+_CLIPS_AT_ONCE = 2_000  # each is compared with every cell
 
 
 def save_typical(number: int, lesson: Lesson, held_out: Tensor) -> Weights:
@@ -32,7 +33,8 @@ def towards_typical(weights: Weights, outputs: Tensor) -> Tensor:
     for prefix in {name.rpartition(".")[0] for name in weights if name.startswith("typical.")}:
         cells = {name: weights[f"{prefix}.{name}"] for name in ("centres", "ratings", "counts", "columns")}
         predicted = outputs[:, cells["columns"]]
-        outputs[:, cells["columns"]] = predicted.lerp(_typical(cells, predicted), PULL)
+        typical = torch.cat([_typical(cells, part) for part in predicted.split(_CLIPS_AT_ONCE)])
+        outputs[:, cells["columns"]] = predicted.lerp(typical, PULL)
     return outputs
 
 

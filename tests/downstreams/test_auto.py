@@ -93,6 +93,25 @@ def test_shots_teach_what_only_the_target_shows(space):
     assert score(Auto(), replace(task, shots=shots, shot_rows=rows), test) > score(Auto(), task, test) + 0.2
 
 
+def test_shots_that_lack_an_attribute_teach_the_others():
+    task, test = make_task(shift=4, label_shift=1)
+    rows, target = torch.arange(80), part(160, 2, shift=4, label_shift=1)
+
+    def predicted(labels):
+        shots = Labelled(target.features, labels[rows], rows)
+        return Auto().predict(Auto().fit(replace(task, shots=shots, shot_rows=rows), 0), test.features)
+
+    partly, fully = (
+        predicted(target.labels.index_fill(1, torch.tensor(2), torch.nan)),
+        predicted(target.labels),
+    )
+    without = Auto().predict(Auto().fit(task, 0), test.features)
+    assert (fully - without).mean(0).min() > 0.03
+    torch.testing.assert_close(
+        partly.mean(0), torch.cat([fully[:, :2], without[:, 2:]], 1).mean(0), atol=0.015, rtol=0
+    )
+
+
 def test_a_rare_class_is_recalled_as_well_as_a_common_one():
     task, _ = make_task(1200, space=CLASSES, apart=0.3, mix=MOSTLY_NEUTRAL)
     test = part(2000, 3, space=CLASSES, apart=0.3)
@@ -119,7 +138,9 @@ def test_ratings_are_drawn_towards_those_that_occur():
     lesson = replace(
         lessons(make_task()[0])[0], labels=ratings, scored=ratings[:, 0] != 0, columns=torch.tensor([0])
     )
-    drawn = towards_typical(save_typical(0, lesson, noisy), noisy)
+    cells = save_typical(0, lesson, noisy)
+    drawn = towards_typical(cells, noisy)
+    torch.testing.assert_close(towards_typical(cells, noisy.repeat(3, 1)), drawn.repeat(3, 1))  # in two parts
     assert (drawn - ratings).square().mean() < 0.7 * (noisy - ratings).square().mean()
     assert drawn.std() == pytest.approx(1, abs=0.05)
 
