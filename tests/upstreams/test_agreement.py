@@ -15,6 +15,11 @@ def checkpoint(family, folder):
     return tiny_whisper(folder) if family == "whisper" else tiny_checkpoint(family, folder)
 
 
+def scaled(output):
+    """In transformers 5.0, Whisper's blocks return a tuple."""
+    return (1.5 * output[0], *output[1:]) if isinstance(output, tuple) else 1.5 * output
+
+
 @pytest.mark.parametrize(
     ("family", "owner", "method", "layer"),
     [
@@ -27,7 +32,7 @@ def checkpoint(family, folder):
 def test_a_change_in_transformers_is_refused(family, owner, method, layer, tmp_path, monkeypatch):
     folder, original = checkpoint(family, tmp_path), getattr(owner, method)
     upstream(family, folder)
-    monkeypatch.setattr(owner, method, lambda *args, **options: 1.5 * original(*args, **options))
+    monkeypatch.setattr(owner, method, lambda *args, **options: scaled(original(*args, **options)))
     with pytest.raises(UserError, match=f"does not match that of transformers 5.*layer {layer} is"):
         upstream(family, folder)
 
