@@ -25,4 +25,3 @@ strategies:
   - {name: L+ADA+align, downstream: ada, align: measured, layer: 4}
   - {name: L+DAL+align, downstream: dal, align: measured, layer: 4}
   - AUTO
-seeds: [0, 1, 2, 3, 4]

@@ -5,5 +5,5 @@ protocols: [leave-one-out]
 upstreams:
   - {name: whisper-tiny, upstream: whisper, checkpoint: openai/whisper-tiny, pad: false}
 strategies: [L, LR, ADA, DAL, AUTO]
-finetune: {epochs: 2}
-seeds: [0, 1, 2]
+finetune: {epochs: 1}
+seeds: [0, 1]

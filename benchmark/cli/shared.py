@@ -19,9 +19,9 @@ def assignments(given: list[str] | None) -> dict[str, Any]:
 
     changes: dict[str, Any] = {}
     for key, value in map(parse_assignment, given or []):
-        if not isinstance(value, dict):
+        if not isinstance(value, dict) and not key.endswith("+"):
             changes.pop(key, None)  # it replaces the earlier value, and takes its turn here
         while key in changes:
-            key += " "  # a mapping merges, so the earlier change must stay too. The recipe strips keys
+            key += " "  # it merges or adds, so the earlier change must stay too. The recipe strips keys
         changes[key] = value
     return changes

@@ -40,6 +40,8 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
 
 def assign(raw: dict[str, Any], key: str, value: Any) -> None:
     """Set a dotted key. A list's entry is addressed by its name or position, and all entries by `*`."""
+    if key.endswith("+"):
+        return _add(raw, key.removesuffix("+").strip(), value)
     if key == "extends":
         raise UserError("--set extends: only a recipe can name its parents. Write `extends` there.")
     *parents, last = key.split(".")
@@ -58,6 +60,16 @@ def assign(raw: dict[str, Any], key: str, value: Any) -> None:
                 del node[place]
             else:
                 node[place] = copy if _is_another_entry(node[place], copy) else merge(node[place], copy)
+
+
+def _add(raw: dict[str, Any], key: str, value: Any) -> None:
+    """`KEY+=VALUE`: more entries for one of the recipe's lists."""
+    if not isinstance(raw.get(key), list):
+        raise UserError(f"--set {key}+=: the recipe has no list `{key}` to add to. Give all of it with {key}=.")
+    value = plain(value, Tally(f"--set {key}"))
+    if isinstance(value, str):
+        value = [name.strip() for name in value.split(",")]
+    raw[key] = [*raw[key], *(value if isinstance(value, list) else [value])]
 
 
 def _child(node: Any, place: Any) -> Any:

@@ -160,6 +160,17 @@ def test_quick_answers_import_nothing_heavy(arguments):
     assert not any(line.startswith("Traceback") for line in lines)
 
 
+def test_plus_adds_to_a_list_and_keeps_its_entries():
+    def changed(*changes):
+        return load_recipe("open", assignments(list(changes)))
+
+    recipe = changed("upstreams+=wavlm, hubert", "seeds+=[7]", "seeds+=8", "strategies += {name: ridge, layer: 2}")
+    assert [each.name for each in recipe.upstreams] == ["wav2vec2-base", "whisper-small", "fbank", "wavlm", "hubert"]
+    assert list(recipe.seeds) == [0, 1, 2, 7, 8] and len(recipe.strategies) == 3
+    with pytest.raises(UserError, match="no list `protocols` to add to"):
+        changed("protocols+=pairs")
+
+
 def test_an_override_changes_only_what_it_names():
     text = RECIPE.replace("danish: {", "danish: &same {").replace("{corpus: iemocap}", "*same")
     text = text.replace("- L\n", "- {downstream: dal}\n  - {name: lr, downstream: ridge}\n")
