@@ -163,7 +163,7 @@ class Downstream:
         """What a reader of the leaderboard must know about the method, as a sentence for its legend."""
         return ""
 
-    def clips_to_augment(self, train: int, has_target: bool) -> int:
+    def clips_to_augment(self, train: int, space: LabelSpace, has_target: bool) -> int:
         """How many of these training clips each augmentation is applied to."""
         return self.augmented_clips
 

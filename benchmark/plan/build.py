@@ -194,7 +194,8 @@ def _by_source(trials: list[Trial]) -> dict[Source, list[Trial]]:
 
 
 def _augmented(trial: Trial, downstream: Downstream) -> tuple[SourceRows, ...]:
-    count = downstream.clips_to_augment(len(trial.source.train.clips), trial.adapt is not None)
+    train = trial.source.train
+    count = downstream.clips_to_augment(len(train.clips), train.space, trial.adapt is not None)
     return tuple(trial.source.augmented(each, count) for each in downstream.augmentations if count)
 
 

@@ -29,10 +29,6 @@ class Lesson:
     def mean(self) -> Tensor:
         return self.mean_of(self.labels)
 
-    @property
-    def corpora(self) -> int:
-        return len(self.domains[self.scored].unique())
-
     def mean_of(self, values: Tensor) -> Tensor:
         weight = self.weight * self.scored
         return weight @ values / weight.sum()
@@ -59,7 +55,8 @@ def lessons_of(task: Task, scale: Scale) -> list[Lesson]:
     corpora = torch.cat([part.domains for part in parts])
     # Dev numbers its speakers afresh; negative numbers keep them apart from those of train.
     people = torch.cat([-1 - part.speakers if i == 1 else part.speakers for i, part in enumerate(parts)])
-    domains, speakers = _numbered(corpora, copies), _numbered(corpora, people, copies)
+    domains = _numbered(corpora, copies)
+    speakers = _numbered(domains, _lone_clips_together(_numbered(corpora, people), copies))
     balance = torch.cat(
         [class_balance(space, labels[copies == c], corpora[copies == c]) for c in copies.unique()]
     )
@@ -81,7 +78,7 @@ def lessons_of(task: Task, scale: Scale) -> list[Lesson]:
         lessons.append(lesson(columns, False, own.where(rated[:, None], borrowed), weight))
     classes = every[space.class_columns][(labels[:, space.class_columns] > 0).any(0)]
     if len(classes):
-        lessons.append(lesson(classes, True, labels[:, classes], balance))
+        lessons.append(lesson(classes, True, labels[:, classes], balance * (copies == 0)))
     return lessons
 
 
@@ -90,6 +87,12 @@ def _numbered(*keys: Tensor) -> Tensor:
     for key in keys:
         numbers = (numbers * len(key) + key.unique(return_inverse=True)[1]).unique(return_inverse=True)[1]
     return numbers
+
+
+def _lone_clips_together(people: Tensor, copies: Tensor) -> Tensor:
+    """Centring a clip on itself, as for an unknown speaker, would only shrink it."""
+    clips = people[copies == 0].bincount(minlength=len(people))
+    return people.masked_fill(clips[people] == 1, -1)
 
 
 def _rated_together(ratings: Tensor) -> list[Tensor]:

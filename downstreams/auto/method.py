@@ -22,7 +22,7 @@ from .typical import save_typical, towards_typical
 class Auto(Method):
     """Ridge regressions on the best layers, taught again by their own guesses about the target."""
 
-    version = 2
+    version = 3
     deterministic = True
     trains_on_dev = True
     adapts = True
@@ -33,8 +33,9 @@ class Auto(Method):
         Channel("benchmark_downstreams.auto.augment:random_room"),
     )
 
-    def clips_to_augment(self, train: int, has_target: bool) -> int:
-        return min(max(train // 20, 200), self.augmented_clips) if has_target else 0
+    def clips_to_augment(self, train: int, space: LabelSpace, has_target: bool) -> int:
+        """Classes gained nothing from copies on real corpora."""
+        return min(max(train // 20, 200), self.augmented_clips) if has_target and space.attributes else 0
 
     def fit_seeds(self, task: Task, seeds: Sequence[int]) -> Iterator[Weights]:
         labels = Scale.of_labels(torch.cat([task.train.labels, task.dev.labels]), task.space)

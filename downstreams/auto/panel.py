@@ -20,6 +20,7 @@ TAUGHT_PENALTY = 1.5  # times the expert's own, since guesses are noisier than l
 HALFWAY_CLIPS = 200  # so many target clips weigh half as much as the source
 SHOT_WEIGHT = 0.025  # beside the source's 1
 GUESSED_SHOTS = 60  # what is guessed of the target's mean label counts as so many shots
+EVEN_TRUST, SKEWED_TRUST = 0.85, 0.65  # the rest of the say stays with the source's model
 MAX_GAIN = 4.0
 
 
@@ -58,11 +59,12 @@ class Panel:
         pairs = zip(self.experts, self.coefficients, strict=True)
         return self._vote([expert.view.read(features) @ slopes for expert, slopes in pairs]) + self.intercept
 
-    def taught(self, target: Features, labels: Tensor, weight: Tensor, shots: Shots) -> Self:
+    def taught(self, target: Features, labels: Tensor, weight: Tensor, shots: Shots, balance: Tensor) -> Self:
         """Fitted again, with the target as one more domain."""
         weight = weight / weight.sum() * len(weight) / (len(weight) + HALFWAY_CLIPS)
         given = torch.where(shots.labels.isnan(), labels[shots.rows], shots.labels)
-        labels, weight = labels.index_put((shots.rows,), given), weight.index_fill(0, shots.rows, SHOT_WEIGHT)
+        labels = labels.index_put((shots.rows,), given)
+        weight = weight.index_put((shots.rows,), SHOT_WEIGHT * balance / balance.mean())
         share = weight / weight.sum()
         coefficients, means = [], []
         for expert in self.experts:
@@ -86,14 +88,23 @@ def adapt_classes(panel: Panel, lesson: Lesson, task: Task, shots: Shots) -> Pan
     if not task.target:
         return _discriminant(panel, lesson)
     scores, unadapted = panel.predict(task.target), panel
-    mix = _with_shots(class_mix(scores, lesson.corpora), shots)
+    names = [task.space.columns[column] for column in lesson.columns.tolist()]
+    guessed = class_mix(scores, task.target_speakers, names)
+    mix, skewed = _with_shots(guessed, shots), bool(guessed.max() > guessed.min())
+    balance = (1 / (shots.labels @ shots.labels.sum(0))).sqrt()
     for _ in range(ROUNDS):
         members, weight = guess_classes(scores, task.target_speakers, mix)
-        panel = panel.taught(task.target, lesson.mean.lerp(members, GUESS_SIZE), weight, shots)
+        panel = panel.taught(task.target, lesson.mean.lerp(members, GUESS_SIZE), weight, shots, balance)
         scores = panel.predict(task.target)
-    # A handful of clips can't tell an offset from their own classes.
+        if skewed:  # the fit favours the common class, and UAR does not
+            tilt = ((members / members.sum(0)).T @ scores).mean(0) - lesson.mean
+            panel, scores = replace(panel, intercept=panel.intercept - tilt), scores - tilt
+    trust = (SKEWED_TRUST if skewed else EVEN_TRUST) * len(scores) / (len(scores) + 5)
+    pairs = zip(unadapted.coefficients, panel.coefficients, strict=True)
     return replace(
-        panel, intercept=unadapted.intercept.lerp(panel.intercept, len(scores) / (len(scores) + 5))
+        panel,
+        coefficients=[before.lerp(after, trust) for before, after in pairs],
+        intercept=unadapted.intercept.lerp(panel.intercept, trust),
     )
 
 
@@ -122,7 +133,8 @@ def adapt_ratings(panel: Panel, lesson: Lesson, task: Task, shots: Shots) -> Pan
     mean = _with_shots(lesson.mean + (1 - share) * gain * (seen.mean - lesson.mean), shots)
     if len(shots.rows):  # guessed ratings teach nothing, but they hold the other clips in place
         guesses = mean + GUESS_SIZE * gain * (scores - seen.mean)
-        panel = panel.taught(task.target, guesses, torch.ones_like(scores[:, 0]), shots)
+        alike = torch.ones_like(scores[:, 0])
+        panel = panel.taught(task.target, guesses, alike, shots, alike[shots.rows])
         scores = panel.predict(task.target)
     now = Scale.of_features(scores)
     return panel.stretched(gain * seen.std / now.std, now.mean, mean)

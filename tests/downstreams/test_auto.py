@@ -52,7 +52,7 @@ def test_an_expert_is_ridge_and_holds_a_speaker_out_with_their_copies(monkeypatc
 @pytest.mark.parametrize("mix", [[0.25] * 4, MOSTLY_NEUTRAL, MOSTLY_NEUTRAL[::-1]])
 def test_the_class_mix_is_found_whatever_the_offset(mix, seed):
     scores, _ = class_scores(mix, np.random.default_rng(seed).normal(0, 0.3, 4), seed=seed)
-    np.testing.assert_allclose(class_mix(scores, corpora=4), mix, atol=0.18)  # it errs towards even
+    np.testing.assert_allclose(class_mix(scores, None, list(CLASSES.classes)), mix, atol=0.08)
 
 
 def test_guesses_follow_the_mix_and_see_through_a_speakers_offset():
@@ -156,8 +156,9 @@ def test_a_few_clips_to_adapt_on_do_little_harm(clips):
 
 
 def test_only_a_large_source_with_a_target_has_many_copies():
-    counts = [Auto().clips_to_augment(clips, has_target=True) for clips in (100, 10_000, 84_000)]
-    assert counts == [200, 500, 2_000] and not Auto().clips_to_augment(84_000, has_target=False)
+    counts = [Auto().clips_to_augment(clips, MIXED, True) for clips in (100, 10_000, 84_000)]
+    assert counts == [200, 500, 2_000] and not Auto().clips_to_augment(84_000, MIXED, False)
+    assert not Auto().clips_to_augment(84_000, CLASSES, True)
 
 
 @pytest.mark.parametrize("augment", [coloured_noise, random_room])

@@ -170,7 +170,7 @@ def at_scale(name, method):
             experts.LEAST_PENALTY,
             panel.MAX_GAIN,
             typical.MOST_CLIPS,
-            method.clips_to_augment(10_000, True),
+            method.clips_to_augment(10_000, LabelSpace(), True),
         ]
     found = [layers.MIXING_CLIPS, *([dal.CALIBRATION_CLIPS] if name == "dal" else [])]
     for schedule in map(method.schedule, (1_000, 100_000)) if name != "ridge" else ():

@@ -141,7 +141,7 @@ class _DownstreamTrial:
                 Features.of(pooled[rows] + shift, device), ratings.to(device), speakers.to(device)
             )
 
-        copies = min(120, method.clips_to_augment(120, with_target))
+        copies = min(120, method.clips_to_augment(120, space, with_target))
         augmentations = method.augmentations if copies else ()
         adapts = method.adapts and with_target
         task = Task(
