@@ -32,7 +32,9 @@ def mostly_neutral(experiment: Experiment) -> Experiment:
     adapt, labelled = experiment.adapt, experiment.shot_pool
     assert adapt and labelled
     neutral = adapt.table["id"].isin(labelled.table["id"][labelled.table["emotion"] == "neutral"])
-    rows = np.flatnonzero(neutral | (np.random.default_rng(experiment.fold).random(len(neutral)) < OTHERS_KEPT))
+    rows = np.flatnonzero(
+        neutral | (np.random.default_rng(experiment.fold).random(len(neutral)) < OTHERS_KEPT)
+    )
     kept = Split([adapt.clips[row] for row in rows], adapt.table.iloc[rows].reset_index(drop=True))
     return replace(experiment, adapt=kept, shot_pool=None)
 

@@ -41,7 +41,8 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
 def assign(raw: dict[str, Any], key: str, value: Any) -> None:
     """Set a dotted key. A list's entry is addressed by its name or position, and all entries by `*`."""
     if key.endswith("+"):
-        return _add(raw, key.removesuffix("+").strip(), value)
+        _add(raw, key.removesuffix("+").strip(), value)
+        return
     if key == "extends":
         raise UserError("--set extends: only a recipe can name its parents. Write `extends` there.")
     *parents, last = key.split(".")
@@ -65,7 +66,9 @@ def assign(raw: dict[str, Any], key: str, value: Any) -> None:
 def _add(raw: dict[str, Any], key: str, value: Any) -> None:
     """`KEY+=VALUE`: more entries for one of the recipe's lists."""
     if not isinstance(raw.get(key), list):
-        raise UserError(f"--set {key}+=: the recipe has no list `{key}` to add to. Give all of it with {key}=.")
+        raise UserError(
+            f"--set {key}+=: the recipe has no list `{key}` to add to. Give all of it with {key}=."
+        )
     value = plain(value, Tally(f"--set {key}"))
     if isinstance(value, str):
         value = [name.strip() for name in value.split(",")]

@@ -55,6 +55,12 @@ def test_the_class_mix_is_found_whatever_the_offset(mix, seed):
     np.testing.assert_allclose(class_mix(scores, None, list(CLASSES.classes)), mix, atol=0.08)
 
 
+def test_a_slight_skew_is_believed_sooner_of_neutral_than_of_another_class():
+    scores, _ = class_scores([0.15, 0.15, 0.55, 0.15], 0)
+    assert class_mix(scores, None, ["a", "b", "neutral", "d"])[2] > 0.7
+    assert class_mix(scores, None, ["a", "b", "c", "d"]).tolist() == [0.25] * 4
+
+
 def test_guesses_follow_the_mix_and_see_through_a_speakers_offset():
     speakers = np.arange(600) % 4
     scores, classes = class_scores([0.25] * 4, 0.28 * np.eye(4)[speakers])
@@ -74,9 +80,8 @@ def test_a_speaker_who_shows_one_emotion_keeps_it():
 def test_adapting_to_a_channel_gains_whatever_the_targets_mix(mix):
     task, test = make_task(300, shift=4, space=CLASSES, apart=0.7)
     target = part(300, 2, shift=4, space=CLASSES, apart=0.7, mix=mix).features
-    best = score(Auto(), *make_task(300, space=CLASSES, apart=0.7))
-    assert score(Auto(), replace(task, target=None), test) < best - 0.1
-    assert score(Auto(), replace(task, target=target), test) > best - 0.04
+    unadapted, adapted = (score(Auto(), replace(task, target=each), test) for each in (None, target))
+    assert adapted > max(unadapted + 0.1, 0.8 if mix else 0.95)
 
 
 @pytest.mark.parametrize("space", [CLASSES, LabelSpace()], ids=["classes", "attributes"])

@@ -164,8 +164,16 @@ def test_plus_adds_to_a_list_and_keeps_its_entries():
     def changed(*changes):
         return load_recipe("open", assignments(list(changes)))
 
-    recipe = changed("upstreams+=wavlm, hubert", "seeds+=[7]", "seeds+=8", "strategies += {name: ridge, layer: 2}")
-    assert [each.name for each in recipe.upstreams] == ["wav2vec2-base", "whisper-small", "fbank", "wavlm", "hubert"]
+    recipe = changed(
+        "upstreams+=wavlm, hubert", "seeds+=[7]", "seeds+=8", "strategies += {name: ridge, layer: 2}"
+    )
+    assert [each.name for each in recipe.upstreams] == [
+        "wav2vec2-base",
+        "whisper-small",
+        "fbank",
+        "wavlm",
+        "hubert",
+    ]
     assert list(recipe.seeds) == [0, 1, 2, 7, 8] and len(recipe.strategies) == 3
     with pytest.raises(UserError, match="no list `protocols` to add to"):
         changed("protocols+=pairs")
