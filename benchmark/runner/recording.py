@@ -43,7 +43,7 @@ def describe_results(
         attributes=study.space.attributes,
         classes=study.space.classes,
         upstreams=_upstreams(recipe, systems, plan, store),
-        strategies=_strategies(recipe, systems, store),
+        strategies=_strategies(recipe, systems, plan, store),
         corpora=_corpora(study),
         pairings=[_pairing(trials) for trials in folds.values()],
         missing=_missing(recipe, systems, [trials[0] for trials in folds.values()], parts),
@@ -116,7 +116,10 @@ def _upstreams(
     return upstreams
 
 
-def _strategies(recipe: Recipe, systems: Systems, store: Store) -> dict[str, record.StrategyRecord]:
+def _strategies(
+    recipe: Recipe, systems: Systems, plan: Plan, store: Store
+) -> dict[str, record.StrategyRecord]:
+    augmenting = {part.strategy for part in plan.parts if part.train.augmented}
     strategies = {
         spec.name: record.StrategyRecord(downstream=spec.downstream, finetune=spec.finetune, shots=spec.shots)
         for spec in recipe.strategies
@@ -128,7 +131,7 @@ def _strategies(recipe: Recipe, systems: Systems, store: Store) -> dict[str, rec
             shots=strategy.shots,
             adapts=strategy.downstream.adapts,
             last_layer_only=strategy.downstream.last_layer_only,
-            augments=bool(strategy.downstream.augmentations),
+            augments=strategy.name in augmenting,
             deterministic=strategy.downstream.deterministic and not strategy.shots,
             trains_on_dev=strategy.downstream.trains_on_dev,
             **_plugin(strategy.plugin, store),
