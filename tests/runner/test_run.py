@@ -146,7 +146,7 @@ def test_the_record_has_what_a_report_needs_to_credit_a_gain(recipe, tmp_path):
     found = {row["strategy"]: (row["layers"], row["layers_read"]) for row in record["trained"]}
     assert found == {"plain": (3, [2]), "tuned": (2, [1]), "low": (3, [1]), "AUTO": (3, [0, 1, 2])}
     assert [name for name, about in record["strategies"].items() if about["trains_on_dev"]] == ["AUTO"]
-    assert [name for name, about in record["strategies"].items() if about["deterministic"]] == ["low"]
+    assert [name for name, about in record["strategies"].items() if about["deterministic"]] == ["low", "AUTO"]
     assert record["upstreams"]["hubert"]["finetune"]["keep_layers"] == 1
 
 
