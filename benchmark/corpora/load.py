@@ -24,7 +24,7 @@ _END_SLACK_SECONDS = 0.1  # an end time that was rounded up
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
+def without_collection() -> Iterator[None]:
     """Rows hold no cycles, so searching them again and again as they pile up only costs time."""
     was_on = gc.isenabled()
     gc.disable()
@@ -35,7 +35,7 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-@_without_collection()
+@without_collection()
 def load_corpus(
     spec: CorpusSpec,
     key: str,

@@ -1,33 +1,18 @@
 """From a recipe's design to its experiments: every corpus read, checked and split."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from benchmark.corpora.coverage import check_labels_exist, note_other_classes
 from benchmark.corpora.design import Design
 from benchmark.corpora.experiments import Study
-from benchmark.corpora.load import load_corpus
+from benchmark.corpora.load import load_corpus, without_collection
 from benchmark.corpora.locate import locate_all
 from benchmark.corpora.matrix import matrix_study
 from benchmark.corpora.pooled import pooled_study
 from benchmark.support.problems import Problems
 
 
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Rows hold no cycles, and searching 150,000 of them for some, again and again, takes a second."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collecting()
+@without_collection()
 def load_study(design: Design, data: Path) -> Study:
     """Raises one `UserError` with every problem found."""
     locate_all(design, data)

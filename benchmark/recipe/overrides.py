@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from benchmark.recipe.label_keys import as_list
 from benchmark.recipe.limits import Tally
 from benchmark.recipe.yaml_files import parse, plain
 from benchmark.support.errors import UserError, suggest
@@ -69,9 +70,7 @@ def _add(raw: dict[str, Any], key: str, value: Any) -> None:
         raise UserError(
             f"--set {key}+=: the recipe has no list `{key}` to add to. Give all of it with {key}=."
         )
-    value = plain(value, Tally(f"--set {key}"))
-    if isinstance(value, str):
-        value = [name.strip() for name in value.split(",")]
+    value = as_list(plain(value, Tally(f"--set {key}")))
     raw[key] = [*raw[key], *(value if isinstance(value, list) else [value])]
 
 

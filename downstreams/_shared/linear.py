@@ -34,18 +34,10 @@ def fit_ridge(x: Tensor, y: Tensor, penalties: Sequence[float], weight: Tensor |
 
 
 def fit_labels(
-    space: LabelSpace,
-    x: Tensor,
-    y: Tensor,
-    penalties: Sequence[float],
-    balance: Tensor,
-    weight: Tensor | None = None,
+    space: LabelSpace, x: Tensor, y: Tensor, penalties: Sequence[float], balance: Tensor
 ) -> Tensor:
     """`fit_ridge` for a label space. The classes are regressed on their ones and zeros, under `balance`."""
-    groups = [
-        (y[:, space.attribute_columns], weight),
-        (y[:, space.class_columns], balance if weight is None else balance * weight),
-    ]
+    groups = [(y[:, space.attribute_columns], None), (y[:, space.class_columns], balance)]
     return torch.cat([fit_ridge(x, labels, penalties, w) for labels, w in groups if labels.shape[1]], -1)
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from benchmark import Features, Scale, Task
 
+from .._shared.alignment import trust
 from .experts import Expert, Sums
 from .guesses import class_mix, guess_classes
 from .lessons import Lesson
@@ -99,12 +100,12 @@ def adapt_classes(panel: Panel, lesson: Lesson, task: Task, shots: Shots) -> Pan
         if skewed:  # the fit favours the common class, and UAR does not
             tilt = ((members / members.sum(0)).T @ scores).mean(0) - lesson.mean
             panel, scores = replace(panel, intercept=panel.intercept - tilt), scores - tilt
-    trust = (SKEWED_TRUST if skewed else EVEN_TRUST) * len(scores) / (len(scores) + 5)
+    say = (SKEWED_TRUST if skewed else EVEN_TRUST) * len(scores) / (len(scores) + 5)
     pairs = zip(unadapted.coefficients, panel.coefficients, strict=True)
     return replace(
         panel,
-        coefficients=[before.lerp(after, trust) for before, after in pairs],
-        intercept=unadapted.intercept.lerp(panel.intercept, trust),
+        coefficients=[before.lerp(after, say) for before, after in pairs],
+        intercept=unadapted.intercept.lerp(panel.intercept, say),
     )
 
 
@@ -128,7 +129,7 @@ def adapt_ratings(panel: Panel, lesson: Lesson, task: Task, shots: Shots) -> Pan
     share = sum(vote * expert.view.share for vote, expert in zip(panel.votes, panel.experts, strict=True))
     scores = panel.predict(task.target)
     seen = Scale.of_features(scores)
-    gain = _gain(spread.lerp(seen.std, share**0.5 * (len(scores) - 1) / (len(scores) + 9)))
+    gain = _gain(spread.lerp(seen.std, share**0.5 * trust(scores)))
     # What the recording does not explain is believed to be emotion.
     mean = _with_shots(lesson.mean + (1 - share) * gain * (seen.mean - lesson.mean), shots)
     if len(shots.rows):  # guessed ratings teach nothing, but they hold the other clips in place
