@@ -65,6 +65,23 @@ cao2014cremad:
   number: 4
   pages: 377--390
   year: 2014
+retta2023ased:
+  for: [ased]
+  type: article
+  author: >-
+    Retta, Ephrem Afele and Almekhlafi, Eiad and Sutcliffe, Richard and Mhamed, Mustafa and Ali, Haider and
+    Feng, Jun
+  title: A New {Amharic} Speech Emotion Dataset and Classification Benchmark
+  journal: ACM Transactions on Asian and Low-Resource Language Information Processing
+  year: 2023
+  doi: 10.1145/3529759
+latif2018urdu:
+  for: [urdu]
+  type: misc
+  author: Latif, Siddique and Qayyum, Adnan and Usman, Muhammad and Qadir, Junaid
+  title: "Cross Lingual Speech Emotion Recognition: {Urdu} vs. {Western} Languages"
+  howpublished: arXiv:1812.10411
+  year: 2018
 paccotacya2022quechua:
   for: [quechua]
   type: article

@@ -15,7 +15,6 @@ import pytest
 import benchmark
 from benchmark.corpora.archive import digest_of, release_digest
 from benchmark.corpora.readers.emodb import EmoDb
-from benchmark.corpora.readers.nemo import Nemo
 from benchmark.plugins import registry
 from tests.corpora.helpers import refusal
 from tests.corpora.trees import write_lines
@@ -169,6 +168,9 @@ def test_a_run_without_its_open_corpora_names_the_command(tmp_path):
     assert f"benchmark download emodb nemo --data '{tmp_path}/my data'\n" in error
 
 
-@pytest.mark.parametrize(("name", "archive"), [("emodb", EmoDb.archive), ("nemo", Nemo.archive)])
+@pytest.mark.parametrize(
+    ("name", "archive"),
+    [(name, registry.load("corpus", name).archive) for name in ("emodb", "nemo", "ased", "urdu")],
+)
 def test_a_real_corpus_has_its_digest(real_corpus, name, archive):
     assert release_digest(real_corpus(name), archive.tables) == archive.digest

@@ -9,6 +9,8 @@ from benchmark import LabelSpace
 from benchmark.corpora.describe import describe_corpus
 from benchmark.corpora.design import Design
 from benchmark.corpora.locate import reader_of
+from benchmark.corpora.readers.ased import Ased
+from benchmark.corpora.readers.crema_d import CremaD
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.study import load_study
 from benchmark.recipe.yaml_files import parse
@@ -120,6 +122,34 @@ def test_crema_d_as_intended_and_as_heard(tmp_path):
     assert "is a Git LFS pointer" in refusal(loaded, corpus="crema_d", path=tmp_path)
 
 
+def test_ased_with_its_misnamed_files_and_its_common_sentences(tmp_path):
+    for name in "a5-03-01-02-50", "S4-04-01-01-48", "n1-01-02-02-09", "f2-02-01-02-02":
+        write_audio(tmp_path / f"ASED_V1-main/{name[:2]}/{name}.wav")
+    corpus = loaded(corpus="ased", path=tmp_path)
+    assert clips_of(corpus) == {
+        "a5-03-01-02-50": ("50", "male", "anger"),
+        "S4-04-01-01-48": ("48", "female", "sadness"),
+        "n1-01-02-02-09": ("09", "female", "neutral"),  # the name says male, unlike her others
+        "f2-02-01-02-02": ("02", "male", "fear"),
+    }
+    assert [row.others["sentence"] for row in corpus.rows] == ["03", "02", "01", "04"]
+    assert any("sentences: common" in note for note in corpus.notes)
+    common = loaded(corpus="ased", path=tmp_path, sentences="common")
+    assert list(clips_of(common)) == ["f2-02-01-02-02", "n1-01-02-02-09"]
+    assert not any("sentences: common" in note for note in common.notes)
+
+
+def test_urdu_numbers_men_and_women_apart(tmp_path):
+    for name in "Angry/SM1_F10_A010", "Happy/SF1_F1_H01", "Sad/SM27_F4_S0100", "Neutral/SF9_F2_N02":
+        write_audio(tmp_path / f"{name}.wav")
+    assert clips_of(loaded(corpus="urdu", path=tmp_path)) == {
+        "SM1_F10_A010": ("M1", "male", "anger"),
+        "SF1_F1_H01": ("F1", "female", "happiness"),
+        "SM27_F4_S0100": ("M27", "male", "sadness"),
+        "SF9_F2_N02": ("F9", "female", "neutral"),
+    }
+
+
 def test_quechua_with_its_bad_rows(tmp_path):
     ratings = ["10001,2,5,4", "22210,1.2.3,3,2", "22415,9,9,9", "14197,1,1,1"]
     write_lines(tmp_path / "Labels/Labels/Labels.csv", ["Audio,Valence,Arousal,Dominance", *ratings])
@@ -172,6 +202,21 @@ def test_quechua_with_its_bad_rows(tmp_path):
             {"M": 6, "F": 12},
             dict.fromkeys(["anger", "boredom", "happiness", "neutral", "sadness"], 160),
         ),
+        (
+            "ased",
+            {"male": 40, "female": 25},
+            {"neutral": 522, "fear": 510, "happiness": 486, "sadness": 470, "anger": 486},
+        ),
+        (
+            "urdu",
+            {"male": 18, "female": 11},
+            dict.fromkeys(["anger", "happiness", "neutral", "sadness"], 100),
+        ),
+        (
+            "crema_d",
+            {"Male": 48, "Female": 43},
+            {**dict.fromkeys(["anger", "disgust", "fear", "happiness", "sadness"], 1271), "neutral": 1087},
+        ),
     ],
 )
 def test_the_real_corpora_have_their_makers_counts(real_corpus, name, speakers, classes):
@@ -179,6 +224,19 @@ def test_the_real_corpora_have_their_makers_counts(real_corpus, name, speakers, 
     assert Counter(table["emotion"]) == classes
     assert Counter(table.drop_duplicates(["speaker", "gender"])["gender"]) == speakers
     assert table["id"].is_unique
+
+
+def test_the_real_ased_has_its_genders_and_common_sentences(real_corpus):
+    table = Ased().read(real_corpus("ased"))
+    named = table["id"].str[9:11].map({"01": "female", "02": "male"})
+    assert sorted(table["speaker"][named != table["gender"]]) == ["09", "15", "21", "23", "25"]
+    common = Ased(sentences="common")
+    assert len(common.read(real_corpus("ased"))) == common.clips_in_release
+
+
+def test_the_real_crema_d_is_mostly_heard_as_neutral(real_corpus):
+    heard = Counter(CremaD(labels="heard").read(real_corpus("crema_d"))["emotion"])
+    assert (heard["neutral"], heard[""]) == (3897, 644)
 
 
 @pytest.mark.parametrize(
