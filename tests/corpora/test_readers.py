@@ -251,7 +251,7 @@ def test_locating_imports_nothing_heavy(tmp_path):
     code = """
 import sys, pathlib
 from benchmark.corpora.locate import *
-names = "msp_podcast msp_improv iemocap vam whiser emodb ravdess nemo tess crema_d quechua".split()
+names = "msp_podcast msp_improv iemocap vam whiser emodb ravdess nemo tess crema_d ased urdu quechua".split()
 try:
     locate_all(Design(corpora={name: CorpusSpec(corpus=name) for name in names}), pathlib.Path())
 except MissingCorpora:
