@@ -37,11 +37,12 @@ class CorpusSummary(BaseModel):
 class Archive:
     """A zip file that a corpus's makers publish, and what it must hold."""
 
-    url: str
+    url: str | tuple[str, ...]  # several are tried in turn
     page: str  # where a person can get it
     audio_files: int
     digest: str = ""  # of the audio and the tables, by corpora.archive.release_digest. Empty if not known
     tables: tuple[str, ...] = ()
+    megabytes: int = 0  # roughly, to say before the download. 0 if not known
 
 
 class Reader(ABC):

@@ -4,20 +4,36 @@ import hashlib
 import shutil
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from urllib.parse import urlsplit
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import requests
 from filelock import FileLock
+from requests.adapters import HTTPAdapter
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
+from urllib3 import Retry
 
 from benchmark.audio.finder import audio_under
 from benchmark.contracts.corpus import Archive
 from benchmark.support.errors import UserError
-from benchmark.support.progress import console
+from benchmark.support.progress import console, note
+from benchmark.support.wording import counted
 
 _TIMEOUT_SECONDS = 300  # of silence. A server may build the zip before it sends a byte
+_ATTEMPTS = 3
+_RETRY = Retry(
+    connect=_ATTEMPTS - 1,
+    read=_ATTEMPTS - 1,
+    other=0,  # such as a bad certificate
+    status=5,  # a minute in all
+    status_forcelist=(429, *range(500, 600)),
+    backoff_factor=2,
+    retry_after_max=120,
+    raise_on_status=False,
+)
 
 
 def is_taken(folder: Path) -> bool:
@@ -31,15 +47,22 @@ def fetch_archive(archive: Archive, folder: Path) -> None:
     with FileLock(f"{work}.lock"):
         if is_taken(folder):  # by the process that held the lock
             return
-        shutil.rmtree(work, ignore_errors=True)  # what a killed download left
-        work.mkdir()
-        try:
-            _receive(archive.url, work / "archive.zip")
-            content = _unpack(work / "archive.zip", work / "content")
-            _verify(archive, content)
-            content.rename(folder)
-        finally:
-            shutil.rmtree(work)
+        failures = []
+        for url in [archive.url] if isinstance(archive.url, str) else archive.url:
+            note(f"  From {url}")
+            shutil.rmtree(work, ignore_errors=True)  # what a killed download left
+            work.mkdir()
+            try:
+                _receive(url, work / "archive.zip")
+                content = _unpack(work / "archive.zip", work / "content")
+                _verify(archive, content, aside=work)
+                content.rename(folder)
+                return
+            except UserError as error:
+                failures.append(f"{urlsplit(url).hostname}: {error}")
+            finally:
+                shutil.rmtree(work)
+        raise UserError(" ".join(failures))
 
 
 def digest_of(files: Iterable[tuple[str, str]]) -> str:
@@ -57,18 +80,37 @@ def _blob_id(content: bytes) -> str:
 
 
 def _receive(url: str, target: Path) -> None:
-    columns = BarColumn(20), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
-    headers = {"User-Agent": f"ser-benchmark/{version('ser-benchmark')}"}  # Zenodo refuses unnamed scripts
+    with requests.Session() as session:
+        session.headers["User-Agent"] = f"ser-benchmark/{version('ser-benchmark')}"  # Zenodo asks for a name
+        for scheme in "http://", "https://":
+            session.mount(scheme, HTTPAdapter(max_retries=_RETRY))
+        for _ in range(_ATTEMPTS):  # `Retry` ends where the body begins
+            with _request(session, url) as response, suppress(requests.RequestException):
+                _save(response, target)
+            if is_zipfile(target):  # a zip ends with its index, so this also finds a cut that HTTP hides
+                return
+    raise UserError(f"The server sent no whole zip file in {_ATTEMPTS} attempts.")
+
+
+def _request(session: requests.Session, url: str) -> requests.Response:
     try:
-        with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
-            response.raise_for_status()
-            size = response.headers.get("Content-Length", "")
-            with target.open("wb") as file, Progress(*columns, console=console) as progress:
-                task = progress.add_task("", total=int(size) if size.isdecimal() else None)
-                for chunk in response.iter_content(2**18):
-                    progress.advance(task, file.write(chunk))
+        response = session.get(url, stream=True, timeout=_TIMEOUT_SECONDS)
     except requests.RequestException as error:
         raise UserError(f"The download failed: {error}.") from None
+    if response.status_code == 200 and "html" not in response.headers.get("Content-Type", ""):
+        return response
+    response.close()
+    answer = "a web page" if response.status_code == 200 else f"{response.status_code} {response.reason}"
+    raise UserError(f"The server answered with {answer} instead of the archive.")
+
+
+def _save(response: requests.Response, target: Path) -> None:
+    columns = BarColumn(20), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
+    size = response.headers.get("Content-Length", "")
+    with target.open("wb") as file, Progress(*columns, console=console) as progress:
+        task = progress.add_task("", total=int(size) if size.isdecimal() else None)
+        for chunk in response.iter_content(2**18):
+            progress.advance(task, file.write(chunk))
 
 
 def _unpack(file: Path, folder: Path) -> Path:
@@ -89,10 +131,16 @@ def _unpack(file: Path, folder: Path) -> Path:
     return inside[0] if len(inside) == 1 and inside[0].is_dir() else folder
 
 
-def _verify(archive: Archive, folder: Path) -> None:
-    if (found := len(audio_under(str(folder)))) != archive.audio_files:
-        raise UserError(
-            f"The archive has {found:,} audio files, where the release has {archive.audio_files:,}."
-        )
-    if archive.digest and release_digest(folder, archive.tables) != archive.digest:
-        raise UserError("The archive's files differ from those of the release that this version knows.")
+def _verify(archive: Archive, content: Path, aside: Path) -> None:
+    """Other content is kept under a name beside `aside`, since it may be our digest that is wrong."""
+    found, digest = len(audio_under(str(content))), release_digest(content, archive.tables)
+    if found != archive.audio_files:
+        fault = f"It has {counted(found, 'audio file')}, where the release has {archive.audio_files:,}."
+    elif archive.digest and digest != archive.digest:
+        fault = "Its files differ from those of the release that this version knows."
+    else:
+        return
+    kept = Path(f"{aside}-{digest[:8]}")
+    if not kept.exists():
+        content.rename(kept)
+    raise UserError(f"{fault} It is kept in {kept}. If you trust it, move it into the corpus's place.")

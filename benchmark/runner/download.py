@@ -28,6 +28,10 @@ def download_all(
     corpora = {
         location(spec, reader, data): (spec, reader) for spec, reader in readers if not reader.synthetic
     }
+    missing = [
+        (spec.corpus, reader.archive) for folder, (spec, reader) in corpora.items() if not is_taken(folder)
+    ]
+    _announce([(name, archive.megabytes) for name, archive in missing if archive])
     problems = Problems()
     for folder, (spec, reader) in corpora.items():
         note(spec.corpus)
@@ -42,13 +46,12 @@ def download_all(
         elif not reader.archive:
             problems.add(f"{spec.corpus} can't be downloaded. Put it at {folder}. {reader.obtain}".strip())
         else:
-            note(f"  From {reader.archive.url}")
             try:
                 fetch_archive(reader.archive, folder)
                 note(f"  Checked, and unpacked into {folder}.")
             except (UserError, OSError) as error:
                 remedy = f"Try again, or get it from {reader.archive.page} and unpack it into {folder}."
-                problems.add(f"{spec.corpus}: {error} Nothing was kept. {remedy}")
+                problems.add(f"{spec.corpus}: {error} {remedy}")
     for recipe in recipes:
         for upstream in recipe.upstreams:
             _get_checkpoint(f"upstreams.{upstream.name}", upstream, problems)
@@ -56,6 +59,14 @@ def download_all(
             _get_checkpoint(f"models.{model.name}", model, problems)
     problems.refuse()
     return list(corpora)
+
+
+def _announce(megabytes: Sequence[tuple[str, int]]) -> None:
+    total = sum(size for _, size in megabytes)
+    parts = [f"about {total:,} MB"] if total else []
+    parts += [f"{name}, whose size is not known" for name, size in megabytes if not size]
+    if parts:
+        note(f"To download: {', and '.join(parts)}.")
 
 
 def _wanted(

@@ -8,6 +8,7 @@ import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 from zipfile import ZipFile
 
 import pytest
@@ -33,15 +34,25 @@ def zipped(files):
     return buffer.getvalue()
 
 
+WHOLE = zipped(FILES)
+CUT = {"body": WHOLE[:99], "withheld": len(WHOLE) - 99}
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        """The first requests get the server's `faults`, and the others its own settings."""
         server = self.server
-        server.requests += 1
+        answer = vars(server) | (server.faults.pop(0) if server.faults else {})
+        server.requests.append(self.path)
         server.agent = self.headers["User-Agent"]
-        self.send_response(server.status)
-        self.send_header("Content-Length", str(len(server.body) + server.withheld))
+        if not answer["status"]:  # it hangs up
+            return
+        self.send_response(answer["status"])
+        self.send_header("Content-Length", str(len(answer["body"]) + answer["withheld"]))
+        for name, value in answer.get("headers", {}).items():
+            self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(server.body)
+        self.wfile.write(answer["body"])
         server.after_sending()
 
     def log_message(self, *arguments):
@@ -53,7 +64,8 @@ def server(monkeypatch):
     """Stands in for the makers of every corpus."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.body, server.status, server.withheld, server.requests = zipped(FILES), 200, 0, 0
+        server.body, server.status, server.withheld = WHOLE, 200, 0
+        server.requests, server.faults = [], []
         server.after_sending = lambda: None
         server.url = f"http://127.0.0.1:{server.server_port}/corpus.zip"
         for name in registry.installed("corpus"):
@@ -63,6 +75,13 @@ def server(monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    waits = []
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=waits.append))
+    return waits
 
 
 def written(folder):
@@ -78,26 +97,79 @@ def test_a_corpus_is_downloaded_once_with_its_terms(cli, server):
     assert written("here") == {f"emodb/{name}": content for name, content in FILES.items()}
     Path("here/emodb/notes.txt").write_text("mine")
     assert benchmark.download("emodb", data="here") == [Path("here/emodb").resolve()]
-    assert server.requests == 1 and Path("here/emodb/notes.txt").read_text() == "mine"
+    assert len(server.requests) == 1 and Path("here/emodb/notes.txt").read_text() == "mine"
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"),
+    "fault",
+    [{"status": 429}, {"status": 500}, {"status": 503}, {"status": None}, CUT, {"body": WHOLE[:99]}],
+)
+def test_a_passing_fault_is_retried(server, fault):
+    server.faults = [fault, fault]
+    benchmark.download("emodb", data="data")
+    assert written("data/emodb") == FILES and len(server.requests) == 3
+
+
+def test_a_busy_server_is_waited_for_as_it_asks_but_not_for_hours(server, waits):
+    server.faults = [{"status": 429, "headers": {"Retry-After": seconds}} for seconds in ("7", "86400")]
+    benchmark.download("emodb", data="data")
+    assert waits == [7, 120]
+
+
+@pytest.mark.parametrize(
+    ("fault", "message", "requests"),
     [
-        ({"status": 404}, "404"),
-        ({"withheld": 9}, "The download failed"),
-        ({"body": b"<html>Are you a robot?"}, "can't be unpacked"),
-        ({"body": zipped(FILES).replace(b"notes.txtnotes", b"notes.txtnotez")}, "Bad CRC"),
-        ({"body": zipped({"wav/03a01Fa.wav": b"hello\n"})}, "1 audio files, where the release has 2"),
-        ({"body": zipped(FILES | {"wav/03a01Fa.wav": b"jello\n"})}, "files differ"),
-        ({"body": zipped(FILES).replace(b"03a01Fa", b"03a01Ta")}, "files differ"),
+        ({"status": 403}, "403 Forbidden", 1),
+        ({"status": 404}, "404 Not Found", 1),
+        ({"status": 202, "body": b""}, "202 Accepted", 1),
+        ({"body": b"Are you a robot?", "headers": {"Content-Type": "text/html"}}, "a web page", 1),
+        ({"status": 503}, "503 Service Unavailable", 6),
+        ({"status": None}, "The download failed", 3),
+        (CUT, "no whole zip file", 3),
+        ({"body": WHOLE.replace(b"notes.txtnotes", b"notes.txtnotez")}, "Bad CRC", 1),
     ],
 )
-def test_a_bad_download_leaves_nothing_and_says_what_to_do(server, fault, message):
+def test_a_bad_download_leaves_nothing_and_says_what_to_do(server, fault, message, requests):
     vars(server).update(fault)
     error = refusal(benchmark.download, "emodb", data="data")
-    assert message in error and EmoDb.archive.page in error
+    assert message in error and EmoDb.archive.page in error and len(server.requests) == requests
     assert written("data") == {} and not Path("data/emodb").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"wav/03a01Fa.wav": b"hello\n", "notes.txt": b""}, "1 audio file, where the release has 2"),
+        (FILES | {"wav/03a01Fa.wav": b"jello\n"}, "files differ"),
+        ({name.replace("Fa", "Ta"): content for name, content in FILES.items()}, "files differ"),
+    ],
+)
+def test_a_whole_archive_that_is_not_the_release_is_kept_aside(server, files, message):
+    server.body = zipped(files)
+    for _ in range(2):
+        error = refusal(benchmark.download, "emodb", data="data")
+    (kept,) = filter(Path.is_dir, Path("data/.downloads").resolve().iterdir())
+    assert message in error and str(kept) in error and not Path("data/emodb").exists()
+    server.status = 404
+    refusal(benchmark.download, "emodb", data="data")
+    assert written(kept) == files
+
+
+@pytest.mark.parametrize("fault", [{"status": 404}, {"body": zipped(FILES | {"laryngo/03a01Fa.wav": b""})}])
+def test_the_second_address_serves_when_the_first_does_not(server, monkeypatch, fault):
+    monkeypatch.setattr(EmoDb, "archive", replace(EmoDb.archive, url=(f"{server.url}1", f"{server.url}2")))
+    server.faults = [fault, {"status": 403}]
+    assert "403 Forbidden" in refusal(benchmark.download, "emodb", data="data")
+    server.faults = [fault]
+    benchmark.download("emodb", data="data")
+    assert written("data/emodb") == FILES and server.requests == ["/corpus.zip1", "/corpus.zip2"] * 2
+
+
+def test_the_size_of_what_is_missing_is_said_first(cli, server):
+    write_lines(Path("data/nemo/data.tsv"), [""])
+    server.status = 404
+    stderr = cli("download", "urdu", "nemo", "ased", "quechua", "--data", "data")[2]
+    assert stderr.splitlines()[0] == "To download: about 218 MB, and quechua, whose size is not known."
 
 
 def test_an_archive_writes_only_inside_its_folder(server, tmp_path):
@@ -159,7 +231,7 @@ upstreams: [{name: bad, upstream: plugin.py:Fetched, size: 0}, {name: good, upst
 def test_names_are_checked_before_anything_is_fetched(server):
     assert "Did you mean 'ravdess'?" in refusal(benchmark.download, "emodb", "ravdes", data="data")
     assert "none is named" in refusal(benchmark.download, "emodb", data="data", overrides={"seeds": [1]})
-    assert server.requests == 0
+    assert not server.requests
 
 
 def test_a_run_without_its_open_corpora_names_the_command(tmp_path):

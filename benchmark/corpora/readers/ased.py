@@ -29,6 +29,7 @@ class Ased(Reader):
         url="https://github.com/Ethio2021/ASED_V1/archive/30fee0345cbd37e12dd725fbe69f90522cffb046.zip",
         page="https://github.com/Ethio2021/ASED_V1",
         audio_files=2474,
+        megabytes=142,
         digest="0b09104eaf23ee60058b6ab04fbf52a9a38d6799415b1ef3374d13a294ba32a5",
     )
     terms = "its makers state no licence, so do not redistribute it"

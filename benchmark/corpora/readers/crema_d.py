@@ -26,8 +26,9 @@ class CremaD(Reader):
     """`labels` picks the class that the actor was asked for, or the one that most listeners heard."""
 
     obtain = (
-        "Its audio is in Git LFS. Install that, then run: "
-        "git lfs install && git clone https://github.com/CheyneyComputerScience/CREMA-D"
+        "Its makers ask you to fill in the form at https://github.com/CheyneyComputerScience/CREMA-D. "
+        "It is 7.6 GB, in Git LFS. Install that, then run: "
+        "git lfs install && git clone https://gitlab.com/cs-cooper-lab/crema-d-mirror"
     )
     terms = "Open Database License 1.0"
     folders = ("CREMA-D-*",)

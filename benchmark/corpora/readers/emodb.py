@@ -26,12 +26,16 @@ _GENDERS = dict.fromkeys(_MEN, "male") | dict.fromkeys(_WOMEN, "female")
 
 class EmoDb(Reader):
     archive = Archive(
-        url="http://emodb.bilderbar.info/download/download.zip",
+        url=(
+            "http://emodb.bilderbar.info/download/download.zip",
+            "https://zenodo.org/records/7447302/files/emodb.zip",  # 1.3.0, since 2.0 is another corpus
+        ),
         page="http://emodb.bilderbar.info",
         audio_files=535,
+        megabytes=40,
         digest="dd70b59e0599430042a0d81072a05a761e51b874ad25effb84e75ca99fbcfd2e",
     )
-    terms = "CC0"
+    terms = "CC0, or CC BY 4.0 if it comes from Zenodo"
     official = True
     clips_in_release = 535
 

@@ -29,6 +29,7 @@ class EmoTale(Reader):
         url="https://github.com/snehadas/EmoTale/archive/41e7d00f0949d4e7c8d1ae5101a344037ae056de.zip",
         page="https://github.com/snehadas/EmoTale",
         audio_files=800,
+        megabytes=200,
         digest="7b269773c2d0659a3996d3e98c9313076b384faf0e33c1885e495732269a62ce",
         tables=("annotations.csv", "speaker_info.csv"),
     )

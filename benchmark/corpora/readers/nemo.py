@@ -20,6 +20,7 @@ class Nemo(Reader):
         url="https://github.com/amu-cai/nEMO/archive/66de9999a8f2f605eb5f64841790aa5cb0877782.zip",
         page="https://github.com/amu-cai/nEMO",
         audio_files=4481,
+        megabytes=455,
         digest="df7a636553710d79dc62328d002185c942d1c7991437fff630f0e3cce4a68bf4",
         tables=("data.tsv",),
     )

@@ -38,6 +38,7 @@ class Ravdess(Reader):
         url="https://zenodo.org/records/1188976/files/Audio_Speech_Actors_01-24.zip",
         page="https://zenodo.org/records/1188976",
         audio_files=1440,
+        megabytes=215,
         digest="9f5d11397ea3eed04f9cc4e37e64d45451f17fe5118694700dd04689a125e779",
     )
     terms = "CC BY-NC-SA 4.0, for non-commercial use only"

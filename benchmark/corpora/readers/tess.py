@@ -28,8 +28,9 @@ class Tess(Reader):
         url="https://borealisdata.ca/api/access/dataset/:persistentId/?persistentId=doi:10.5683/SP2/E8H2MF",
         page="https://doi.org/10.5683/SP2/E8H2MF",
         audio_files=2800,
+        megabytes=280,
     )
-    terms = "for non-commercial use only; usually given as CC BY-NC-ND 4.0. See the makers' page"
+    terms = "for non-commercial use only; given as CC BY-NC 4.0 or CC BY-NC-ND 4.0. See the makers' page"
     folders = ("TESS *", "doi-10.5683-SP2-E8H2MF*")
     official = True
     clips_in_release = 2800

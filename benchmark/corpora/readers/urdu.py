@@ -22,6 +22,7 @@ class Urdu(Reader):
         url="https://github.com/siddiquelatif/URDU-Dataset/archive/4b546d4e0fa36d1c86c53a281631b2ab7ce2fdec.zip",
         page="https://github.com/siddiquelatif/URDU-Dataset",
         audio_files=400,
+        megabytes=76,
         digest="d00abb5ff82b25c7214dd3b7a8b7fa3b680a5a23d1395eeea4ea4f2e9f05fee9",
     )
     terms = "for research only"
