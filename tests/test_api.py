@@ -114,16 +114,26 @@ def test_a_class_follows_the_users_modules_and_distrusts_what_it_cannot_see(monk
     assert registry.name_of(cell["Mine"]) != registry.name_of(cell["Mine"])
 
 
-def test_a_class_travels_to_a_worker_and_an_installed_one_keeps_its_name():
+def test_a_class_travels_to_a_worker_and_an_installed_one_keeps_its_name(monkeypatch):
     name = registry.name_of(run_cell()["Mine"])
     sent = pickle.dumps(Plugin.resolve("downstream", name, {}, "here"))
     del sys.modules[name.partition(":")[0]]
     with pytest.raises(UserError, match="a Python that has ended"):
         notebook.require(name)
+    monkeypatch.setattr("os.getpid", lambda: 0)
     assert pickle.loads(sent).build().predict({"mean": torch.ones(3)}, [0])[0].tolist() == pytest.approx(
         [1.1] * 3
     )
     assert registry.name_of(registry.load("downstream", "ridge")) == "ridge"
+
+
+def test_a_class_is_unharmed_by_a_scheduler_in_the_same_process():
+    cell = run_cell(CELL + "    def one(self): return self.gain\n    def two(self): return 2 * self.gain")
+    name = registry.name_of(cell["Mine"])
+    pickle.loads(pickle.dumps(Plugin.resolve("downstream", name, {}, "here")))
+    assert registry.name_of(cell["Mine"]) == name  # or its steps would be computed again
+    cell["shift"] = 0.9
+    assert cell["Mine"]().predict({"mean": torch.zeros(3)}, [0])[0].tolist() == pytest.approx([0.9] * 3)
 
 
 def test_arrays_give_the_features_of_their_files():

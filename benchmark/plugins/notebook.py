@@ -2,6 +2,7 @@
 
 import dis
 import io
+import os
 import sys
 from functools import cache, cached_property
 from importlib import import_module
@@ -25,6 +26,7 @@ _BOOKKEEPING |= {"__builtins__", "__loader__", "__spec__"}
 _LOADING_GLOBALS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 _REACHING_ANY_NAME = {"globals", "eval", "exec"}
 _Cached: Any = type(cache(len))
+_defined_in: dict[str, int] = {}  # the process that holds each reference's original class
 
 
 def is_plugin_class(value: Any) -> bool:
@@ -44,7 +46,9 @@ def reference_to(plugin: type) -> str:
         _Describer(contents).dump(plugin)
     except Exception:  # it holds something opaque, such as a connection, so no earlier result is trusted
         contents.write(uuid4().bytes)
-    return _adopt(f"{_PREFIX}{digest(contents.getvalue())}:{plugin.__name__}", plugin)
+    reference = f"{_PREFIX}{digest(contents.getvalue())}:{plugin.__name__}"
+    _defined_in[reference] = os.getpid()
+    return _adopt(reference, plugin)
 
 
 def require(reference: str) -> str:
@@ -66,7 +70,10 @@ class Travelling(str):
 
 
 def _arrive(reference: str, sent: bytes) -> str:
-    return Travelling(_adopt(reference, cloudpickle.loads(sent)))
+    """A scheduler may live in the notebook's process, where unpickling would overwrite the original class."""
+    if _defined_in.get(reference) != os.getpid():
+        _adopt(reference, cloudpickle.loads(sent))
+    return Travelling(reference)
 
 
 def _adopt(reference: str, plugin: type) -> str:
