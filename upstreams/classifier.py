@@ -1,5 +1,6 @@
 """A transformers audio classifier or regressor with its own head, as `models:` scores it."""
 
+import json
 import re
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -43,18 +44,24 @@ class Classifier(Pretrained):
     @classmethod
     def outputs(cls, checkpoint: str, revision: str | None = None) -> LabelSpace:
         """Their names, in order. It needs no weights."""
-        folder = checkpoint if Path(checkpoint).is_dir() else hub.config_folder(checkpoint, revision)
-        try:
-            with quiet():
-                config = cls.transformers_class("AutoConfig").from_pretrained(folder, trust_remote_code=False)
-        except Exception as error:
-            raise unloadable(checkpoint, error) from error
+        config = _config(checkpoint, revision)
         _model_class(config, checkpoint)
         names = tuple(str(name) for _, name in sorted(config.id2label.items()))
         return LabelSpace(names, ()) if config.problem_type == "regression" else LabelSpace((), names)
 
+    @classmethod
+    def download(cls, **options: Any) -> None:
+        cls.outputs(**options)  # which refuses most of what can't be run
+        super().download(**options)
+
     def model_class(self, config: Any) -> Any:
         return _model_class(config, self.checkpoint)
+
+    def check_weights(self, lacking: list[str], unused: list[str]) -> None:
+        if unused:
+            raise _cannot_run(self.checkpoint, f"it has weights that would go unused, such as {unused[0]}")
+        if lacking:
+            raise _cannot_run(self.checkpoint, f"it lacks {lacking[0]}, or has that weight in another shape")
 
     def forward(self, wave: Tensor) -> Tensor:
         """By transformers' own forward pass."""
@@ -119,26 +126,49 @@ def _end_on_output(encoder: nn.Module, inputs: Any, output: Any) -> None:
     output.hidden_states = (*output.hidden_states[:-1], output.last_hidden_state)
 
 
+def _config(checkpoint: str, revision: str | None) -> Any:
+    from transformers.models.auto.modeling_auto import MODEL_FOR_AUDIO_CLASSIFICATION_MAPPING_NAMES
+
+    try:
+        folder = Path(checkpoint) if Path(checkpoint).is_dir() else hub.config_folder(checkpoint, revision)
+        kind = json.loads((folder / "config.json").read_bytes()).get("model_type")
+        if kind not in MODEL_FOR_AUDIO_CLASSIFICATION_MAPPING_NAMES:
+            stated = f"the model_type '{kind}'" if kind else "no model_type"
+            raise _cannot_run(checkpoint, f"its config.json has {stated}")
+        with quiet():
+            return Pretrained.transformers_class("AutoConfig").from_pretrained(
+                folder, trust_remote_code=False
+            )
+    except (FileNotFoundError, hub.NoSuchFile):
+        raise _cannot_run(checkpoint, "it has no config.json") from None
+    except UserError:
+        raise
+    except Exception as error:
+        raise unloadable(checkpoint, error) from error
+
+
 def _model_class(config: Any, checkpoint: str) -> Any:
     """Refuses any other head: its weights would be random, or be used in another way than they learnt."""
-    classes = Pretrained.transformers_class("MODEL_FOR_AUDIO_CLASSIFICATION_MAPPING")
-    if type(config) not in classes or "AutoModelForAudioClassification" in getattr(config, "auto_map", {}):
-        raise UserError(
-            f"The checkpoint '{checkpoint}' is none of transformers' own audio classifiers, and a "
-            "checkpoint's code is never run. Score it yourself, and give its table to `benchmark report`."
-        )
-    stock = classes[type(config)]
+    if "AutoModelForAudioClassification" in getattr(config, "auto_map", {}):
+        raise _cannot_run(checkpoint, "it needs its own code")
+    stock = Pretrained.transformers_class("MODEL_FOR_AUDIO_CLASSIFICATION_MAPPING")[type(config)]
     saved_as = (config.architectures or [stock.__name__])[0]
     if saved_as == stock.__name__:
         return stock
     if not (saved_as.endswith(_TANH_HEADS) and config.model_type in _PACKED_TYPES):
-        raise UserError(
-            f"The checkpoint '{checkpoint}' is a {saved_as}, which lacks the head of {stock.__name__} and "
-            "audEERING's, so its head would be random. To train one on it, list it under `upstreams`."
-        )
+        raise _cannot_run(checkpoint, f"it was saved as a {saved_as}")
     if (pooling := getattr(config, "pooling_mode", "mean")) != "mean":
-        raise UserError(f"The checkpoint '{checkpoint}' pools its frames by '{pooling}'. Only 'mean' is run.")
+        raise _cannot_run(checkpoint, f"it pools its frames by '{pooling}'")
     return _with_tanh_head(stock)
+
+
+def _cannot_run(checkpoint: str, reason: str) -> UserError:
+    return UserError(
+        f"The checkpoint '{checkpoint}' can't be run, since {reason}. Only transformers' own audio "
+        "classifiers and audEERING's layout can. Predict with its makers' code, and save a table with the "
+        "columns upstream, strategy, corpus and id, and emotion_pred or an attribute's, such as "
+        "arousal_pred. Then enter it beside a run: `benchmark report RUN TABLE`."
+    )
 
 
 def _with_tanh_head(stock: Any) -> Any:

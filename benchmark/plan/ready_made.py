@@ -23,10 +23,9 @@ class ReadyMade:
     @classmethod
     def resolve(cls, spec: ModelSpec, space: LabelSpace, store: Store) -> Self:
         """It reads only the checkpoint's description."""
-        model = Model.pretrained(spec.name, plugin_of(spec), store)
-        plugin = model.plugin
+        plugin = plugin_of(spec)
         outputs = plugin.load().outputs(plugin.options["checkpoint"], **plugin.pinning)
-        return cls(spec, model, Readout.of(outputs, spec, space))
+        return cls(spec, Model.pretrained(spec.name, plugin, store), Readout.of(outputs, spec, space))
 
     @property
     def is_export(self) -> bool:

@@ -9,12 +9,14 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
+import benchmark
 from benchmark import LabelSpace, UserError
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_waves
 from benchmark_upstreams.classifier import Classifier
 from tests.tiny import TINY, tiny_checkpoint
 from tests.upstreams.checkpoints import speech, tiny_classifier, tiny_dimensional
+from tests.upstreams.mock_hub import REPOSITORY, serving
 
 WAVES = [wave.numpy() + 0.05 for wave in speech(0.5, 0.9)]  # the offset shows a wrong normalisation
 WEIGHTED = {"use_weighted_layer_sum": True}
@@ -117,28 +119,74 @@ def test_audeerings_layout(tmp_path):
     np.testing.assert_allclose(outputs(model), expected, atol=1e-5)
 
 
-def test_a_head_that_would_be_random_is_refused(tmp_path):
-    with pytest.raises(UserError, match=r"is a HubertModel.*would be random"):
-        Classifier.outputs(str(tiny_checkpoint("hubert", tmp_path / "bare")))
-    folder = tiny_classifier("Hubert", tmp_path / "renamed")
-    weights = load_file(file := f"{folder}/model.safetensors")
-    save_file({key.replace("projector", "dense"): value.clone() for key, value in weights.items()}, file)
-    with pytest.raises(UserError, match=r"lacks 2 of the weights.*projector"):
-        Classifier(folder)
+def with_weights(folder, dropped="", **added):
+    """`dropped` starts the names of the weights to take out."""
+    weights = load_file(file := folder / "model.safetensors")
+    kept = {key: value.clone() for key, value in weights.items() if not (dropped and key.startswith(dropped))}
+    save_file(kept | {key: torch.ones(shape) for key, shape in added.items()}, file)
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"auto_map": {"AutoModelForAudioClassification": "own.Model"}}, "code is never run"),
-        ({"auto_map": {"AutoConfig": "own.Config"}, "model_type": "own"}, "can't be loaded"),
-        ({"pooling_mode": "max"}, "pools its frames by 'max'"),
-    ],
-)
-def test_what_needs_its_own_code_is_refused(change, message, tmp_path):
-    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    folder, _ = tiny_dimensional(tmp_path, **change)
-    for attempt in Classifier.outputs, Classifier:
-        with pytest.raises(UserError, match=message):
-            attempt(folder)
+def stock(dropped="", **added):
+    def write(folder):
+        tiny_classifier("Wav2Vec2", folder, labels=benchmark.ATTRIBUTES)
+        with_weights(folder, dropped, **added)
+
+    return write
+
+
+def two_heads(folder):
+    tiny_dimensional(folder)
+    with_weights(folder, **{"gender.out_proj.weight": (2, 32)})
+
+
+def described_by(name, **content):
+    return lambda folder: (folder / name).write_text(json.dumps(content))
+
+
+OWN_CODE = {"AutoConfig": "own.Config", "AutoModelForAudioClassification": "own.Model"}
+TWO_LAYERS = {"classifier.dense.weight": (32, 32), "classifier.output.weight": (3, 32)}
+# How to write each, and what its refusal must name.
+FOREIGN = {
+    "a further layer": (stock(**{"dense.weight": (32, 32)}), "dense.weight"),
+    "a sum that is switched off": (stock(layer_weights=(3,)), "layer_weights"),
+    "two heads": (two_heads, "gender.out_proj"),
+    "half a head": (stock("projector"), "projector"),
+    "no head": (lambda folder: tiny_checkpoint("hubert", folder), "HubertModel"),
+    "another pooling": (lambda folder: tiny_dimensional(folder, pooling_mode="max"), "'max'"),
+    "own head": (lambda folder: tiny_dimensional(folder, auto_map=OWN_CODE), "own code"),
+    "ehcalabres": (stock(("projector", "classifier"), **TWO_LAYERS), "classifier.dense"),
+    "3loi": (described_by("config.json", model_type="ser", auto_map=OWN_CODE), "'ser'"),
+    "SpeechBrain": (described_by("config.json", speechbrain_interface="EncoderClassifier"), "model_type"),
+    "emotion2vec": (described_by("configuration.json", framework="pytorch"), "config.json"),
+}
+
+
+@pytest.mark.parametrize("layout", FOREIGN)
+def test_what_cannot_be_run_is_refused_with_the_way_to_enter_its_predictions(layout, recipe, tmp_path):
+    write, cause = FOREIGN[layout]
+    (folder := tmp_path / "model").mkdir()
+    write(folder)
+    (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    study = {"targets": recipe["targets"], "models": [{"name": "m", "checkpoint": "model"}]}
+    with pytest.raises(UserError, match=f"{cause}.*`benchmark report"):
+        benchmark.run(study)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("layout", ["3loi", "emotion2vec"])
+def test_the_same_is_said_of_a_repository(layout, recipe, tmp_path, monkeypatch):
+    write, cause = FOREIGN[layout]
+    (folder := tmp_path / "model").mkdir()
+    write(folder)
+    study = {"targets": recipe["targets"], "models": [{"name": "m", "checkpoint": REPOSITORY}]}
+    with serving(tmp_path / "hub", monkeypatch) as hub:
+        hub.push(folder)
+        for attempt in benchmark.dry_run, benchmark.download:
+            with pytest.raises(UserError, match=f"{cause}.*`benchmark report"):
+                attempt(study)
+
+
+def test_a_mask_that_only_training_used_is_no_part_of_the_head(tmp_path):
+    folder = tiny_classifier("Wav2Vec2", tmp_path, mask_time_prob=0)
+    with_weights(tmp_path, **{"wav2vec2.masked_spec_embed": (32,)})
+    np.testing.assert_allclose(outputs(Classifier(folder)), their_outputs(folder), atol=1e-5)

@@ -19,6 +19,10 @@ HOW_TO_DOWNLOAD = (
 )
 
 
+class NoSuchFile(UserError):
+    """The repository is there, but is not laid out as transformers needs."""
+
+
 def commit_of(checkpoint: str, revision: str | None, fetch: bool = True) -> str:
     """Without a revision, the commit in the cache if there is one, and otherwise the newest."""
     return config_folder(checkpoint, revision, fetch).name
@@ -56,7 +60,7 @@ def _first_of(names: Sequence[str], checkpoint: str, revision: str | None, fetch
                 continue
     except Exception as error:  # the hub's client lets those of its HTTP library through
         raise UserError(f"The checkpoint '{checkpoint}' {_why_not(error, checkpoint, revision)}") from error
-    raise UserError(f"The checkpoint '{checkpoint}' has no {' or '.join(names)}. Give one for transformers.")
+    raise NoSuchFile(f"The checkpoint '{checkpoint}' has no {' or '.join(names)}. Give one for transformers.")
 
 
 def _why_not(error: Exception, checkpoint: str, revision: str | None) -> str:

@@ -41,7 +41,13 @@ class Pretrained(Upstream):
                 raise
             except Exception as error:  # each file format has its own error types
                 raise unloadable(checkpoint, error) from error
-        self._require_weights({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
+        absent = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+        for key in filter(_is_mask, absent):
+            torch.nn.init.zeros_(self.model.get_parameter(key))
+        self.check_weights(
+            lacking=sorted(key for key in absent if self.uses(key) and not _is_mask(key)),
+            unused=sorted(key for key in report["unexpected_keys"] if not _is_mask(key)),
+        )
         self.eval()
 
     @staticmethod
@@ -61,6 +67,15 @@ class Pretrained(Upstream):
     def uses(self, weight: str) -> bool:
         """Whether the checkpoint must hold this weight."""
         return True
+
+    def check_weights(self, lacking: list[str], unused: list[str]) -> None:
+        """An encoder leaves any head unused."""
+        if lacking:
+            raise UserError(
+                f"The checkpoint '{self.checkpoint}' lacks {len(lacking)} of the weights that its "
+                f"config.json describes, or has them in another shape, such as {lacking[0]}. Download or "
+                "save it again."
+            )
 
     def prune_blocks(self, blocks: torch.nn.ModuleList, keep_layers: int | None) -> None:
         """The config follows, so that the model loads as it was saved."""
@@ -120,16 +135,10 @@ class Pretrained(Upstream):
         """Never runs a checkpoint's own code."""
         return source.from_pretrained(str(self.folder), trust_remote_code=False, **options)
 
-    def _require_weights(self, absent: set[str]) -> None:
-        # Speech-recognition checkpoints often omit the vector that SpecAugment puts in masked frames.
-        masks = {key for key in absent if key.endswith("masked_spec_embed")}
-        for key in masks:
-            torch.nn.init.zeros_(self.model.get_parameter(key))
-        if needed := sorted(filter(self.uses, absent - masks)):
-            raise UserError(
-                f"The checkpoint '{self.checkpoint}' lacks {len(needed)} of the weights that its config.json "
-                f"describes, or has them in another shape, such as {needed[0]}. Download or save it again."
-            )
+
+def _is_mask(weight: str) -> bool:
+    """The vector that SpecAugment puts in masked frames, which a checkpoint may have or omit."""
+    return weight.endswith("masked_spec_embed")
 
 
 def _folder(checkpoint: str, revision: str | None, fetch: bool = True) -> Path:
