@@ -20,7 +20,10 @@ RUNS = [
 ]
 LEFT_OUT = {"source": "others", "target": "away"}
 EXPORTED_CELL = {"matrix": LEFT_OUT, "left_out": LEFT_OUT}
-AS_IN_0_2_0 = {"seeds": [0]}  # the overrides under which a recipe of 0.2.0 finds its fine-tuned weights
+AS_IN_0_2_0 = {
+    "seeds": [0],
+    "audio": "raw",
+}  # the overrides under which a recipe of 0.2.0 finds its fine-tuned weights
 
 
 @pytest.fixture

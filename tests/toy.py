@@ -1,4 +1,4 @@
-"""A toy study: tones whose loudness, pitch and noise carry the labels."""
+"""A toy study: tones whose loudness, pitch and noise carry the labels. They swell, so as to pass for speech."""
 
 import shutil
 from pathlib import Path
@@ -19,7 +19,10 @@ def write_corpus(folder, splits, seed):
             time = np.arange(rng.integers(3600, 5000)) / 16_000
             wave = 0.5 * arousal * np.sin(2 * np.pi * (400 + 2000 * valence) * time)
             name = f"{split}{number}.wav"
-            soundfile.write(folder / name, wave + 0.05 * dominance * rng.normal(size=len(time)), 16_000)
+            wave += 0.05 * arousal * np.sin(2 * np.pi * 3200 * time) + 0.05 * dominance * rng.normal(
+                size=len(time)
+            )
+            soundfile.write(folder / name, wave * np.interp(time, [0, 0.04, 0.14], [0.2, 0.2, 1]), 16_000)
             rows.append((name, f"{folder.name}-{split}{number % 4}", split, arousal, valence, dominance))
     columns = ["path", "speaker", "split", "arousal", "valence", "dominance"]
     pd.DataFrame(rows, columns=columns).to_csv(folder / "clips.csv", index=False)
@@ -39,6 +42,7 @@ def toy_recipe(folder):
         ],
         "seeds": [0, 1],
         "finetune": {"epochs": 1, "batch_size": 16},
+        "audio": "raw",
         "precision": "fp32",
     }
 

@@ -38,6 +38,12 @@ def window_bounds(frames: int, max_seconds: float, rate: int) -> list[tuple[int,
     return list(pairwise(frames * index // count for index in range(count + 1)))
 
 
+def windows_of(wave: np.ndarray, max_seconds: float) -> list[np.ndarray]:
+    """Of 16 kHz mono samples."""
+    wave = np.asarray(wave, np.float32)
+    return [wave[start:end] for start, end in window_bounds(len(wave), max_seconds, SAMPLE_RATE)]
+
+
 def windows(clip: Clip, max_seconds: float) -> Iterator[np.ndarray]:
     """The whole clip, with one window in memory at a time."""
     with opened(clip.path, clip.file_channel, clip.start or 0, clip.landmarks) as stream:

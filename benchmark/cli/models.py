@@ -70,6 +70,12 @@ def predict(
     out: Annotated[Path | None, Option(help="A .csv file.", show_default="stdout")] = None,
     window: Annotated[float | None, Option(help="Score windows of this many seconds.")] = None,
     hop: Annotated[float | None, Option(help="Seconds between windows.", show_default="the window")] = None,
+    mix: Annotated[
+        str | None,
+        Option(
+            help="How common the classes are: even, or as neutral=0.8,anger=0.1.", show_default="the model's"
+        ),
+    ] = None,
     precision: Precision = "auto",
     device: Device = "auto",
     trust_code: Annotated[bool, Option("--trust-code", help="Run the plugin code in the folder.")] = False,
@@ -78,7 +84,7 @@ def predict(
     use_utf8()
     with output_file(out, ".csv") if out else nullcontext(sys.stdout) as destination:
         loaded = benchmark.load_model(model, device=device, precision=precision, trust_code=trust_code)
-        table = loaded.predict_files(audio, window=window, hop=hop)
+        table = loaded.predict_files(audio, window=window, hop=hop, mix=mix)
         for name in table.select_dtypes(exclude="number"):
             table[name] = table[name].map(_inert, na_action="ignore")
         table.rename(columns=spreadsheet_text).to_csv(destination, index=False)

@@ -90,6 +90,9 @@ class Task:
     shot_rows: Tensor | None = None  # (shots,) their positions in `target`, if that is given
     shots_in_train: int = 0  # for any other downstream, they are the last so many clips of `train`
     target_speakers: Tensor | None = None  # (target clips,), numbered as in `Labelled`
+    # (classes,) the target's shares, as stated or as its shots show. Given with `target` or shots, if known.
+    mix: Tensor | None = None
+    mix_is_stated: bool = False
 
     @property
     def source_clips(self) -> int:
@@ -144,6 +147,7 @@ class Downstream:
     adapts = False  # wants `task.target`, so is trained once per target
     needs_target = True  # False: it also runs within a corpus, where `task.target` is None
     takes_shots = False  # wants a strategy's shots as `task.shots`, not as one more domain of `task.train`
+    uses_mix = False  # adapts better with `task.mix`, which a run that has none points out
     deterministic = False  # the seed changes nothing, so one seed is enough for a significance test
     trains_on_dev = False  # fits its weights on `task.dev` too, and so has more labels than other methods
     augmentations: tuple[Channel, ...] = ()
@@ -176,7 +180,10 @@ class Downstream:
         raise NotImplementedError(f"{type(self).__name__} must define fit(task, seed)")
 
     def predict(self, weights: Weights, features: Features) -> Tensor:
-        """(clips, columns), like the labels. A clip's row must not depend on the other clips."""
+        """(clips, columns), like the labels. A clip's row must not depend on the other clips.
+
+        Probabilities are for equally common classes. The harness applies the target's mix to them.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define predict(weights, features)")
 
     def fit_seeds(self, task: Task, seeds: Sequence[int]) -> Iterator[Weights]:

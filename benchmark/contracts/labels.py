@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.support.errors import UserError
 
+Mix = tuple[float, ...]  # the share of each class among some clips
+
 
 @dataclass(frozen=True)
 class LabelSpace:

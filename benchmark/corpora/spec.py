@@ -43,6 +43,7 @@ class CorpusSpec(BaseModel):
     path: Path | None = None
     scale: RatingScales | None = None
     rename: dict[str, str] = {}  # class names
+    mix: Any = None  # of its classes, as `stated_mix` reads it
     channel: str | None = None
     channel_seed: int = 0
     adapt: Path | None = None  # a target's separate unlabelled set: a folder of audio, or a manifest

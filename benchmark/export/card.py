@@ -8,6 +8,7 @@ from jinja2 import Environment, StrictUndefined
 from tabulate import tabulate
 
 from benchmark.contracts import EMOTION
+from benchmark.corpora.mix import describe_mix
 from benchmark.export.choice import Choice, Format
 from benchmark.recipe.sweep import describe_setting, settings_of
 from benchmark.report.build import build_report
@@ -30,9 +31,16 @@ def model_card(choice: Choice, format: Format) -> str:
         setting=_setting(choice),
         attributes=attributes,
         classes=classes,
+        mix=_mix(choice),
         folds=len({row.fold for row in same_cell}),
         scores=_scores(choice, [*attributes, EMOTION] if classes else attributes),
     )
+
+
+def _mix(choice: Choice) -> str:
+    """Empty if it was neither stated nor measured."""
+    mix = choice.trained.mixes.get(choice.seed)
+    return describe_mix(dict(zip(choice.run.classes, mix, strict=True))) if mix else ""
 
 
 def _setting(choice: Choice) -> str:

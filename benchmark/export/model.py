@@ -15,19 +15,20 @@ from torch import Tensor
 
 from benchmark.audio.arrays import samples_of
 from benchmark.audio.clip import Clip
-from benchmark.audio.decode import to_mono_16k, window_bounds
-from benchmark.contracts import SAMPLE_RATE
+from benchmark.audio.decode import to_mono_16k, windows, windows_of
+from benchmark.audio.speech import Heard, hear
+from benchmark.contracts import Audio
 from benchmark.contracts.downstream import Features
-from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.labels import LabelSpace, Mix
 from benchmark.contracts.upstream import Layers, Upstream
+from benchmark.corpora.mix import Statement, stated_mix
 from benchmark.corpora.others import clear_of
 from benchmark.export.inputs import clips_to_score
-from benchmark.export.signal import has_signal
 from benchmark.features.arithmetic import Precision
 from benchmark.features.columns import predicted_columns
-from benchmark.features.extract import Window, pool_clips, pool_waves
+from benchmark.features.extract import pool_clips, pool_windows
 from benchmark.features.precision import policy
-from benchmark.features.predict import HEAD_WEIGHTS, as_scores, predict
+from benchmark.features.predict import HEAD_WEIGHTS, as_scores, predict, under_mix
 from benchmark.features.probes import HEAD_PROBE, alike, head_is_unchanged, probe_upstream
 from benchmark.finetune.prepared import TUNED_WEIGHTS
 from benchmark.plan.models import restore
@@ -46,7 +47,7 @@ from benchmark.support.hashing import content_digest
 from benchmark.support.progress import bar, note
 from benchmark.support.wording import counted
 
-FORMAT = 3
+FORMAT = 4
 DESCRIPTION = "model.json"
 _TRUST = "pass --trust-code, or trust_code=True in Python"
 GRAPH = "model.onnx"
@@ -76,6 +77,8 @@ class EmotionModel:
         self._layers: Layers = max(deepest, *read) if stops else "all"
         self._device = choose_device(device, or_cpu=True)
         self._rated = description["rated"]
+        self.mix: Mix | None = description.get("mix") and tuple(description["mix"])
+        self.audio: Audio = description.get("audio", "raw")
         # Format 1 had no label space but the default.
         self.space = LabelSpace(**{key: tuple(description[key]) for key in _SPACE if key in description})
         is_exact = policy(precision, self._device) == "fp32"
@@ -94,43 +97,59 @@ class EmotionModel:
             raise _changed(downstream, folder)
         self.encoder = encoder.to(self._device)
 
-    def predict(self, samples: Any, sample_rate: int) -> dict[str, Any]:
-        """The scores of one recording: an array of samples, with channels along its shorter axis."""
+    def predict(self, samples: Any, sample_rate: int, *, mix: Any = None) -> dict[str, Any]:
+        """The scores of one recording: an array of samples, with channels along its shorter axis.
+
+        `mix` replaces the model's own mix of classes: 'even', or shares such as {'neutral': 0.8}.
+        """
         wave = to_mono_16k(samples_of(samples, sample_rate), sample_rate)
-        scores = self.scores_of(wave)[None]
+        scores = self.scores_of(wave, mix)[None]
         return {name: column.tolist()[0] for name, column in predicted_columns(scores, self.space).items()}
 
     @checking_types
     def predict_files(
-        self, audio: Any, *, window: float | None = None, hop: float | None = None
+        self, audio: Any, *, window: float | None = None, hop: float | None = None, mix: Any = None
     ) -> pd.DataFrame:
         """A row for each audio file, alone or in a folder, and for each row of a manifest or DataFrame.
 
         With `window`, a row for so many seconds of each, every `hop` seconds (by default, back to back).
         """
+        shares = self._shares(mix)
         clips, cells = clips_to_score(audio, window, hop)
-        values = self._score_clips(clips)
+        values = under_mix(torch.tensor(self._score_clips(clips)), shares).numpy()
         if silent := int(np.isnan(values).all(axis=1).sum()):
-            note(f"No signal, and so no scores, in {silent:,} of {counted(len(clips), 'row')}.")
+            note(f"No speech, and so no scores, in {silent:,} of {counted(len(clips), 'row')}.")
         scores = predicted_columns(values, self.space)
         renamed = {name: clear_of(name, [*cells, *scores]) for name in scores}
         return cells.rename(columns=renamed).assign(**scores)
 
-    def scores_of(self, wave: np.ndarray) -> np.ndarray:
+    def scores_of(self, wave: np.ndarray, mix: Statement | None = None) -> np.ndarray:
         """A value for each of `space.columns`, from 16 kHz mono float32 samples."""
-        bounds = window_bounds(len(wave), self.encoder.max_seconds, SAMPLE_RATE)
-        if not any(has_signal(torch.tensor(wave[start:end])) for start, end in bounds):
+        shares, heard = self._shares(mix), self._hear(wave)
+        if not any(window.has_speech for window in heard):
             return np.full(self.space.width, np.nan, np.float32)
-        return self._score(self.features_of(wave))[0]
+        return under_mix(torch.tensor(self._score(self._pool(heard))), shares)[0].numpy()
 
     def features_of(self, wave: np.ndarray) -> Features:
-        return self._features(
-            pool_waves(self.encoder, [wave], self._precision, self._device, layers=self._layers)
-        )
+        return self._pool(self._hear(wave))
+
+    def _hear(self, wave: np.ndarray) -> list[Heard]:
+        return list(hear(windows_of(wave, self.encoder.max_seconds), self.audio))
+
+    def _pool(self, heard: list[Heard]) -> Features:
+        waves = [window.wave for window in heard]
+        return self._features(pool_windows(self.encoder, waves, self._precision, self._device, self._layers))
 
     def head(self, features: Features) -> Tensor:
         """The scores, with no check of them, so that it can be traced."""
-        return as_scores(self._downstream.predict(self._weights, features).float(), self._rated, self.space)
+        values = self._downstream.predict(self._weights, features).float()
+        return under_mix(as_scores(values, self._rated, self.space), self.mix)
+
+    def _shares(self, mix: Statement | None) -> Mix | None:
+        try:
+            return self.mix if mix is None else stated_mix(mix, self.space.classes)
+        except UserError as error:
+            raise UserError(f"mix: {error}") from None
 
     def _score_clips(self, clips: Sequence[Clip]) -> np.ndarray:
         scores = []
@@ -142,17 +161,19 @@ class EmotionModel:
         return np.concatenate(scores)
 
     def _score_chunk(self, clips: Sequence[Clip], progress: Callable[[float], None]) -> np.ndarray:
-        heard = np.zeros(len(clips), bool)
+        with_speech = set()
 
-        def listen(windows: Iterator[Window]) -> Iterator[Window]:
-            for index, wave in windows:
-                heard[index] = heard[index] or has_signal(torch.tensor(wave))
-                yield index, wave
+        def listen(clip: Clip, max_seconds: float) -> Iterator[np.ndarray]:
+            for window in hear(windows(clip, max_seconds), self.audio):
+                if window.has_speech:
+                    with_speech.add(clip)
+                yield window.wave
 
         pooled = pool_clips(
             self.encoder, clips, self._precision, self._device, progress, self._layers, listen
         )
-        return np.where(heard[:, None], self._score(self._features(pooled)), np.nan)
+        scored = [[clip in with_speech] for clip in clips]
+        return np.where(scored, self._score(self._features(pooled)), np.nan)
 
     def _features(self, pooled: np.ndarray) -> Features:
         """A layer is counted from the top as it was in the run, even if the upstream stopped early."""

@@ -12,7 +12,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from benchmark.audio.clip import Clip
-from benchmark.audio.decode import window_bounds, windows
+from benchmark.audio.decode import windows, windows_of
+from benchmark.audio.speech import Decoder
 from benchmark.contracts import SAMPLE_RATE
 from benchmark.contracts.upstream import Layers, Upstream
 from benchmark.features.arithmetic import Precision
@@ -37,15 +38,12 @@ def pool_clips(
     device: torch.device,
     progress: Callable[[float], None] = lambda fraction_done: None,
     layers: Layers = "all",
-    watch: Callable[[Iterator[Window]], Iterator[Window]] = iter,
+    decode: Decoder = windows,
 ) -> np.ndarray:
-    """float32 (clips, 2, layers, width): the mean and standard deviation over time, in the order given.
-
-    The decoded windows pass through `watch`.
-    """
+    """float32 (clips, 2, layers, width): the mean and standard deviation over time, in the order given."""
     total = max(1.0, sum(clip.seconds for clip in clips) * SAMPLE_RATE)
     with ThreadPoolExecutor(1 if device.type == "cpu" else GPU_DECODERS) as threads:
-        stream = watch(_decode_ahead(clips, model.max_seconds, 2 * batch_seconds(device), threads))
+        stream = _decode_ahead(clips, decode, model.max_seconds, 2 * batch_seconds(device), threads)
         names = [clip.path if clip.start is None else f"{clip.path} from {clip.start:g} s" for clip in clips]
         return _pool(model, stream, names, precision, device, lambda n: progress(min(n / total, 1)), layers)
 
@@ -62,12 +60,17 @@ def pool_waves(
 
     def stream() -> Iterator[Window]:
         for index in sorted(range(len(waves)), key=lambda index: -len(waves[index])):
-            wave = np.asarray(waves[index], np.float32)
-            for start, end in window_bounds(len(wave), model.max_seconds, SAMPLE_RATE):
-                yield index, wave[start:end]
+            yield from ((index, window) for window in windows_of(waves[index], model.max_seconds))
 
     names = [f"waveform {index}" for index in range(len(waves))]
     return _pool(model, stream(), names, precision, device, layers=layers, rescue=rescue)
+
+
+def pool_windows(
+    model: Upstream, waves: Iterable[np.ndarray], precision: Precision, device: torch.device, layers: Layers
+) -> np.ndarray:
+    """As `pool_clips`, for the windows of one clip."""
+    return _pool(model, ((0, wave) for wave in waves), ["the waveform"], precision, device, layers=layers)
 
 
 def mean_of_last_layer(model: Upstream, waves: Sequence[Tensor]) -> Tensor:
@@ -82,12 +85,16 @@ def _long_enough(model: Upstream, wave: Tensor) -> Tensor:
 
 
 def _decode_ahead(
-    clips: Sequence[Clip], max_seconds: float, ahead_seconds: float, threads: ThreadPoolExecutor
+    clips: Sequence[Clip],
+    decode: Decoder,
+    max_seconds: float,
+    ahead_seconds: float,
+    threads: ThreadPoolExecutor,
 ) -> Iterator[Window]:
     """Longest clip first. Threads decode the starts of the next clips; a long clip's rest is streamed."""
 
     def start(clip: Clip) -> Iterator[np.ndarray]:
-        rest = windows(clip, max_seconds)
+        rest = decode(clip, max_seconds)
         return chain(list(islice(rest, 2)), rest)
 
     waiting = deque(sorted(range(len(clips)), key=lambda index: -clips[index].seconds))

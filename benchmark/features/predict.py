@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from benchmark.contracts.downstream import Downstream, Features, Task, Weights
-from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.labels import LabelSpace, Mix
 from benchmark.support.errors import UserError, describe
 
 HEAD_WEIGHTS = "head.safetensors"
@@ -48,11 +48,22 @@ def as_scores(values: Tensor, rated: Sequence[bool], space: LabelSpace) -> Tenso
     `rated` says which columns the source has labels for. Any other attribute is NaN, and any other class has
     probability 0. If the source has no class at all, the classes are NaN too.
     """
-    known, classes = torch.tensor(list(map(bool, rated))), space.class_columns
+    known, classes = torch.tensor(list(map(bool, rated)), device=values.device), space.class_columns
     result = values.clamp(0, 1).where(known, torch.nan)
     if any(rated[classes]):
         result[:, classes] = _probabilities(values[:, classes].where(known[classes], -torch.inf))
     return result
+
+
+def under_mix(scores: Tensor, mix: Mix | None) -> Tensor:
+    """Bayes' rule: from `as_scores`, which takes classes to be equally common, to these shares of them."""
+    if not mix:
+        return scores
+    attributes, even = scores[:, : -len(mix)], scores[:, -len(mix) :]
+    weighed = even * scores.new_tensor(mix)
+    total = weighed.sum(1, keepdim=True)
+    # A model that is sure of a class with no share says nothing of the others.
+    return torch.cat([attributes, torch.where(total == 0, scores.new_tensor(mix), weighed / total)], 1)
 
 
 def _probabilities(scores: Tensor) -> Tensor:

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from benchmark.audio.clip import Clip
-from benchmark.audio.decode import read_start
+from benchmark.audio.speech import training_crop
+from benchmark.contracts import Audio
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.support.device import upload
 
@@ -25,9 +26,11 @@ class Batches:
         max_seconds: float,
         device: torch.device,
         target: Sequence[Clip] = (),
+        audio: Audio = "raw",
     ) -> None:
         self.clips, self.settings, self.device, self.target = clips, settings, device, target
         self.crop_seconds = min(settings.crop_seconds, max_seconds)
+        self.max_seconds, self.audio = max_seconds, audio
         # Batches are evened out, as the CCC of a small remainder would be mostly noise.
         self.per_epoch = min(math.ceil(len(clips) / settings.batch_size), len(clips) // 2)
         self.steps = self.per_epoch * settings.epochs
@@ -60,4 +63,4 @@ class Batches:
             yield from (self.target[row] for row in rng.permutation(len(self.target)))
 
     def _decode(self, clip: Clip) -> np.ndarray:
-        return read_start(clip, self.crop_seconds)
+        return training_crop(clip, self.crop_seconds, self.max_seconds, self.audio)

@@ -5,6 +5,7 @@ import os
 import shlex
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ import torch
 from torch import Tensor, nn
 
 from benchmark.audio.clip import Clip
+from benchmark.audio.speech import DECODERS
+from benchmark.contracts import Audio
 from benchmark.contracts.labels import LabelSpace
 from benchmark.contracts.loss import class_balance, has_labels, task_scores
 from benchmark.contracts.upstream import Upstream
@@ -49,6 +52,7 @@ def finetune(
     domains: np.ndarray | None = None,
     target: Sequence[Clip] = (),
     rate_key: str = "finetune.learning_rate",
+    audio: Audio = "raw",
 ) -> list[dict[str, Any]]:
     """Leaves the best epoch's weights in `prepared`, and returns the history. Resumes from `workdir`.
 
@@ -73,12 +77,12 @@ def finetune(
     labels, balance = labels.to(device), balance[kept].to(device)
     model = prepared.for_training(_precision(prepared.upstream, train, device, bf16 and prepared.frozen))
     bf16 = bf16 and not prepared.frozen  # a frozen upstream keeps to the precision just chosen
-    batches = Batches(train, settings, model.max_seconds, device, target)
+    batches = Batches(train, settings, model.max_seconds, device, target, audio)
+    features_of = partial(_features, model, device=device, bf16=bf16, audio=audio)
     head, state = _start(prepared, model, train[0], space)
     if not state.resume(workdir):
         rows = np.random.default_rng(settings.seed).permutation(len(train))[:WARM_CLIPS]
-        features = _features(model, [train[row] for row in rows], device, bf16)
-        head.warm_up(features, labels[rows], balance[rows])
+        head.warm_up(features_of([train[row] for row in rows]), labels[rows], balance[rows])
     position, saved = state.position, time.monotonic()
 
     def record(epoch: int, attribute: str, metric: str, value: float) -> None:
@@ -100,7 +104,7 @@ def finetune(
                 position.loss_sum[name] = position.loss_sum.get(name, 0.0) + term.item()
 
             if within + 1 == batches.per_epoch:
-                scores = _dev_scores(model, head, waves[0], dev, dev_labels, bf16)
+                scores = _dev_scores(model, head, waves[0], partial(features_of, dev), dev_labels)
                 for name, summed in position.loss_sum.items():
                     record(epoch, "all", name, summed / batches.per_epoch)
                 for index in np.flatnonzero(judged):
@@ -163,20 +167,23 @@ def _precision(model: Upstream, clips: Sequence[Clip], device: torch.device, bf1
     return calibrate(model.eval(), policy("auto" if reduced else "fp32", device), device)
 
 
-def _features(model: Upstream, clips: Sequence[Clip], device: torch.device, bf16: bool) -> Tensor:
+def _features(
+    model: Upstream, clips: Sequence[Clip], device: torch.device, bf16: bool, audio: Audio = "raw"
+) -> Tensor:
     """The precision is chosen afresh, since the weights change."""
-    pooled = pool_clips(model, clips, _precision(model, clips, device, bf16), device, layers="last")
+    precision = _precision(model, clips, device, bf16)
+    pooled = pool_clips(model, clips, precision, device, layers="last", decode=DECODERS[audio])
     return torch.tensor(pooled[:, 0, -1], dtype=torch.float32, device=device)
 
 
 @torch.no_grad()
 def _dev_scores(
-    model: Upstream, head: SteeringHead, probe: Tensor, clips: Sequence[Clip], labels: np.ndarray, bf16: bool
+    model: Upstream, head: SteeringHead, probe: Tensor, features: Callable[[], Tensor], labels: np.ndarray
 ) -> np.ndarray:
     # Tried first, as extraction would blame the clip for what the last update did.
     if not head.eval()(mean_of_last_layer(model.eval(), [probe])).isfinite().all():
         raise FloatingPointError("its output is not finite")
-    predicted = head(_features(model, clips, probe.device, bf16)).cpu()
+    predicted = head(features()).cpu()
     if predicted.std(0).max() < COLLAPSED_SPREAD:
         raise FloatingPointError("it predicts the same for every dev clip")
     return task_scores(head.space, predicted, torch.tensor(labels)).numpy()

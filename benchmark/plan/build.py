@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import Any
 
 from benchmark.contracts.downstream import Downstream
+from benchmark.contracts.labels import Mix
 from benchmark.contracts.upstream import Layers
 from benchmark.corpora.experiments import Study
 from benchmark.plan import versions
@@ -13,7 +14,7 @@ from benchmark.plan.finetuning import plan_finetuning
 from benchmark.plan.models import Model
 from benchmark.plan.ready_parts import ReadyPart, plan_ready_made
 from benchmark.plan.rows import Rows
-from benchmark.plan.shots import Shots, draw_shots
+from benchmark.plan.shots import Shots, believed_mix, draw_shots
 from benchmark.plan.sources import Source, SourceRows
 from benchmark.plan.steps.heads import Distance, Predict, Train
 from benchmark.plan.steps.layer_scores import LayerScores, plan_layer_scores
@@ -49,6 +50,10 @@ class Part:
     def done(self, store: Store) -> bool:
         return all(step.done(store) for step in (self.predict, self.on_dev) if step)
 
+    def mix(self, seed: int) -> Mix | None:
+        """The one that its probabilities follow."""
+        return believed_mix(self.trial.mix, self.train.shots.get(seed))
+
     @property
     def cell(self) -> dict[str, str]:
         source, corpus = self.trial.pairing
@@ -67,7 +72,7 @@ class Plan:
 
 
 def build_plan(recipe: Recipe, study: Study, systems: Systems, machine: Machine) -> Plan:
-    planner = _Planner(Plan(trials_of(study)), tuple(recipe.seeds), machine)
+    planner = _Planner(Plan(trials_of(study, recipe.mixes())), tuple(recipe.seeds), machine)
     trials = planner.plan.trials
     for model in systems.models:
         for tuning, strategies in systems.by_tuning(recipe, model.name):
@@ -144,12 +149,13 @@ class _Planner:
         data: list[Rows] = [source.train, source.dev, *augmented, *([target] if target else [])]
         speakers = [rows.speakers.tobytes() for rows in (source.train, source.dev, target) if rows]
         method = strategy.plugin.key(), versions.TRAINING
-        key = digest(extraction.folder, method, [rows.key for rows in data], *speakers)
+        mix = trial.mix if target or strategy.spec.shots else None  # other heads serve every target
+        key = digest(extraction.folder, method, [rows.key for rows in data], *speakers, *mix or ())
         heads, shots = [digest(key, seed) for seed in self.seeds], dict[int, Shots]()
-        if strategy.shots:
-            shots = draw_shots(trial.shot_pool(), trial.adapt, strategy.spec, corpus, self.seeds)
+        if strategy.spec.shots:
+            shots = draw_shots(trial.shot_pool(), strategy.spec, corpus, self.seeds)
         if shots and trial.adapt:
-            key = digest(key, trial.adapt.key, strategy.shots, versions.SHOTS)
+            key = digest(key, trial.adapt.key, strategy.spec.shots, versions.SHOTS)
             heads = [digest(key, seed, shots[seed].key) for seed in self.seeds]
             data += (each.rows for each in shots.values())
         purpose = f" for {corpus}" if target or shots or extraction.model.adapted else ""
@@ -165,6 +171,7 @@ class _Planner:
             target=target,
             augmented=augmented,
             shots=shots,
+            mix=mix,
             system=key,
         )
 
@@ -233,7 +240,7 @@ def _is_large(strategies: list[Strategy], trials: list[Trial]) -> bool:
         needed |= {trial.source.train, trial.source.dev, trial.test}
         for strategy in strategies:
             needed.update(_augmented(trial, strategy.downstream))
-            if trial.adapt and (strategy.downstream.adapts or strategy.shots):
+            if trial.adapt and (strategy.downstream.adapts or strategy.spec.shots):
                 needed.add(trial.adapt)
     return len({key for rows in needed for key in rows.keys.tolist()}) > KEEP_ALL_LAYERS_UP_TO_CLIPS
 

@@ -57,7 +57,7 @@ class Extraction:
 
 class ExtractionPlanner:
     def __init__(self, model: Model, finetune: Finetune | None, machine: Machine, layers: Layers) -> None:
-        folder = f"{model.key}/derived/{digest(versions.EXTRACTION, machine.policy)}"
+        folder = f"{model.key}/derived/{digest(versions.EXTRACTION, machine.policy, *model.hearing.values())}"
         self.extraction = Extraction(model, folder, layers)
         self.label = f"extract {model.label}"
         first = (finetune,) if finetune else ()

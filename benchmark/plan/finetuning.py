@@ -27,6 +27,7 @@ def plan_finetuning(model: Model, trial: Trial, tuning: Tuning, machine: Machine
         **_data_inputs("dev", source.dev),
         **({"the target's clips": _summary(target)} if target else {}),
         **tuning.inputs,
+        **model.hearing,
         "precision": "bf16" if machine.bf16 else "fp32",
         "fine-tuning's version": versions.FINETUNING,
     }

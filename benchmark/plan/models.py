@@ -9,11 +9,12 @@ from typing import Any, NamedTuple, Self
 
 import torch
 
+from benchmark.contracts import Audio
 from benchmark.contracts.upstream import Upstream
 from benchmark.features.probes import layers_and_width, tensor_digest
 from benchmark.finetune.gradients import is_trainable
 from benchmark.finetune.prepared import TUNED_WEIGHTS
-from benchmark.plan import variants
+from benchmark.plan import variants, versions
 from benchmark.plan.tuning import Tuning
 from benchmark.plugins.plugin import Plugin
 from benchmark.store.entries import Store
@@ -40,6 +41,7 @@ class Model:
     tuning: Tuning | None = None
     inputs: dict[str, Any] = field(default_factory=dict)  # all that decides it
     tuned_on: str = ""  # as ' for LoRA on emodb', in a study with several tuners and sources
+    audio: Audio = "raw"  # what it hears of a clip
 
     @classmethod
     def pretrained(cls, name: str, plugin: Plugin, store: Store, download: bool = True) -> Self:
@@ -65,6 +67,11 @@ class Model:
     def stands_alone(self) -> bool:
         """Whether it is built from the store, with no need of the pretrained weights."""
         return bool(self.tuning and self.tuning.is_full)
+
+    @property
+    def hearing(self) -> dict[str, Any]:
+        """What `audio` adds to the keys of its features and fine-tunings."""
+        return {} if self.audio == "raw" else {"audio": self.audio, "audio's version": versions.SPEECH}
 
     @property
     def label(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from benchmark.plan import variants
 from benchmark.plan.models import Model
@@ -81,7 +82,7 @@ class _Resolver:
         downstream = plugin.build()
         if setting and downstream.trains_on_dev:
             raise UserError(f"{key}: it trains on the dev clips, so they can't choose among its `sweep`.")
-        return Strategy(spec.name, spec, plugin, downstream, spec.shots, self._tuner(spec), setting, number)
+        return Strategy(spec.name, spec, plugin, downstream, self._tuner(spec), setting, number)
 
     def _tuner(self, spec: StrategySpec) -> Plugin | None:
         if spec.tuner is None:
@@ -115,6 +116,7 @@ class _Resolver:
     def add_upstream(self, name: str, plugin: Plugin) -> None:
         with self.checking(f"upstreams.{name}"):
             model = Model.pretrained(name, plugin, self.store, download=self.load_weights)
+            model = replace(model, audio=self.recipe.audio)
             if self.load_weights or not plugin.options.get("checkpoint") or self.store.has(model.shape_entry):
                 with model.plugin.watching():
                     layers = model.shape(self.store).layers

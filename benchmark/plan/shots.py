@@ -5,19 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.labels import LabelSpace, Mix
 from benchmark.corpora.experiments import Split
-from benchmark.plan.rows import Rows
 from benchmark.plan.sources import SourceRows
 from benchmark.recipe.schema import StrategySpec
 from benchmark.support.errors import UserError
 from benchmark.support.hashing import digest
 from benchmark.support.wording import counted
 
+_STATED_SHOTS = 60  # a stated mix counts as so many
+
 
 @dataclass(frozen=True, eq=False)
 class Shots:
-    """Those of the drawn clips that have a label of the study."""
+    """Drawn from the adaptation clips that have a label of the study."""
 
     rows: SourceRows
     positions: np.ndarray  # in the adaptation set
@@ -35,36 +36,48 @@ class ShotPool:
         self._rows = SourceRows.in_given_order(ordered, space)
         self._labelled = ~np.isnan(self._rows.labels).all(axis=1)
 
-    @property
-    def has_labels(self) -> bool:
-        return bool(self._labelled.any())
+    def __len__(self) -> int:
+        """How many clips have a label of the study."""
+        return int(self._labelled.sum())
 
     def draw(self, count: int, seed: int) -> Shots:
         """The start of one shuffle, so that a smaller draw lies within a larger one."""
-        drawn = np.sort(np.random.default_rng(seed).permutation(len(self._labelled))[:count])
-        positions = drawn[self._labelled[drawn]]
+        shuffled = np.random.default_rng(seed).permutation(len(self._labelled))
+        positions = np.sort(shuffled[self._labelled[shuffled]][:count])
         rows = self._rows.take(positions)
         return Shots(replace(rows, speakers=np.unique(rows.speakers, return_inverse=True)[1]), positions)
 
 
 def draw_shots(
-    pool: ShotPool | None, adapt: Rows | None, strategy: StrategySpec, corpus: str, seeds: Sequence[int]
+    pool: ShotPool | None, strategy: StrategySpec, corpus: str, seeds: Sequence[int]
 ) -> dict[int, Shots]:
     """A strategy's shots for each seed, if the corpus can supply them."""
-    if strategy.shots > (clips := len(adapt.clips) if adapt else 0):
-        raise UserError(
-            f"strategies.{strategy.name}: `shots: {strategy.shots}` is more than the "
-            f"{counted(clips, 'clip')} that {corpus} has to adapt on, outside the fold that is tested. "
-            "Ask for fewer, or give it more clips to adapt on."
-        )
-    if not (pool and pool.has_labels):
+    if not pool:
         remedy = (
-            "Label them, and check that any ratings lie within `scale`"
-            if pool
-            else "A separate `adapt` set is always unlabelled. List those clips in the corpus's own table"
+            "A separate `adapt` set is always unlabelled. List those clips in the corpus's own table"
+            if pool is None
+            else "Label them, and check that any ratings lie within `scale`"
         )
         raise UserError(
             f"strategies.{strategy.name}: `shots` needs labels, and the clips that {corpus} adapts on "
             f"have none of the study's. {remedy}."
         )
-    return {seed: pool.draw(strategy.shots, seed) for seed in seeds}
+    count = len(pool) if strategy.shots == "all" else strategy.shots
+    if count > len(pool):
+        raise UserError(
+            f"strategies.{strategy.name}: `shots: {count}` is more than the "
+            f"{counted(len(pool), 'labelled clip')} that {corpus} has to adapt on, outside the fold that is "
+            "tested. Ask for fewer, or for `all`."
+        )
+    return {seed: pool.draw(count, seed) for seed in seeds}
+
+
+def believed_mix(stated: Mix | None, shots: Shots | None) -> Mix | None:
+    """The stated mix, corrected by the shots' classes. With none stated, the shots measure it."""
+    counts = (
+        np.nansum(shots.rows.labels[:, shots.rows.space.class_columns], 0, float) if shots else np.zeros(0)
+    )
+    if not counts.any():
+        return stated
+    counts += _STATED_SHOTS * np.array(stated) if stated else 1  # a class with no shot may still occur
+    return tuple((counts / counts.sum()).tolist())

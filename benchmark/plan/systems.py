@@ -18,7 +18,6 @@ class Strategy:
     spec: StrategySpec
     plugin: Plugin
     downstream: Downstream
-    shots: int = 0
     tuner: Plugin | None = None
     setting: dict[str, Any] = field(default_factory=dict)  # a sweep has a Strategy for each, under one name
     setting_number: int = 0
@@ -30,7 +29,7 @@ class Strategy:
     @property
     def needs_target(self) -> bool:
         by_downstream = self.downstream.adapts and self.downstream.needs_target
-        return by_downstream or self.shots > 0 or self.tunes_on_target
+        return by_downstream or bool(self.spec.shots) or self.tunes_on_target
 
     @property
     def tunes_on_target(self) -> bool:

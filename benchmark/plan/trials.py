@@ -1,10 +1,11 @@
 """A study's experiments as the steps know them: by content, and with all that they share made once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 
 from benchmark.contracts.corpus import OTHERS, SOURCE
+from benchmark.contracts.labels import Mix
 from benchmark.corpora.experiments import Domain, Experiment, Split, Study
 from benchmark.plan.rows import Rows, TargetRows, in_content_order
 from benchmark.plan.shots import ShotPool
@@ -20,6 +21,7 @@ class Trial:
     test: Rows
     scored_on: Split  # in the order of `test`. It is for the scorer, and no step refers to it
     shot_pool: Callable[[], ShotPool | None]  # in the order of `adapt`, and made only if a strategy has shots
+    mix: Mix | None  # as stated
 
     @property
     def pairing(self) -> tuple[str, str]:
@@ -42,7 +44,7 @@ class Trial:
         return not strategy.needs_target
 
 
-def trials_of(study: Study) -> list[Trial]:
+def trials_of(study: Study, mixes: Mapping[str, Mix]) -> list[Trial]:
     ordered = cache(in_content_order)
     rows = cache(lambda split: Rows(ordered(split).clips))
     target = cache(lambda split: TargetRows.of(ordered(split)))
@@ -71,6 +73,7 @@ def trials_of(study: Study) -> list[Trial]:
             rows(experiment.test),
             ordered(experiment.test),
             partial(shot_pool, experiment.adapt, experiment.shot_pool),
+            mixes.get(experiment.corpus),
         )
         for experiment in study.experiments
     ]

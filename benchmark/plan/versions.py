@@ -6,9 +6,10 @@ each version. A built-in plugin has a `version` of its own.
 
 FINETUNING = 2
 EXTRACTION = 2  # from decoding to pooling, with the choice of precision
+SPEECH = 1  # what `audio: speech` keeps of a clip
 CHANNELS = 1  # the built-in ones, and the augmentations of built-in downstreams
 TRAINING = 1  # what a downstream is given, and its seeding
-SHOTS = 1  # how they are drawn, and how much the built-in downstreams weigh them
+SHOTS = 2  # how they are drawn, and how much the built-in downstreams weigh them
 PREDICTION = 1
 DISTANCE = 1
 LAYER_SCORES = 1

@@ -16,8 +16,11 @@ from pydantic import (
     model_validator,
 )
 
+from benchmark.contracts import Audio
 from benchmark.contracts.corpus import OTHERS, SOURCE
+from benchmark.contracts.labels import Mix
 from benchmark.corpora.design import PROTOCOLS, Design, MatrixProtocol
+from benchmark.corpora.mix import stated_mix
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.plugins.paths import checkpoint_text
 from benchmark.recipe.finetune_settings import FinetuneChoice, FinetuneSettings, TunerSpec
@@ -71,7 +74,7 @@ class StrategySpec(Entry):
     # It runs on these alone.
     upstreams: Annotated[list[Name], BeforeValidator(as_list), Field(min_length=1)] | None = None
     # So many of the target's adaptation clips come with their labels.
-    shots: Annotated[int, Field(ge=0, strict=True)] = 0
+    shots: Annotated[int, Field(ge=0, strict=True)] | Literal["all"] = 0
     sweep: Sweep = Field(default={})
 
     @model_validator(mode="after")
@@ -120,6 +123,7 @@ class Recipe(LabelKeys):
     seeds: list[Seed] = Field(default=[0, 1, 2], min_length=1)
     finetune: FinetuneSettings = FinetuneSettings()
     heads: dict[str, Any] = Field(default_factory=dict)  # options for every downstream that takes them
+    audio: Audio = "speech"
     precision: PrecisionChoice = "auto"
     significance: Literal["speakers", "subsets"] = "speakers"
     published: bool = False  # show the paper's figures beside ours
@@ -210,6 +214,11 @@ class Recipe(LabelKeys):
             raise ValueError(f"`protocols` applies only to `corpora`. Remove it. {_INHERITED}")
         return self
 
+    @model_validator(mode="after")
+    def _mixes_are_valid(self) -> Self:
+        self.mixes()
+        return self
+
     @model_serializer(mode="wrap")
     def _without_unused_keys(self, serialize: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
         """A run's record shows only the way in which this recipe names its corpora and labels."""
@@ -225,6 +234,17 @@ class Recipe(LabelKeys):
     @property
     def corpus_specs(self) -> dict[str, CorpusSpec]:
         return self.design.specs
+
+    def mixes(self) -> dict[str, Mix]:
+        """By corpus, for those that state one."""
+        mixes = {}
+        for key, spec in self.corpus_specs.items():
+            try:
+                if spec.mix is not None and (mix := stated_mix(spec.mix, self.classes)):
+                    mixes[key] = mix
+            except UserError as error:
+                raise ValueError(f"{self.design.place(key)}.mix: {error}") from None
+        return mixes
 
     def finetuning_of(self, name: str) -> FinetuneSettings:
         return self.finetune.model_copy(update=self.own_finetuning(name))

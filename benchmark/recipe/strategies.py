@@ -36,17 +36,18 @@ def one_for_each_shots(entries: Any) -> Any:
             continue
         name, shots = str(entry["name"]).strip(), entry["shots"]
         counts = shots if isinstance(shots, list) else [shots]
-        if not counts or not all(type(count) is int and count >= 0 for count in counts):
+        if not counts or not all(count == "all" or (type(count) is int and count >= 0) for count in counts):
             raise ValueError(
-                f"`shots` of {name} is {shots!r}. Write a whole number of clips, such as 40, or a list of "
-                "them, such as [10, 40]."
+                f"`shots` of {name} is {shots!r}. Write a whole number of clips, such as 40, or `all`, "
+                "or a list of them, such as [10, 40]."
             )
         for count in dict.fromkeys(counts):
             is_named = count == 0 or (len(counts) == 1 and name != without_shots(name, count))
-            result.append({**entry, "name": name if is_named else f"{name}-{count}shot", "shots": count})
+            suffix = "-all-shots" if count == "all" else f"-{count}shot"
+            result.append({**entry, "name": name if is_named else name + suffix, "shots": count})
     return result
 
 
-def without_shots(name: str, count: int) -> str:
+def without_shots(name: str, count: int | str) -> str:
     """'AUTO' for 'AUTO-40', 'AUTO-40shot' and 'AUTO (40 shots)'."""
     return re.sub(rf"[-_+ (]+{count}([-_ ]?shots?)?\)?$", "", name, flags=re.IGNORECASE)

@@ -16,6 +16,7 @@ from benchmark.report.formats.terminal import terminal
 from benchmark.report.legend import corpus_warnings, synthetic_warning
 from benchmark.report.lineup import load_lineup
 from benchmark.report.membership import membership
+from benchmark.report.mix import describe_mixes
 from benchmark.report.shots import describe_shots
 from benchmark.runs.layout import FORMATS, GROUPS
 from benchmark.support.arguments import checking_types
@@ -52,8 +53,8 @@ class Report:
     @property
     def caveats(self) -> list[str]:
         """Likely mistakes, other causes, untested cells and the corpora's warnings. No table holds them."""
-        findings = self._findings
-        about_data = [*describe_shots(findings.lineup), *corpus_warnings(findings.lineup)]
+        findings, lineup = self._findings, self._findings.lineup
+        about_data = [*describe_shots(lineup), *describe_mixes(lineup), *corpus_warnings(lineup)]
         return [*caveats(findings), *about_data, *absent_classes(findings)]
 
     @checking_types

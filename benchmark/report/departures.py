@@ -71,6 +71,8 @@ def _of_upstreams(record: Record) -> Iterator[str]:
             continue
         if upstream.checkpoint not in (None, expected := CHECKPOINTS[upstream.upstream]):
             yield f"{name} ran with the checkpoint {upstream.checkpoint}, not the paper's {expected}."
+        if upstream.audio != "raw":
+            yield f"{name} heard only the speech of each clip, and in the paper all of it (`audio: raw`)."
         if layers := (upstream.options or {}).get("keep_layers"):
             yield f"{name} kept only {layers} layers, frozen or not."
         ours = {key: value for key, value in (upstream.finetune or {}).items() if value is not None}

@@ -11,6 +11,7 @@ from benchmark.report.classes import absent_classes
 from benchmark.report.findings import Findings, unlearnt
 from benchmark.report.formats.board import ABSENT, ARROWS, COLLAPSED, FAILED, Board
 from benchmark.report.lineup import Lineup
+from benchmark.report.mix import describe_mixes
 from benchmark.report.numbers import UNDEFINED
 from benchmark.report.shots import describe_shots
 from benchmark.runs.joining import hashes_compare
@@ -102,6 +103,7 @@ def legend(findings: Findings, board: Board) -> list[str]:
         lines.append(describe_test(findings))
     lines += [
         *describe_shots(findings.lineup),
+        *describe_mixes(findings.lineup),
         *corpus_warnings(findings.lineup),
         *absent_classes(findings),
         *_limits(findings),
@@ -137,6 +139,10 @@ def corpus_warnings(lineup: Lineup) -> list[str]:
 
 def _limits(findings: Findings) -> Iterator[str]:
     lineup = findings.lineup
+    upstreams = {name: each for run in lineup.runs.values() for name, each in run.upstreams.items()}
+    raw = [name for name, each in upstreams.items() if each.audio == "raw" and not each.ready_made]
+    if raw and any(each.audio == "speech" for each in upstreams.values()):
+        yield f"Heard with pauses and level as recorded (`audio: raw`), unlike the others: {listing(raw)}."
     what = "tests and intervals" if findings.test == "speakers" else "intervals"
     if unseeded := [system for system in sorted(lineup.fixed) if not lineup.origins[system].record]:
         names = listing(map(str, unseeded))

@@ -12,11 +12,17 @@ from benchmark.support.wording import listing
 
 def describe_shots(lineup: Lineup) -> Iterator[str]:
     if lineup.shots:
-        by_count = sorted(grouped(lineup.shots, lineup.shots.__getitem__).items())
-        counts = "; ".join(f"{count:,} for {listing(names, len(names))}" for count, names in by_count)
+        how_many = {
+            name: f"all, which is up to {count:,}," if lineup.roles[name].all_shots else f"{count:,}"
+            for name, count in sorted(lineup.shots.items(), key=lambda item: item[1])
+        }
+        by_count = grouped(how_many, how_many.__getitem__).items()
+        counts = "; ".join(f"{count} for {listing(names, len(names))}" for count, names in by_count)
         yield (
             f"Shots are clips of the target that come with their labels: {counts}. Each seed draws them from "
-            "the adaptation clips, not by class and never from the fold that is tested."
+            "the labelled adaptation clips, not by class and never from the fold that is tested."
+            + " They also measure the mix of classes that probabilities follow."
+            * bool(lineup.space.classes)
         )
 
 

@@ -6,7 +6,8 @@ from functools import partial
 from time import perf_counter
 
 from benchmark.audio.clip import Clip
-from benchmark.audio.decode import read_start
+from benchmark.audio.speech import DECODERS, training_crop
+from benchmark.contracts import Audio
 from benchmark.contracts.upstream import Layers, Upstream
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips
@@ -68,13 +69,13 @@ def _seconds(steps: list[AudioStep], machine: Machine) -> float:
         known = store.has(entry := own[0].precision_entry)
         precision = Precision(**store.read(entry)) if known else None
         clips = [clip for step in own for clip in step.rows.clips]
-        seconds += _extraction_seconds(model, clips, own[0].layers, machine, precision)
+        seconds += _extraction_seconds(model, clips, own[0].layers, own[0].model.audio, machine, precision)
     return seconds
 
 
 def _finetuning_seconds(tunings: list[Finetune], later: list[Extract], machine: Machine) -> float:
     """With the dev scoring, and the extraction that follows."""
-    settings, device = tunings[0].tuning.settings, machine.device
+    settings, audio, device = tunings[0].tuning.settings, tunings[0].model.audio, machine.device
     prepared = tunings[0].tuning.prepare(tunings[0].model.untuned(), device)
     crop = min(settings.crop_seconds, prepared.upstream.max_seconds)
     clips = [clip for step in tunings for clip in step.train.clips]
@@ -85,20 +86,21 @@ def _finetuning_seconds(tunings: list[Finetune], later: list[Extract], machine: 
     if prepared.frozen:  # its training costs little more than extraction
         heard += clips * passes
     else:
-        pace = _pace(partial(_train, prepared, crop, machine.bf16), clips, crop, machine)
+        pace = _pace(partial(_train, prepared, crop, audio, machine.bf16), clips, crop, machine)
         training = pace * tunings[0].passes * sum(min(clip.seconds, crop) for clip in clips)
     prepared.trained.zero_grad()
     layers = later[0].layers if later else "last"
-    return training + _extraction_seconds(prepared.finished(), heard, layers, machine, None)
+    return training + _extraction_seconds(prepared.finished(), heard, layers, audio, machine, None)
 
 
-def _train(prepared: Prepared, crop: float, bf16: bool, clips: list[Clip]) -> None:
+def _train(prepared: Prepared, crop: float, audio: Audio, bf16: bool, clips: list[Clip]) -> None:
     model, batch_size = prepared.for_training(Precision()).train(), prepared.settings.batch_size
     # Fewer clips than a batch are cut into as many micro-batches, which sets the share that runs twice.
     micro_seconds = prepared.micro_seconds * min(1, len(clips) / batch_size)
     for first in range(0, len(clips), batch_size):
+        batch = clips[first : first + batch_size]
         waves = upload(
-            [read_start(clip, crop) for clip in clips[first : first + batch_size]], prepared.device
+            [training_crop(clip, crop, model.max_seconds, audio) for clip in batch], prepared.device
         )
         _, micro_seconds = backward_within_memory(
             model, prepared.trained, waves, lambda pooled: pooled.square().mean(), micro_seconds, bf16
@@ -106,10 +108,17 @@ def _train(prepared: Prepared, crop: float, bf16: bool, clips: list[Clip]) -> No
 
 
 def _extraction_seconds(
-    model: Upstream, clips: list[Clip], layers: Layers, machine: Machine, precision: Precision | None
+    model: Upstream,
+    clips: list[Clip],
+    layers: Layers,
+    audio: Audio,
+    machine: Machine,
+    precision: Precision | None,
 ) -> float:
     precision = precision or calibrate(model, machine.policy, machine.device)
-    pool = partial(pool_clips, model, precision=precision, device=machine.device, layers=layers)
+    pool = partial(
+        pool_clips, model, precision=precision, device=machine.device, layers=layers, decode=DECODERS[audio]
+    )
     return _pace(pool, clips, model.max_seconds, machine) * sum(clip.seconds for clip in clips)
 
 

@@ -9,7 +9,7 @@ from benchmark.plan.trials import Trial
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.recipe.schema import Recipe
 from benchmark.store.entries import Store
-from benchmark.support.wording import unique
+from benchmark.support.wording import listing, unique
 
 
 def stopped_early(parts: Sequence[Part], store: Store) -> list[str]:
@@ -65,6 +65,22 @@ def on_systems(systems: Systems, trials: list[Trial]) -> list[str]:
             f"{corpus} has one speaker and so no clips to adapt on: no adapting strategy is tested there."
             for corpus in alone
         ]
+    notes += _unstated_mix(systems, trials)
     frozen = sorted(systems.untrainable)
     notes += [f"{name} has no parameters to fine-tune, so it is frozen throughout." for name in frozen]
     return notes
+
+
+def _unstated_mix(systems: Systems, trials: list[Trial]) -> list[str]:
+    names = [each.name for each in systems.strategies if each.downstream.uses_mix and not each.spec.shots]
+    adapted = (
+        trial for trial in trials if trial.adapt and trial.adapt.clips and trial.source.train.space.classes
+    )
+    corpora = [trial.experiment.corpus for trial in adapted if not trial.mix]
+    if not (names and corpora):
+        return []
+    return [
+        f"No mix of classes is stated for {listing(corpora)}, so {listing(names)} adapted only as far as is "
+        "safe under any mix, and probabilities take the classes to be equally common. A target's `mix`, such "
+        "as `even` or `{neutral: 0.8}`, allows full adaptation and probabilities that fit. So do `shots`."
+    ]

@@ -54,7 +54,7 @@ def describe_results(
         classes=study.space.classes,
         upstreams=_upstreams(recipe, study, systems, plan, store) | _models(recipe, study, systems),
         strategies=_strategies(recipe, systems, plan, store),
-        corpora=_corpora(study),
+        corpora=_corpora(recipe, study),
         pairings=[_pairing(trials) for trials in folds.values()],
         missing=[
             *_missing(recipe, systems, [trials[0] for trials in folds.values()], parts),
@@ -121,6 +121,7 @@ def _upstreams(
             upstream=upstreams[model.name].upstream,
             checkpoint=None if checkpoint is None else str(checkpoint),
             revision=model.revision,
+            audio=model.audio,
             finetune=recipe.finetuning_of(model.name).model_dump(),
             dev_scores_by_layer={
                 source: np.mean(scores, axis=0).round(4).tolist()
@@ -156,15 +157,19 @@ def _strategies(
 ) -> dict[str, record.StrategyRecord]:
     augmenting = {part.strategy for part in plan.parts if part.train.augmented}
     strategies = {
-        spec.name: record.StrategyRecord(
-            downstream=spec.downstream, finetune=bool(spec.tuner), shots=spec.shots
-        )
+        spec.name: record.StrategyRecord(downstream=spec.downstream, finetune=bool(spec.tuner))
         for spec in recipe.strategies
     }
     for spec in recipe.strategies:
         own = [each for each in systems.strategies if each.name == spec.name]
         if records := [_strategy(each, spec.name in augmenting, store) for each in own]:
             strategies[spec.name] = _swept(records, spec.sweep) if spec.sweep else records[0]
+        drawn = (
+            each for part in plan.parts if part.strategy == spec.name for each in part.train.shots.values()
+        )
+        most = max((len(each.positions) for each in drawn), default=0)
+        for each in strategies[spec.name], *records:
+            each.shots, each.all_shots = (most, True) if spec.shots == "all" else (spec.shots, False)
     return strategies | ({READY_MADE: ready_made.AS_IT_IS} if recipe.models else {})
 
 
@@ -173,11 +178,10 @@ def _strategy(strategy: Strategy, augments: bool, store: Store) -> record.Strate
         downstream=strategy.spec.downstream,
         finetune=strategy.tuner is not None,
         tuner=_tuner(strategy, store),
-        shots=strategy.shots,
         adapts=strategy.downstream.adapts or strategy.tunes_on_target,
         last_layer_only=strategy.downstream.last_layer_only,
         augments=augments,
-        deterministic=strategy.downstream.deterministic and not strategy.shots,
+        deterministic=strategy.downstream.deterministic and strategy.spec.shots in (0, "all"),
         trains_on_dev=strategy.downstream.trains_on_dev,
         **_plugin(strategy.plugin, store),
     )
@@ -209,11 +213,13 @@ def _tuner(strategy: Strategy, store: Store) -> record.TunerRecord | None:
     )
 
 
-def _corpora(study: Study) -> dict[str, record.CorpusRecord]:
+def _corpora(recipe: Recipe, study: Study) -> dict[str, record.CorpusRecord]:
     corpora = {
         key: record.CorpusRecord(**summary.model_dump(), sample=ready_made.learnt_sample(study, key))
         for key, summary in study.summaries.items()
     }
+    for key, mix in recipe.mixes().items():
+        corpora[key].mix = dict(zip(study.space.classes, mix, strict=True))
     domains = {domain.corpus: domain for each in study.experiments for domain in each.domains}
     for key, domain in domains.items():
         labels = np.concatenate([label_columns(split, study.space) for split in (domain.train, domain.dev)])
@@ -287,5 +293,6 @@ def _trained(part: Part, store: Store) -> record.Trained:
         layers_read=sorted({layer for entry in part.predict.entries for layer in store.read(entry)}),
         precision=extraction.precision_entry,
         heads=dict(zip(part.train.seeds, part.train.entries, strict=True)),
+        mixes={seed: mix for seed in part.train.seeds if (mix := part.mix(seed))},
         checksums={entry: store.checksum(entry, HEAD_WEIGHTS) for entry in part.train.entries},
     )

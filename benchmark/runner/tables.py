@@ -5,11 +5,13 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+import torch
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
-from benchmark.contracts.labels import LabelSpace, predicted
+from benchmark.contracts.labels import LabelSpace, Mix, predicted
 from benchmark.features.columns import predicted_columns
+from benchmark.features.predict import under_mix
 from benchmark.plan.build import Part, Plan
 from benchmark.plan.ready_parts import ReadyPart
 from benchmark.plan.steps.heads import PREDICTED_VALUES
@@ -34,13 +36,14 @@ def finished_ready_parts(plan: Plan, store: Store) -> list[ReadyPart]:
 
 def _predictions(
     parts: Sequence[Part], ready: Sequence[ReadyPart], store: Store
-) -> Iterator[tuple[Part | ReadyPart, int, np.ndarray]]:
-    """With each seed. A ready-made model has none, and stands under 0."""
+) -> Iterator[tuple[Part | ReadyPart, int, Mix | None, np.ndarray]]:
+    """With each seed and its mix. A ready-made model has neither, and stands under 0."""
     for part in parts:
         for seed, entry in zip(part.train.seeds, part.predict.entries, strict=True):
-            yield part, seed, np.load(store.file(entry, PREDICTED_VALUES))
+            scores, mix = torch.from_numpy(np.load(store.file(entry, PREDICTED_VALUES))), part.mix(seed)
+            yield part, seed, mix, under_mix(scores, mix).numpy()
     for each in ready:
-        yield each, 0, each.ready.readout.predictions(each.outputs())
+        yield each, 0, None, each.ready.readout.predictions(each.outputs())
 
 
 def predictions_table(
@@ -51,15 +54,17 @@ def predictions_table(
     in_order = cache(lambda split: split.table.take(by_id(split)))
     others_in_order = cache(lambda split: split.others.loc[in_order(split)["id"]])
     names, clips, others, values = [], [], [], [np.empty((0, space.width), np.float32)]
-    for part, seed, own in _predictions(parts, ready, store):
+    shares = [np.empty((0, len(space.classes)))]
+    for part, seed, mix, own in _predictions(parts, ready, store):
         names.append({**part.cell, "seed": seed})
         clips.append(in_order(part.trial.scored_on))
         others.append(others_in_order(part.trial.experiment.test))
         values.append(own[by_id(part.trial.scored_on)])
+        shares.append(np.full((len(own), len(space.classes)), mix or 1.0))
     labelled = pd.concat(clips or [pd.DataFrame(columns=["id", "speaker", *space.scored])], ignore_index=True)
     table = pd.DataFrame(names, columns=[*_CELL, "seed"])
     table = table.take(np.repeat(table.index, [len(each) for each in clips])).reset_index(drop=True)
-    given = predicted_columns(np.concatenate(values), space)
+    given = predicted_columns(np.concatenate(values), space, np.concatenate(shares))  # as suits UAR
     columns = {name: labelled[name] for name in ("id", "speaker", *space.attributes)}
     columns |= {predicted(name): given.pop(name) for name in space.attributes}
     if space.classes:

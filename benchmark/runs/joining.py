@@ -24,7 +24,11 @@ def check_joinable(a: Input, b: Input) -> None:
 def hashes_compare(*records: Record) -> bool:
     """Whether these runs hashed their corpora, and in one way."""
     hashed = all(pairing.training_data for record in records for pairing in record.pairings)
-    return hashed and len({record.format for record in records}) == 1
+    return hashed and _hashed_alike(*records)
+
+
+def _hashed_alike(*records: Record) -> bool:
+    return len({record.format == 1 for record in records}) == 1
 
 
 def _check_sources(a: Input, b: Input, *records: Record) -> None:
@@ -88,13 +92,12 @@ def _channel(corpus: CorpusRecord) -> Facts:
 
 def _check_tested(a: Input, b: Input, *records: Record) -> None:
     """Tells the audio of two test sets apart. Other clips or labels show in the predictions."""
-    one_format = len({record.format for record in records}) == 1
 
     def facts(record: Record, pairing: Pairing) -> Facts:
         corpus = record.corpora[pairing.corpus]
         return {
             **_channel(corpus),
-            "test_audio": pairing.test_audio if one_format else None,
+            "test_audio": pairing.test_audio if _hashed_alike(*records) else None,
             f"hours of its {corpus.clips.get('test')} test clips": corpus.hours.get("test"),
         }
 
@@ -122,7 +125,7 @@ def _check_plugins(a: Input, b: Input, ours: Record, theirs: Record) -> None:
             facts = (_identity(each[name], *fields) for each in (first, second))
             _require_same(f"The {kind} '{name}'", a, b, *facts)
 
-    require_same("upstream", ours.upstreams, theirs.upstreams, "options", "contents", "revision")
+    require_same("upstream", ours.upstreams, theirs.upstreams, "options", "contents", "revision", "audio")
     require_same("strategy", ours.strategies, theirs.strategies, "downstream", "finetune", "shots")
     require_same("tuner of", _tuners(ours), _tuners(theirs), "tuner")
 

@@ -1,6 +1,6 @@
 """Names of the files that a report reads and writes."""
 
-RUN_FORMAT = 2  # of run.json and predictions.parquet
+RUN_FORMAT = 3  # of run.json and predictions.parquet
 
 PREDICTIONS = "predictions.parquet"
 RUN = "run.json"

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from benchmark.contracts import ATTRIBUTES
+from benchmark.contracts import ATTRIBUTES, Audio
 from benchmark.contracts.corpus import SOURCE, CorpusSummary
-from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.labels import LabelSpace, Mix
 from benchmark.runs.keys import System, Transfer
 from benchmark.runs.layout import RUN_FORMAT
 
@@ -30,6 +30,7 @@ class UpstreamRecord(PluginRecord):
     # A ridge probe's score on dev for each frozen layer, as the mean over what is scored, by `source`.
     dev_scores_by_layer: dict[str, list[float]] = {}
     trained_on: list[str] | None = None  # corpora that it had seen before the study, by key or reader
+    audio: Audio = "raw"
     ready_made: bool = False  # one of `models`, scored with its own head
 
 
@@ -45,6 +46,7 @@ class StrategyRecord(PluginRecord):
     finetune: bool = False
     tuner: TunerRecord | None = None  # None if it is frozen, or fine-tuned as by `finetune: true`
     shots: int = 0  # labelled clips of the target, drawn by the seed
+    all_shots: bool = False  # it took every one, and `shots` is the most that a cell had
     adapts: bool | None = None  # in its downstream or its tuner
     last_layer_only: bool | None = None
     augments: bool | None = None
@@ -57,6 +59,7 @@ class StrategyRecord(PluginRecord):
 
 
 class CorpusRecord(CorpusSummary):
+    mix: dict[str, float] = Field(default={})  # of its classes, if stated
     rating_ranges: dict[str, tuple[float, float]] = Field(default={})  # of the clips that are learnt from
     sample: list[str] = Field(default=[])  # the hashes of a few clips that are learnt from or adapted on
 
@@ -112,6 +115,7 @@ class Trained(Entrant):
     layers_read: list[int] | None = None
     precision: str  # this and the heads are entries of the store
     heads: dict[int, str]  # by seed
+    mixes: dict[int, Mix] = {}  # by seed, the one that its probabilities follow
     # A head that is lost and trained again has the same entry, but on a GPU not the same weights.
     checksums: dict[str, str] = {}
 

@@ -1,5 +1,6 @@
 # Naini et al. (ICASSP 2024). What it leaves open comes from the works that it follows: docs/methods.md lists them.
 source: {corpus: msp_podcast}
+audio: raw
 upstreams: [wavlm, wav2vec2, hubert, data2vec]
 # The MSP lab's schedule: a constant rate, and the best of all epochs on dev.
 heads: {epochs: 100, batch_size: 128, learning_rate: 5.0e-5, anneal: false, best_from: 0}

@@ -97,10 +97,11 @@ def test_auto_of_the_first_release_on_wavlm(monkeypatch):
     assert_scores_as_in_the_run("model", rows, "away", [f"{name}_pred" for name in ATTRIBUTES])
 
 
-def test_any_length_external_weights_and_the_cards_example(recipe, cli, monkeypatch, capsys):
+@pytest.mark.parametrize("audio", ["raw", "speech"])
+def test_any_length_external_weights_and_the_cards_example(audio, recipe, cli, monkeypatch, capsys):
     monkeypatch.setattr(join, "_MOST_BYTES_INSIDE", 0)
     monkeypatch.setattr(Fbank, "max_seconds", 1.0)
-    run = run_one(recipe, {"upstream": "fbank"}, {"downstream": "auto"})
+    run = run_one(recipe, {"upstream": "fbank"}, {"downstream": "auto"}, audio=audio)
     options = "--upstream", "up", "--strategy", "down", "--format", "onnx"
     assert cli("export", run.folder, *options, "--out", "first")[0] == 0
     Path("first").rename("model")
@@ -108,10 +109,10 @@ def test_any_length_external_weights_and_the_cards_example(recipe, cli, monkeypa
 
     native = benchmark.load_model(export(run, "native", "native"))
     tones = np.concatenate([soundfile.read(f"toy/away/test{number}.wav")[0] for number in range(16)])
-    waves = [tones[:length] for length in (1, 50, 512, 16_000, 16_001, 32_001, 50_003)]
+    waves = [tones[:length] for length in (1, 50, 3_000, 16_000, 16_001, 32_001, 50_003)]
     waves += [np.zeros(40_000), np.pad(tones[:8_000], (40_000, 0))]
     expected = pd.DataFrame(native.predict(wave, 16_000) for wave in waves)
-    assert list(expected["arousal"].isna()) == [True, *[False] * 6, True, False]
+    assert list(expected["arousal"].isna()) == [True, True, *[False] * 5, True, False]
     np.testing.assert_allclose(graph_scores("model", waves), expected, atol=2e-4)
     assert np.isnan(graph_scores("model", [[]])).all()
     with pytest.raises(UserError, match="is an ONNX export"):

@@ -1,4 +1,4 @@
-"""Joins the traced halves into one graph, which loops over the windows of a wave of any length."""
+"""Joins the traced parts into one graph, which loops over the windows of a wave of any length."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +10,7 @@ from benchmark.export.onnx.trace import OPSET
 
 _MOST_BYTES_INSIDE = 1_900_000_000  # a protobuf message ends at 2 GB
 
-# The windows are those of `window_bounds`. `Window` and `Scores` stand for the traced graphs.
+# The windows are those of `window_bounds`. `Hear`, `Window` and `Scores` stand for the traced graphs.
 _FRAME = """
 <ir_version: 8, opset_import: ["" : {opset}], producer_name: "ser-benchmark">
 emotion (float[samples] wave) => ({typed_outputs})
@@ -30,7 +30,8 @@ emotion (float[samples] wave) => ({typed_outputs})
             start = Div(scaled_start, count)
             end = Div(scaled_end, count)
             piece = Slice(wave, start, end)
-            its, n, heard = Window(piece)
+            speech, heard = Hear(piece)
+            its, n = Window(speech)
         }}
     >
     {outputs} = Scores(moments, frames, signal)
@@ -38,14 +39,14 @@ emotion (float[samples] wave) => ({typed_outputs})
 """
 
 
-def joined(window: ir.Model, scores: ir.Model, longest: int, outputs: Mapping[str, int]) -> ir.Model:
+def joined(parts: Mapping[str, ir.Model], longest: int, outputs: Mapping[str, int]) -> ir.Model:
     """`longest` is a window's most samples, and `outputs` gives each output's length."""
     typed = ", ".join(f"float[{size}] {name}" for name, size in outputs.items())
     text = _FRAME.format(opset=OPSET, longest=longest, outputs=", ".join(outputs), typed_outputs=typed)
     model = ir.from_proto(onnx.parser.parse_model(text))
     stand_ins = {node.op_type: node for node in ir.traversal.RecursiveGraphIterator(model.graph)}
-    _put_in_place(window.graph, stand_ins["Window"], model.graph)
-    _put_in_place(scores.graph, stand_ins["Scores"], model.graph)
+    for name, part in parts.items():
+        _put_in_place(part.graph, stand_ins[name], model.graph)
     return model
 
 
@@ -63,7 +64,7 @@ def _put_in_place(part: ir.Graph, stand_in: ir.Node, main: ir.Graph) -> None:
         node.name = f"{stand_in.op_type}.{node.name}"
         node.metadata_props.clear()  # the stack traces of the export, with this machine's paths
         for value in node.outputs:
-            value.shape = None  # both halves have the same names for different lengths
+            value.shape = None  # the parts have the same names for different lengths
             _adopt(value, stand_in)
     for value in weights:
         _adopt(value, stand_in)
@@ -75,7 +76,7 @@ def _put_in_place(part: ir.Graph, stand_in: ir.Node, main: ir.Graph) -> None:
     for result, output in zip(results, stand_in.outputs, strict=True):
         named = ir.Value(name=output.name, shape=output.shape, type=output.type)
         nodes.append(ir.Node("", "Identity", [result], outputs=[named]))
-        graph.outputs[graph.outputs.index(output)] = named
+        output.replace_all_uses_with(named, replace_graph_outputs=True)
     graph.insert_before(stand_in, nodes)
     graph.remove(stand_in, safe=True)
 

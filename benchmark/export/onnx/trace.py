@@ -1,4 +1,4 @@
-"""The two halves of a model as ONNX graphs, traced from the modules that it predicts with."""
+"""The three parts of a model as ONNX graphs, traced from the modules that it predicts with."""
 
 import logging
 import warnings
@@ -14,46 +14,60 @@ from torch.export import Dim
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional as F
 
-from benchmark.contracts import SAMPLE_RATE
+from benchmark.audio.speech import speech_of
+from benchmark.contracts import SAMPLE_RATE, Audio
 from benchmark.contracts.downstream import Features
 from benchmark.contracts.upstream import Upstream
 from benchmark.export.onnx.stft import StftByConvolution
-from benchmark.export.signal import has_signal
 from benchmark.support.errors import UserError
 
 OPSET = 18
 Head = Callable[[Features], Tensor]
 
 
+class _Hear(nn.Module):
+    """One window's samples to those that the upstream gets, and whether they have speech."""
+
+    def __init__(self, audio: Audio) -> None:
+        super().__init__()
+        self.audio = audio
+
+    def forward(self, wave: Tensor) -> tuple[Tensor, Tensor]:
+        with StftByConvolution():
+            speech, has_speech = speech_of(wave)
+        return wave.clone() if self.audio == "raw" else speech, has_speech
+
+
 class _Window(nn.Module):
-    """One window's samples to the moments of some layers, its number of frames, and `has_signal`."""
+    """Those samples to the moments of some layers, and their number of frames."""
 
     def __init__(self, upstream: Upstream, layers: Sequence[int]) -> None:
         super().__init__()
         self.upstream, self.layers = upstream, layers
 
-    def forward(self, wave: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, wave: Tensor) -> tuple[Tensor, Tensor]:
         size: Any = torch.sym_max(wave.shape[0], self.upstream.min_samples)
         with StftByConvolution():
             states = self.upstream.forward_onnx(F.pad(wave, (0, size - wave.shape[0])))
         read = torch.stack([states[layer] for layer in self.layers], 1)
         mean = read.mean(0)
         moments = torch.stack([mean, (read - mean).square().mean(0)])
-        return moments, torch.ones_like(read[:, 0, 0]).sum(), has_signal(wave)
+        return moments, torch.ones_like(read[:, 0, 0]).sum()
 
 
 class _Scores(nn.Module):
-    """What `_Window` gave for each window, to the scores of the whole clip."""
+    """What those two gave for each window, to the scores of the whole clip."""
 
-    def __init__(self, head: nn.Module, outputs: Sequence[slice]) -> None:
+    def __init__(self, head: nn.Module, outputs: Sequence[slice], audio: Audio) -> None:
         super().__init__()
-        self.head, self.outputs = head, outputs
+        self.head, self.outputs, self.audio = head, outputs, audio
 
-    def forward(self, moments: Tensor, frames: Tensor, signal: Tensor) -> list[Tensor]:
+    def forward(self, moments: Tensor, frames: Tensor, has_speech: Tensor) -> list[Tensor]:
+        frames = frames if self.audio == "raw" else frames * has_speech
         shares, (means, variances) = (frames / frames.sum())[:, None, None], moments.unbind(1)
         mean = (shares * means).sum(0)
         std = (shares * (variances + (means - mean).square())).sum(0).sqrt()
-        scores = self.head(torch.stack([mean, std]))[0].where(signal.any(), torch.nan)
+        scores = self.head(torch.stack([mean, std]))[0].where(has_speech.any(), torch.nan)
         return [scores[columns] for columns in self.outputs]
 
 
@@ -69,11 +83,17 @@ def layers_read(head: Head, features: Features) -> list[int]:
     return sorted(layers)
 
 
+def trace_hearing(audio: Audio) -> ir.Model:
+    return _exported(_Hear(audio), torch.zeros(SAMPLE_RATE))
+
+
 def trace_window(upstream: Upstream, layers: Sequence[int]) -> ir.Model:
     return _exported(_Window(upstream, layers), torch.zeros(SAMPLE_RATE))
 
 
-def trace_scores(head: Head, features: Features, layers: Sequence[int], outputs: Sequence[slice]) -> ir.Model:
+def trace_scores(
+    head: Head, features: Features, layers: Sequence[int], outputs: Sequence[slice], audio: Audio
+) -> ir.Model:
     """`features` are those of one clip."""
 
     def scores(pooled: Tensor) -> Tensor:
@@ -88,7 +108,7 @@ def trace_scores(head: Head, features: Features, layers: Sequence[int], outputs:
     settled.graph.eliminate_dead_code()
     settled.recompile()
     windows = torch.stack([pooled, pooled]), torch.ones(2), torch.ones(2, dtype=torch.bool)
-    return _exported(_Scores(settled, outputs), *windows)
+    return _exported(_Scores(settled, outputs, audio), *windows)
 
 
 def _refuse_branches_on_features(graph: torch.fx.Graph) -> None:

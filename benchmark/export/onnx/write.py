@@ -12,7 +12,7 @@ from benchmark.audio.voice import utterance
 from benchmark.contracts import SAMPLE_RATE
 from benchmark.export.model import GRAPH, EmotionModel
 from benchmark.export.onnx.join import joined, save
-from benchmark.export.onnx.trace import layers_read, trace_scores, trace_window
+from benchmark.export.onnx.trace import layers_read, trace_hearing, trace_scores, trace_window
 from benchmark.features.probes import probe_clip
 from benchmark.support.errors import UserError, describe
 from benchmark.support.progress import note
@@ -50,10 +50,13 @@ def _graph(model: EmotionModel) -> ir.Model:
     with model.encoder.abridged():
         features = model.features_of(probe_clip())
     layers = layers_read(model.head, features)
-    scores = trace_scores(model.head, features, layers, [columns[output] for output in names])
-    window = trace_window(model.encoder, layers)
+    parts = {
+        "Scores": trace_scores(model.head, features, layers, [columns[name] for name in names], model.audio),
+        "Window": trace_window(model.encoder, layers),
+        "Hear": trace_hearing(model.audio),
+    }
     longest = int(min(model.encoder.max_seconds * SAMPLE_RATE, 2**62))
-    graph = joined(window, scores, longest, {output: len(own) for output, own in names.items()})
+    graph = joined(parts, longest, {output: len(own) for output, own in names.items()})
     graph.metadata_props.update({output: json.dumps(own) for output, own in names.items()})
     graph.metadata_props["sample_rate"] = str(SAMPLE_RATE)
     return graph
@@ -79,7 +82,7 @@ def _checks(window_seconds: float) -> dict[str, np.ndarray]:
     speech = [
         probe_clip()[2_500:2_700],
         utterance(rng, 0.573, 0.7, 0.2, 0.9, 2),
-        utterance(rng, 3.1, 0.4, 0.9, 0.4, 3),
+        np.pad(utterance(rng, 3.1, 0.4, 0.9, 0.4, 3), 8_000),
         np.concatenate([calm, excited[1:]]),
     ]
     checks = {f"{len(wave) / SAMPLE_RATE:.2f} s of speech": wave for wave in speech}

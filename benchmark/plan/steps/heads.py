@@ -7,14 +7,14 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from benchmark.contracts.downstream import Downstream, Labelled, Task
-from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.labels import LabelSpace, Mix
 from benchmark.features.distance import domain_distance
 from benchmark.features.predict import HEAD_WEIGHTS, fit_heads, predict
 from benchmark.features.probes import save_head_probe
 from benchmark.plan import variants
 from benchmark.plan.extraction import Extraction
 from benchmark.plan.rows import Rows, TargetRows
-from benchmark.plan.shots import Shots
+from benchmark.plan.shots import Shots, believed_mix
 from benchmark.plan.sources import SourceRows
 from benchmark.plan.steps.step import Machine, Progress, Step
 from benchmark.plugins.plugin import Plugin
@@ -36,6 +36,7 @@ class Train(Step):
     target: TargetRows | None
     augmented: tuple[SourceRows, ...]
     shots: dict[int, Shots]  # by seed; empty if the strategy has none
+    mix: Mix | None  # as stated
     system: str  # a hash of all that decides the heads but their seeds
 
     @property
@@ -61,6 +62,8 @@ class Train(Step):
             progress,
             space=self.train.space,
             target_speakers=speakers,
+            mix=_tensor(self.mix, machine),
+            mix_is_stated=bool(self.mix),
         )
         downstream = self.downstream.build()
         downstream.validate(task.train.features.layers)
@@ -80,10 +83,8 @@ class Train(Step):
         return rows.labelled(self.extraction.features(rows, machine), machine.device)
 
     def _with_shots(self, task: Task, shots: Shots, downstream: Downstream, machine: Machine) -> Task:
-        if not shots.rows.clips:
-            return task
         positions = torch.tensor(shots.positions, device=machine.device)
-        task = replace(task, shot_rows=positions)
+        task = replace(task, shot_rows=positions, mix=_tensor(believed_mix(self.mix, shots), machine))
         if downstream.takes_shots:
             return replace(task, shots=self._labelled(shots.rows, machine))
         train = self._labelled(self.train.with_domain(shots.rows), machine)
@@ -101,6 +102,10 @@ class Train(Step):
                 if not self.downstream.built_in:
                     save_head_probe(downstream, tensors, task.dev.features, folder)
             variants.record(machine.store, self.downstream, head=missing[seed])
+
+
+def _tensor(mix: Mix | None, machine: Machine) -> torch.Tensor | None:
+    return torch.tensor(mix, device=machine.device) if mix else None
 
 
 @dataclass(frozen=True, eq=False)

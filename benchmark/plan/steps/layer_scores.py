@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from benchmark.audio.speech import DECODERS
 from benchmark.contracts import EMOTION
 from benchmark.contracts.downstream import Features, Labelled, Task
 from benchmark.features.arithmetic import Precision
@@ -45,9 +46,8 @@ class LayerScores(ModelStep):
             return rows.labelled(self.extraction.features(rows, machine), machine.device)
         # The store keeps one layer of a large study, so these few clips go through the model again.
         precision = Precision(**machine.store.read(self.extraction.precision_entry))
-        pooled = pool_clips(
-            self.model.shared(machine.store, machine.device), rows.clips, precision, machine.device
-        )
+        model, decode = self.model.shared(machine.store, machine.device), DECODERS[self.model.audio]
+        pooled = pool_clips(model, rows.clips, precision, machine.device, decode=decode)
         return rows.labelled(Features.of(pooled, machine.device), machine.device)
 
 

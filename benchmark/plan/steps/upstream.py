@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
+from benchmark.audio.speech import DECODERS
 from benchmark.contracts.upstream import Layers
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips
@@ -68,6 +69,7 @@ class Finetune(ModelStep):
                 domains=self.train.domains,
                 target=self.target.clips if self.target else (),
                 rate_key=self.tuning.rate_key,
+                audio=self.model.audio,
             )
         with store.writing(self.result.weights_entry) as folder:
             if self.result.stands_alone:
@@ -109,5 +111,6 @@ class Extract(ModelStep):
     def run(self, machine: Machine, progress: Progress) -> None:
         model = self.model.shared(machine.store, machine.device)
         precision = Precision(**machine.store.read(self.precision_entry))
-        pooled = pool_clips(model, self.rows.clips, precision, machine.device, progress, self.layers)
+        decode = DECODERS[self.model.audio]
+        pooled = pool_clips(model, self.rows.clips, precision, machine.device, progress, self.layers, decode)
         write_shard(machine.store, self.entries[0], self.rows.keys, pooled)

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+from benchmark.export.signal import has_signal
 from scipy.signal import fftconvolve, lfilter
 
 from benchmark.audio.decode import to_mono_16k
 from benchmark.audio.voice import utterance
-from benchmark.export.signal import has_signal
 
 NOISE = np.random.default_rng(0).standard_normal(32_000)
 SPEECH = utterance(np.random.default_rng(0), 2, 0.3, 0.5, 0.5, 0)

@@ -1,0 +1,119 @@
+"""What `audio: speech` lets a model hear: a clip without its pauses, at one level.
+
+`speech_of` is all tensor operations with no branches, so that an ONNX graph is traced from this very code.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from benchmark.audio.clip import Clip
+from benchmark.audio.decode import read_start, windows
+from benchmark.contracts import SAMPLE_RATE, Audio
+
+Decoder = Callable[[Clip, float], Iterator[np.ndarray]]  # to windows of at most so many seconds
+
+_HOP, _FRAME = 160, 400  # 10 ms and 25 ms
+_MARGIN = 20 * _HOP  # of silence, so that a clip's edges count as any other pause
+_BINS, _BANDS = slice(5, 85), 8  # 200 to 3,400 Hz, which a telephone keeps and rumble doesn't reach
+_LOUD = 25.0  # dB under the peak
+_STEADY, _STEADY_HOPS = 4.0, 31  # a stretch that moves by fewer dB is background noise,
+_BACKGROUND = 8.0  # unless it is this near the peak, as a held vowel is
+_LONGEST_PAUSE = 25  # hops
+_RISE = 4.5  # dB, in two bands. Steady noise stays under 4, and speech in noise is nearly always over 6
+_FAINTEST = -60.0  # about one step of 16-bit samples
+_LEVEL = 19.0  # about -26 dB of full scale
+
+
+class Heard(NamedTuple):
+    wave: np.ndarray
+    has_speech: bool
+
+
+def hear(windows: Iterable[np.ndarray], audio: Audio) -> Iterator[Heard]:
+    """A clip's windows as a model gets them. Those with no speech are pauses, unless there is no other."""
+    first, found = None, False
+    for window in windows:
+        speech, has_speech = speech_of(torch.tensor(window))
+        heard = Heard(window if audio == "raw" else speech.numpy(), bool(has_speech))
+        first = first or heard
+        if heard.has_speech or audio == "raw":
+            found = True
+            yield heard
+    if first and not found:
+        yield first
+
+
+def speech_windows(clip: Clip, max_seconds: float) -> Iterator[np.ndarray]:
+    return (heard.wave for heard in hear(windows(clip, max_seconds), "speech"))
+
+
+def training_crop(clip: Clip, seconds: float, max_seconds: float, audio: Audio) -> np.ndarray:
+    """The first so many seconds of what the model hears."""
+    if audio == "raw":
+        return read_start(clip, seconds)
+    return next(speech_windows(clip, max_seconds))[: int(seconds * SAMPLE_RATE)]
+
+
+DECODERS: dict[Audio, Decoder] = {"speech": speech_windows, "raw": windows}
+
+
+def speech_of(wave: Tensor) -> tuple[Tensor, Tensor]:
+    """The speech in 16 kHz samples, and whether there is any. Steady noise, hum and tones have none."""
+    samples, wave = wave.shape[0], F.pad(wave - wave.mean(), (_MARGIN, _MARGIN))
+    bands = _band_powers(wave)
+    power = bands.sum(0)
+    level = _sustained(_decibels(power))
+    peak = level.max()
+    background = _steady(_decibels(power)) & (level < peak - _BACKGROUND)
+    loud = _lowest(level, 5) >= peak - _LOUD  # which undoes the smearing of a sudden start or end
+    spoken = loud & ~background
+    since_start, until_end = spoken.long().cumsum(0) > 0, spoken.long().flip(0).cumsum(0).flip(0) > 0
+    kept = since_start & until_end & (_highest(spoken.float(), _LONGEST_PAUSE) > 0)
+    speech = F.pad(wave, (0, _HOP))[: level.shape[0] * _HOP].reshape(-1, _HOP)[kept].flatten()
+    gain = 10 ** ((_LEVEL - _decibels((power * spoken).sum() / spoken.sum())) / 20)
+    speech = (gain * (speech - speech.mean())).clamp(-1, 1)
+    return speech[:samples], (peak > _FAINTEST) & _rises(bands, loud)
+
+
+def _band_powers(wave: Tensor) -> Tensor:
+    """(bands, hops), each over the 65 ms around its hop."""
+    padded = F.pad(wave, ((_FRAME - _HOP) // 2, (_FRAME + _HOP) // 2 - 1))
+    window = torch.hann_window(_FRAME)
+    spectrum = torch.stft(padded, _FRAME, _HOP, window=window, center=False, return_complex=True)
+    bins = spectrum.real[_BINS].square() + spectrum.imag[_BINS].square()
+    return F.avg_pool1d(bins.unflatten(0, (_BANDS, -1)).sum(1), 5, 1, 2)
+
+
+def _rises(bands: Tensor, loud: Tensor) -> Tensor:
+    """Whether the sound swells and fades, as syllables do."""
+    levels = _decibels(bands + 1e-5 * bands.sum(0).max())  # the window's leakage is no sound
+    lowest_tenth = levels.where(loud, torch.inf).sort().values.index_select(1, loud.sum()[None] // 10)
+    return (_sustained(levels) > lowest_tenth + _RISE).any(1).sum() >= 2
+
+
+def _steady(level: Tensor) -> Tensor:
+    swing = _highest(level, _STEADY_HOPS) - _lowest(level, _STEADY_HOPS)
+    return _lowest(swing, _STEADY_HOPS) < _STEADY
+
+
+def _sustained(level: Tensor) -> Tensor:
+    """Without the peaks that are narrower than 90 ms, such as a click's."""
+    return _highest(_lowest(level, 9), 9)
+
+
+def _highest(values: Tensor, hops: int) -> Tensor:
+    """Among so many hops around each."""
+    return F.max_pool1d(values[None], hops, 1, hops // 2)[0]
+
+
+def _lowest(values: Tensor, hops: int) -> Tensor:
+    return -_highest(-values, hops)
+
+
+def _decibels(power: Tensor) -> Tensor:
+    return 10 * power.clamp(min=1e-12).log10()
