@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from benchmark.plugins import registry
 from benchmark.recipe.load import RecipeSource, load_recipe
+from benchmark.recipe.overrides import Overrides
 from benchmark.recipe.schema import PrecisionChoice
 from benchmark.recipe.spelling import check_options
 from benchmark.runner.available import require_corpora
@@ -43,7 +44,7 @@ def run(
     *,
     out: str | Path | None = None,
     data: str | Path | None = None,
-    overrides: Mapping[str, Any] | None = None,
+    overrides: Overrides | None = None,
     device: str = "auto",
     workers: int | None = None,
     scheduler: str | None = None,
@@ -65,7 +66,7 @@ def dry_run(
     *,
     out: str | Path | None = None,
     data: str | Path | None = None,
-    overrides: Mapping[str, Any] | None = None,
+    overrides: Overrides | None = None,
     device: str = "auto",
 ) -> str:
     """Check a recipe and its corpora, and describe the steps that `run` would take."""
@@ -80,12 +81,12 @@ def dry_run(
 
 @checking_types
 def download(
-    *names: "RecipeSource", data: str | Path | None = None, overrides: Mapping[str, Any] | None = None
+    *names: "RecipeSource", data: str | Path | None = None, overrides: Overrides | None = None
 ) -> list[Path]:
     """Get open corpora, or the corpora and checkpoints of recipes. Gives the corpora's folders."""
     from benchmark.runner.download import download_all
 
-    return download_all(names, data_folder(data), overrides)
+    return download_all(names, data_folder(data), overrides)  # type: ignore[arg-type]
 
 
 @checking_types
@@ -96,13 +97,17 @@ def compare(
     significance: Literal["speakers", "subsets"] | None = None,
     baseline: str | None = None,
     by: str | None = None,
+    rename: Mapping[str | int, str | int] | None = None,
 ) -> "Report":
-    """A leaderboard from runs, their folders, or tables of predictions. With `out`, its files too."""
+    """A leaderboard from runs, their folders, or tables of predictions. With `out`, its files too.
+
+    `rename` gives the classes of outside tables other names.
+    """
     from benchmark.report.build import build_report
 
-    given = _compared(inputs)
+    given, names = _compared(inputs), {str(old): str(new) for old, new in (rename or {}).items()}
     if out is None:
-        return build_report(given, None, significance, baseline, by)
+        return build_report(given, None, significance, baseline, by, names)
     out = as_path(out)
     in_place = len(given) == 1 and isinstance(given[0], Path) and given[0].resolve() == out.resolve()
     if in_place:
@@ -113,7 +118,7 @@ def compare(
         for name in _RUN_DATA:
             if in_place and (folder.path / name).exists():
                 shutil.copy2(folder.path / name, staged)
-        return build_report(given, staged, significance, baseline, by)
+        return build_report(given, staged, significance, baseline, by, names)
 
 
 @checking_types

@@ -26,7 +26,6 @@ def corpus(
     from benchmark.corpora.describe import describe_corpus
     from benchmark.corpora.spec import CorpusSpec
     from benchmark.recipe.label_keys import LabelKeys
-    from benchmark.recipe.overrides import assign, with_nulls
     from benchmark.recipe.schema import validate
 
     flags = {
@@ -36,11 +35,9 @@ def corpus(
         "root": root,
         "pattern": pattern,
     }
-    settings = {key: value for key, value in flags.items() if value is not None}
-    for key, value in assignments(options).items():
-        assign(settings, key.strip(), value)
+    settings = assignments(options, **{key: value for key, value in flags.items() if value is not None})
     space = validate(LabelKeys, {"attributes": attributes}, kind).space
-    spec = validate(CorpusSpec, with_nulls(settings), kind)
+    spec = validate(CorpusSpec, settings, kind)
     print(describe_corpus(spec, data_folder(data), out, space.attributes))
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 import benchmark
-from benchmark.cli.shared import Assignments, Data, assignments
+from benchmark.cli.shared import Assignments, Data, overrides
 
 
 def download(
@@ -14,4 +14,4 @@ def download(
     changes: Assignments = None,
 ) -> None:
     """Get open corpora from their makers, and recipes' checkpoints."""
-    benchmark.download(*names, data=data, overrides=assignments(changes))
+    benchmark.download(*names, data=data, overrides=overrides(changes))

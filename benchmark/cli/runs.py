@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option
 
 import benchmark
-from benchmark.cli.shared import Assignments, Data, Device, assignments
+from benchmark.cli.shared import Assignments, Data, Device, overrides
 from benchmark.cli.stdout import use_utf8
+from benchmark.support.errors import UserError
 from benchmark.support.escape import plain_text
 
 if TYPE_CHECKING:
@@ -32,16 +33,16 @@ def run(
     slurm: Annotated[Path | None, Option(help="A YAML file that describes Slurm jobs.")] = None,
 ) -> None:
     """Run a recipe and print its leaderboard."""
-    overrides = assignments(changes) | ({"precision": precision} if precision else {})
+    settings = overrides(changes) + ([("precision", precision)] if precision else [])
     if dry_run:
-        print(benchmark.dry_run(recipe, out=out, data=data, overrides=overrides, device=device))
+        print(benchmark.dry_run(recipe, out=out, data=data, overrides=settings, device=device))
         return
     try:
         result = benchmark.run(
             recipe,
             out=out,
             data=data,
-            overrides=overrides,
+            overrides=settings,
             device=device,
             workers=workers,
             scheduler=scheduler,
@@ -71,10 +72,25 @@ def report(
         str | None, Option(help="Score each group of clips, such as by gender.", metavar="COLUMN")
     ] = None,
     format: Format = "terminal",
+    rename: Annotated[
+        list[str] | None, Option(help="Rename classes in outside tables.", metavar="OLD=NEW,...")
+    ] = None,
 ) -> None:
     """Make a leaderboard and report from predictions."""
-    made = benchmark.compare(inputs, out=out, significance=significance, baseline=baseline, by=by)
+    names = _new_names(rename or [])
+    made = benchmark.compare(
+        inputs, out=out, significance=significance, baseline=baseline, by=by, rename=names
+    )
     _show(made, format, out)
+
+
+def _new_names(given: list[str]) -> dict[str | int, str | int]:
+    names: dict[str | int, str | int] = {}
+    for pair in (pair for text in given for pair in text.split(",")):
+        old, _, new = map(str.strip, pair.rpartition("="))
+        if not (old and new) or names.setdefault(old, new) != new:
+            raise UserError(f"--rename {pair}: write OLD=NEW, once for each name, such as joy=happiness.")
+    return names
 
 
 def _show(report: "Report", format: str, folder: Path) -> None:

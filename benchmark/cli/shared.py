@@ -14,14 +14,18 @@ KeepLayers = Annotated[int | None, Option(help="Keep only the lowest N layers.",
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
 
 
-def assignments(given: list[str] | None) -> dict[str, Any]:
+def overrides(given: list[str] | None) -> list[tuple[str, Any]]:
+    """Each `--set`, in order. Removing a key twice is removing it once."""
     from benchmark.recipe.overrides import parse_assignment
 
-    changes: dict[str, Any] = {}
-    for key, value in map(parse_assignment, given or []):
-        if not isinstance(value, dict) and not key.endswith("+"):
-            changes.pop(key, None)  # it replaces the earlier value, and takes its turn here
-        while key in changes:
-            key += " "  # it merges or adds, so the earlier change must stay too. The recipe strips keys
-        changes[key] = value
-    return changes
+    changes = list(map(parse_assignment, given or []))
+    return [each for at, each in enumerate(changes, 1) if each[1] is not None or each not in changes[at:]]
+
+
+def assignments(given: list[str] | None, **settings: Any) -> dict[str, Any]:
+    """The settings of one corpus or plugin, as `--set` leaves them."""
+    from benchmark.recipe.overrides import assign, with_nulls
+
+    for key, value in overrides(given):
+        assign(settings, key, value)
+    return with_nulls(settings)

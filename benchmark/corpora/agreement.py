@@ -25,6 +25,8 @@ def rating_agreement(attribute: str, ratings: np.ndarray) -> list[str]:
 
 def class_agreement(votes: list[Counter[str]]) -> list[str]:
     shared = [clip for clip in votes if clip.total() > 1]
+    if any(count % 1 for clip in shared for count in clip.values()):  # shares, of an unknown number of raters
+        return []
     decided = [clip for clip in shared if majority(clip)]
     if not decided or len(set().union(*shared)) < 2:
         return []
@@ -47,7 +49,9 @@ def nominal_alpha(votes: list[Counter[str]]) -> float:
     def disagreement(clip: Counter[str]) -> float:
         return (clip.total() ** 2 - sum(count**2 for count in clip.values())) / (clip.total() - 1)
 
-    pooled = Counter(name for clip in votes for name in clip.elements())
+    pooled: Counter[str] = Counter()
+    for clip in votes:
+        pooled.update(clip)
     return 1 - sum(map(disagreement, votes)) / disagreement(pooled)
 
 

@@ -24,7 +24,7 @@ _SPELLINGS = {
     "surprise": ("surprised", "sur"),
 }
 _CANONICAL = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
-_NO_CLASS = NO_SPEAKER | {"xxx", "no agreement", "no consensus", "no majority"}
+_NO_CLASS = NO_SPEAKER | {"xxx", "no agreement", "no consensus", "no majority", "tie", "tied"}
 
 
 def class_name(text: str) -> str:
@@ -33,17 +33,22 @@ def class_name(text: str) -> str:
     An unknown name is a class of its own, in lower case.
     """
     name = " ".join(unicodedata.normalize("NFKC", text).lower().split()).removesuffix(".")
-    if name.replace("_", " ") in _NO_CLASS:
+    if name in _NO_CLASS or name.replace("_", " ").replace("-", " ") in _NO_CLASS:
         return ""
     if number(name) is not None:  # spreadsheets turn 01, 1 and 1.0 into each other
         return by_value(name)
     return _CANONICAL.get(name, name)
 
 
+def is_emotion(name: str) -> bool:
+    """Of a name that `class_name` gave."""
+    return name in _SPELLINGS
+
+
 def are_classes(texts: Iterable[str], own: Collection[str]) -> bool:
     """Whether at least half of these names are emotions, or are among a study's `own` classes."""
     names = set(map(class_name, set(texts))) - {""}
-    return 2 * sum(name in _SPELLINGS or name in own for name in names) >= max(len(names), 1)
+    return 2 * sum(is_emotion(name) or name in own for name in names) >= max(len(names), 1)
 
 
 def majority(votes: Counter[str]) -> str:

@@ -10,6 +10,7 @@ from tabulate import tabulate
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.labels import LabelSpace
+from benchmark.corpora.classes import is_emotion
 from benchmark.corpora.coverage import check_labels_exist, class_counts, labels_in
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.locate import download_command, location, reader_of
@@ -22,7 +23,7 @@ from benchmark.support.errors import UserError
 from benchmark.support.escape import plain_text
 from benchmark.support.files import as_path, output_file
 from benchmark.support.problems import Problems
-from benchmark.support.wording import counted
+from benchmark.support.wording import counted, listing
 
 _TEXT_COLUMNS = ("path", "id", "speaker", "recording", "split", "fold")
 _MOST_CLASSES_SHOWN = 30
@@ -60,11 +61,11 @@ def describe_corpus(
         *(["", *_class_table(parts, corpus.space.classes).splitlines()] if corpus.space.classes else []),
         "",
     ]
-    notes = [*dict.fromkeys([*corpus.notes, *_label_notes(corpus)]), "No problems found."]
+    notes = [*dict.fromkeys([*corpus.notes, *_label_notes(corpus)]), *_verdict(corpus, parts)]
     if out:
         notes.append(f"Wrote {out}." + (" Use it with `scale: [0, 1]`." if rated else ""))
     wrapper = textwrap.TextWrapper(80, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
-    entry = corpus.advice[-1:]  # which stays on one line, to be pasted
+    entry = [line for line in corpus.advice if line.startswith("my_")]  # which stays one line, to be pasted
     wrapped = (plain_text(note) if note in entry else wrapper.fill(plain_text(note)) for note in notes)
     return "\n".join([*map(plain_text, lines), *wrapped])
 
@@ -149,6 +150,25 @@ def _label_notes(corpus: Corpus) -> Iterator[str]:
         return
     if len(both) >= 30 and both.std(axis=0).all() and (correlation := np.corrcoef(both.T)[0, 1]) < -0.3:
         yield f"Arousal and dominance correlate at {correlation:.2f}, not positively. Is one reversed?"
+
+
+def _verdict(corpus: Corpus, parts: dict[str, list[Row]]) -> list[str]:
+    found = labels_in(corpus.rows, corpus.space)
+    checked, unchecked = ["every clip decodes", "no id repeats"], []
+    if found.attributes:
+        checked.append("ratings lie on the scale")
+    if found.width:
+        unchecked.append("whether the labels suit the clips")
+    if odd := sorted(name for name in found.classes if not is_emotion(name)):
+        unchecked.append(
+            f"what is meant by {listing(map(repr, odd))}, which `rename` can make known emotions"
+        )
+    if sum(map(bool, parts.values())) > 1:
+        named = all(row.speaker for row in corpus.rows)
+        checked.append(f"the splits were searched for shared audio{' and speakers' if named else ''}")
+        unchecked += [] if named else ["whether unknown speakers are in several splits"]
+    unchecked.append("what it shares with other corpora, which a run checks")
+    return [f"Checked: {'; '.join(checked)}.", f"Not checked: {'; '.join(unchecked)}."]
 
 
 def _write(out: Path, corpus: Corpus, parts: dict[str, list[Row]]) -> None:

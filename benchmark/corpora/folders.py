@@ -6,13 +6,12 @@ from pathlib import Path
 from benchmark.contracts import EMOTION
 from benchmark.corpora.classes import are_classes
 from benchmark.corpora.columns import COLUMNS
-from benchmark.corpora.names import split_name
+from benchmark.corpora.names import split_word
 from benchmark.corpora.readers.common import children
 from benchmark.corpora.sheet import has_column
 from benchmark.support.errors import UserError
 
 _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
-_EVALUATION = ("eval", "evaluation")  # which Hugging Face takes for the test split
 
 
 def metadata_tables(folder: Path) -> list[Path]:
@@ -40,14 +39,11 @@ def from_subfolders(paths: list[str], classes: Collection[str]) -> dict[str, lis
     """The columns that the folders in these relative paths give. Folders of speakers are no classes."""
     folders = [path.split("/")[:-1] for path in paths]
     columns = {}
-    splits = [next(filter(None, map(_split_of, names)), "") for names in folders]
-    if all(splits) and len(set(splits)) > 1:
+    splits = [next(filter(split_word, names), "") for names in folders]
+    words = {split_word(name) for name in set(splits) if name}
+    if len(words) > 1 and (all(splits) or "train" in words):  # Dev and Val may be two of many speakers
         columns["split"] = splits
-    emotions = [names[-1] if names and not _split_of(names[-1]) else "" for names in folders]
+    emotions = [next((name for name in names[::-1] if not split_word(name)), "") for names in folders]
     if len(set(emotions) - {""}) > 1 and are_classes(emotions, classes):
         columns[EMOTION] = emotions
     return columns
-
-
-def _split_of(folder: str) -> str:
-    return "test" if folder.lower() in _EVALUATION else split_name(folder)

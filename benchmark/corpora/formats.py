@@ -6,29 +6,35 @@ import csv
 import io
 import json
 import math
-import warnings
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from benchmark.audio.finder import SUFFIXES
+from benchmark.corpora.workbook import Values, open_workbook, values_in
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.escape import plain_text
+from benchmark.support.wording import counted
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 TABLES = ("*.csv", "*.tsv", "*.xlsx", "*.jsonl", "*.parquet")
+MOST_ROWS = 2_000_000
+_CELLS_A_ROW = 25  # at the most rows. A table with fewer may be wider
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that can read the bytes is taken
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 _HOLDING_AUDIO = ("audio", "bytes", "wav", "wave", "waveform")
 
 Rows = Iterator[tuple[int, list[str]]]  # each with its line's number
+SizeCheck = Callable[..., None]  # of the numbers of rows and columns
 
 
 @dataclass
@@ -37,27 +43,45 @@ class Page:
 
     top: list[list[str]]  # the rows that may be the header
     rows_from: Callable[[int], Rows]  # one of those, and all below it
+    rows: int  # about how many lie below the header
     sheet: str = ""
     note: str = ""
 
 
-def pages_of(path: Path, sheet: str | None = None) -> list[Page]:
-    suffix = path.suffix.lower()
+def check_size(name: Path | str, rows: int, columns: int = 1, most_rows: int = MOST_ROWS) -> None:
+    if rows > most_rows or rows * columns > _CELLS_A_ROW * most_rows:
+        limit = counted(most_rows, "row") if rows > most_rows else counted(_CELLS_A_ROW * most_rows, "cell")
+        raise UserError(f"{name} has more than {limit}, which is the limit. Remove what you don't need.")
+
+
+def pages_of(path: Path, sheet: str | None = None, most_rows: int = MOST_ROWS) -> list[Page]:
+    """Each format counts its rows before it reads them, since a small file may unpack to any size."""
+    suffix, check = path.suffix.lower(), partial(check_size, path, most_rows=most_rows)
     try:
         if suffix in (".xlsx", ".xlsm"):
-            return _workbook(path, sheet)
+            return _workbook(path, sheet, check)
         if sheet:
             raise UserError(f"`sheet` names a sheet of an .xlsx file, which {path} is not. Remove it.")
         if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
             raise UserError(f"{path}: {suffix} files can't be read. Save it as .xlsx or as CSV.")
         if suffix in (".parquet", ".pq"):
-            return [_parquet(path)]
+            return [_parquet(path, check)]
+        if suffix == ".json":
+            check(_commonest_key(path.read_bytes()))
+            return _json(path, check)
+        with path.open(encoding="latin-1") as file:  # in any encoding, a line with a value has other bytes
+            filled = (line for line in file if line.strip(_SEPARATORS + " \n\0"))
+            lines = sum(1 for _ in islice(filled, most_rows + 2))
+        if suffix in (".jsonl", ".ndjson"):
+            check(lines)
+            return _json(path, check)
+        check(lines - 1)
         text, note = _decoded(path)
+        return [_separated(path, text, separator, lines - 1, note) for separator in _SEPARATORS]
     except OSError as error:
         raise UserError(f"{path} can't be read: {error.strerror or error}.") from None
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        return [_records(list(_json_values(path, text)), note)]
-    return [_separated(path, text, separator, note) for separator in _SEPARATORS]
+    except MemoryError:
+        raise UserError(f"{path} is too large for the memory. Remove what you don't need.") from None
 
 
 def frame_records(frame: DataFrame, name: str) -> list[dict[str, str]]:
@@ -104,7 +128,7 @@ def _decoded(path: Path) -> tuple[str, str]:
     return str(reading), note if reading.encoding == "cp1252" else ""
 
 
-def _separated(path: Path, text: str, separator: str, note: str) -> Page:
+def _separated(path: Path, text: str, separator: str, rows: int, note: str) -> Page:
     def lines() -> io.TextIOWrapper:
         return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
 
@@ -124,7 +148,7 @@ def _separated(path: Path, text: str, separator: str, note: str) -> Page:
 
     split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
     top = [next(split([line[:50_000]]), []) for line in islice(lines(), _HEADER_WITHIN_LINES)]
-    return Page(top, rows_from, note=note)
+    return Page(top, rows_from, rows, note=note)
 
 
 def _holds_rows(cell: str, separator: str, width: int) -> bool:
@@ -133,84 +157,116 @@ def _holds_rows(cell: str, separator: str, width: int) -> bool:
     return any(line.count(separator) >= width - 1 or any(end in line for end in SUFFIXES) for line in later)
 
 
-def _workbook(path: Path, wanted: str | None) -> list[Page]:
-    written = _opened(path, data_only=False)
-    sheets = {sheet.title: sheet for sheet in written.worksheets}
-    if wanted and wanted not in sheets:
-        raise UserError(plain_text(f"{path} has no sheet '{wanted}'. {suggest(wanted, sheets)}"))
-    names = [wanted] if wanted else [name for name in sheets if sheets[name].sheet_state == "visible"]
-    # openpyxl gives either formulas or their results, and reading twice takes twice the time and memory.
-    has_formulas = any(cell.data_type == "f" for name in names for row in sheets[name] for cell in row)
-    values = _opened(path, data_only=True) if has_formulas else written
-    return [_worksheet(path, values[name], written[name], among_others=len(names) > 1) for name in names]
-
-
-def _opened(path: Path, *, data_only: bool) -> Any:
-    from openpyxl import load_workbook
-
+def _workbook(path: Path, wanted: str | None, check: SizeCheck) -> list[Page]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no cells
-            return load_workbook(path, data_only=data_only)
+        with open_workbook(path, check) as sheets:
+            if wanted and wanted not in sheets:
+                raise UserError(plain_text(f"{path} has no sheet '{wanted}'. {suggest(wanted, sheets)}"))
+            names = [wanted] if wanted else [name for name in sheets if sheets[name].sheet_state == "visible"]
+            return [_worksheet(path, name, *values_in(sheets[name]), len(names) > 1) for name in names]
+    except (UserError, MemoryError):
+        raise
     except Exception as error:  # of zip, XML or openpyxl, which share no base
         raise UserError(plain_text(f"{path} can't be read as a workbook ({error}). Save it again.")) from None
 
 
-def _worksheet(path: Path, sheet: Any, formulas: Any, *, among_others: bool) -> Page:
+def _worksheet(path: Path, name: str, values: Values, uncomputed: dict[int, str], among_others: bool) -> Page:
+    def row(line: int) -> list[str]:
+        return [cell_text(values[line].get(column)) for column in columns]
+
     def rows_from(above: int) -> Rows:
-        for cell in chain.from_iterable(formulas.iter_rows(min_row=above + 1)):
-            # A formula whose result is empty text has the type 'str'.
-            if (
-                cell.data_type == "f"
-                and (got := sheet[cell.coordinate]).value is None
-                and got.data_type == "n"
-            ):
-                raise UserError(
-                    f"{path}: the formula in {cell.coordinate} has never been computed. "
-                    "Open the file in a spreadsheet, and save it."
-                )
-        return enumerate(rows[above:], above + 1)
+        if unknown := [cell for line, cell in uncomputed.items() if line >= lines[above]]:
+            raise UserError(
+                f"{path}: the formula in {unknown[0]} has never been computed. "
+                "Open the file in a spreadsheet, and save it."
+            )
+        return ((line, row(line)) for line in lines[above:])
 
-    rows = [list(map(cell_text, row)) for row in sheet.iter_rows(values_only=True)]
-    for merged in sheet.merged_cells.ranges:  # such as a speaker's name beside all of their rows
-        for row in rows[merged.min_row : merged.max_row]:
-            row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
-    note = f"Read the sheet '{sheet.title}'." if among_others else ""
-    return Page(rows[:_HEADER_WITHIN_LINES], rows_from, sheet.title, note)
+    lines, filled = sorted(values), set().union(*values.values())
+    columns = sorted(filled | {column + 1 for column in filled})  # any gap stays a gap, of one column
+    note = f"Read the sheet '{name}'." if among_others else ""
+    return Page(list(map(row, lines[:_HEADER_WITHIN_LINES])), rows_from, len(lines) - 1, name, note)
 
 
-def _parquet(path: Path) -> Page:
+def _parquet(path: Path, check: SizeCheck) -> Page:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        with pq.ParquetFile(path) as file:
-            frame = file.read().to_pandas(integer_object_nulls=True)
+        about = pq.read_metadata(path)
+        check(about.num_rows, about.num_columns)
+        with pq.ParquetFile(
+            path, read_dictionary=range(about.num_columns)
+        ) as file:  # repeated text is held once
+            frame = file.read(use_threads=False).to_pandas(integer_object_nulls=True, use_threads=False)
     except (ValueError, pa.ArrowException) as error:
         raise UserError(plain_text(f"{path} can't be read as Parquet ({error}). Write it again.")) from None
-    return _records(list(enumerate(frame_records(frame, str(path)), 1)))
+    first, rest = (
+        frame.iloc[:1],
+        frame.iloc[1:].dropna(axis=1, how="all"),
+    )  # the first names the empty columns
+    return _records(list(enumerate(frame_records(first, str(path)) + frame_records(rest, str(path)), 1)))
 
 
-def _json_values(path: Path, text: str) -> Iterator[tuple[int, dict[str, str]]]:
-    """An object on each line, or one array of them, whose items are then counted as lines."""
+def _commonest_key(content: bytes) -> int:
+    """How often one of the first keys occurs: once in each record, if it names a column."""
+    return max(map(content.count, re.findall(rb'"[^"]+":', content[:1000])[:3]), default=0)
 
-    def parsed(line: int, part: str) -> Any:
+
+def _json(path: Path, check: SizeCheck) -> list[Page]:
+    """An object on each line, or one value that holds them all, whose records are then counted as lines."""
+
+    def parsed(line: int, part: str, **options: Any) -> Any:
         try:
-            return json.loads(part)
+            return json.loads(part, **options)
         except json.JSONDecodeError as error:
+            if options and error.msg == "Extra data":
+                return None
             raise UserError(
-                f"{path}, line {line + error.lineno - 1}: not valid JSON ({error.msg}). "
-                "Give one object on each line, or one array of objects."
+                f"{path}, line {line + error.lineno - 1}: not valid JSON ({error.msg})."
             ) from None
 
-    if text.lstrip().startswith("["):
-        values = list(enumerate(parsed(1, text), 1))
-    else:
-        lines = enumerate(io.StringIO(text, newline=None).read().split("\n"), 1)
-        values = [(line, parsed(line, part)) for line, part in lines if part.strip()]
-    for line, value in values:
-        if not isinstance(value, dict):
-            raise UserError(f'{path}, line {line}: expected an object, such as {{"path": "a.wav"}}.')
-        yield line, _flat(value, str(path))
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise UserError(f"{path}: the key {key!r} appears twice in one object. Keep one.")
+        return found
+
+    def page(values: Sequence[tuple[int, Any]]) -> Page:
+        for line, value in values:
+            if not isinstance(value, dict):
+                raise UserError(f'{path}, line {line}: expected an object, such as {{"path": "a.wav"}}.')
+        return _records([(line, _flat(value, str(path))) for line, value in values], note)
+
+    text, note = _decoded(path)
+    is_whole = text.lstrip().startswith(("[", "{") if path.suffix.lower() == ".json" else "[")
+    if is_whole and (whole := parsed(1, text, object_pairs_hook=without_repeats)) is not None:
+        return [page(list(enumerate(records, 1))) for records in _readings(whole, check)]
+    lines = enumerate(io.StringIO(text, newline=None).read().split("\n"), 1)
+    values = [(line, part) for line, part in lines if part.strip()]
+    check(len(values))
+    return [page([(line, parsed(line, part)) for line, part in values])]
+
+
+def _readings(whole: Any, check: SizeCheck) -> list[list[Any]]:
+    """The records that a JSON value may stand for. Its header decides between two readings."""
+    if isinstance(whole, list):
+        check(len(whole))
+        return [whole]
+    held = list(whole.values())
+    arrays = [each for each in held if isinstance(each, list) and each and isinstance(each[0], dict)]
+    if len(arrays) == 1:  # as in {"data": [...]}
+        return _readings(arrays[0], check)
+    if not (held and all(isinstance(each, dict) for each in held)):
+        return [[whole]]
+    inner = dict.fromkeys(key for each in held for key in each)
+    check(max(len(inner), len(held)), min(len(inner), len(held)))
+    by_column = [
+        {name: column.get(row) for name, column in whole.items()} for row in inner
+    ]  # as pandas writes
+    has_paths = any(str(value).lower().endswith(SUFFIXES) for value in held[0].values())
+    key = "path" if all(name.lower().endswith(SUFFIXES) for name in whole) and not has_paths else "id"
+    return [by_column, [{key: name, **record} for name, record in whole.items()]]
 
 
 def _flat(record: Mapping[str, Any], name: str, prefix: str = "") -> dict[str, str]:
@@ -230,5 +286,10 @@ def _flat(record: Mapping[str, Any], name: str, prefix: str = "") -> dict[str, s
 
 def _records(records: Sequence[tuple[int, dict[str, str]]], note: str = "") -> Page:
     header = list(dict.fromkeys(key for _, record in records for key in record))
-    rows = [(line, [record.get(key, "") for key in header]) for line, record in records]
-    return Page([header], lambda _: iter([(0, header), *rows]), note=note)
+
+    def rows_from(_: int) -> Rows:
+        yield 0, header
+        yield from ((line, [record.get(key, "") for key in header]) for line, record in filled)
+
+    filled = [(line, record) for line, record in records if any(record.values())]
+    return Page([header], rows_from, len(filled), note=note)

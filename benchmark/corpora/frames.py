@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.corpora.columns import COLUMNS
-from benchmark.corpora.formats import frame_records
+from benchmark.corpora.formats import check_size, frame_records
 from benchmark.corpora.sheet import plain_name
 from benchmark.plugins.paths import absolute
 from benchmark.support.errors import UserError
@@ -26,6 +26,7 @@ def saved_frame(frame: Any, *, absolute_paths: bool = False) -> Path:
     """JSON lines, named by their content, in which line N is the Nth row."""
     if frame.empty:
         raise UserError("The DataFrame lists no clips. Add a row for each.")
+    check_size("The DataFrame", *frame.shape)
     records = frame_records(frame, "The DataFrame")
     text = "".join(f"{json.dumps(_anchored(row) if absolute_paths else row)}\n" for row in records)
     file = cache_folder() / "tables" / f"DataFrame-{digest(text.encode())[:16]}.jsonl"

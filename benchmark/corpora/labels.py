@@ -1,25 +1,23 @@
 """Reads each clip's ratings and class, from one rater or from several."""
 
-import re
-from collections import Counter
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
-from pandas import DataFrame, Series
+from pandas import DataFrame
 
 from benchmark.contracts import EMOTION
 from benchmark.corpora.agreement import class_agreement, rating_agreement
-from benchmark.corpora.cells import Cells, texts_of
-from benchmark.corpora.classes import class_name, majority
+from benchmark.corpora.cells import Cells
+from benchmark.corpora.classes import majority
+from benchmark.corpora.formats import cell_text
 from benchmark.corpora.rows import Corpus
 from benchmark.corpora.sheet import number
+from benchmark.corpora.votes import Cell, class_votes, ratings_in, shown
 from benchmark.support.grouping import grouped
 from benchmark.support.wording import counted, listing
 
 _ROUNDING = 1e-6  # of the scale's length
-_LIST = re.compile(r"\[.*\]|\(.*, .*\)", re.DOTALL)  # (1,5) may be a spreadsheet's -1.5
-_BETWEEN_RATERS = re.compile(r",|'\s+'|(?<=[\d.])\s+(?=-?\d)")  # NumPy writes ['sad' 'calm'] and [3. 4.]
 
 
 def labels_of(cells: Cells, ignored: np.ndarray) -> list[list[float]]:
@@ -39,56 +37,48 @@ def labels_of(cells: Cells, ignored: np.ndarray) -> list[list[float]]:
 
 def classes_of(cells: Cells) -> list[str]:
     """Empty for a clip with no class, or whose raters tie."""
-
-    def spelling(text: str) -> str:
-        """`rename: {none: neutral}` must not reach the other cells that give no class."""
-        return class_name(text) or text.lower()
-
-    corpus, raters = cells.corpus, _by_rater(cells, EMOTION)
-    written = set().union(*raters)
-    renamed = {spelling(old): new for old, new in corpus.spec.rename.items()}
-    if absent := sorted(renamed.keys() - set(map(spelling, written))):
-        corpus.notes.append(f"`rename` names classes that no clip has: {listing(absent)}.")
-    names = {text: class_name(renamed.get(spelling(text), text)) for text in written}
-    if len(raters) == 1:
-        return [names[text] for text in raters[0]]
-    votes = [Counter(names[text] for text in clip if names[text]) for clip in zip(*raters, strict=True)]
-    corpus.notes += class_agreement(votes)
-    if ties := sum(not majority(clip) for clip in votes if clip):
+    corpus, column = cells.corpus, _column(cells, EMOTION)
+    space = corpus.space
+    votes, faults, unused = class_votes(column, corpus.spec.rename, space.classes)
+    if unused:
+        corpus.notes.append(f"`rename` names classes that no clip has: {listing(unused)}.")
+    only_labels = space.attributes and not any(name in cells.table for name in space.attributes)
+    for fault in sorted(set(faults.values())):
+        cases = [(row, shown(cell)) for row, cell in enumerate(column) if faults.get(cell) == fault]
+        if space.classes or only_labels:
+            cells.complain(f"{EMOTION} {fault.what}", fault.remedy, cases)
+            corpus.labels_ok = False
+        else:
+            corpus.notes.append(f"No class where {EMOTION} {fault.what}: {counted(len(cases), 'clip')}.")
+    corpus.notes += class_agreement([votes[cell] for cell in column])
+    classes = {cell: majority(own) for cell, own in votes.items()}
+    if ties := sum(bool(votes[cell]) for cell in column if not classes[cell]):
         corpus.notes.append(f"The raters tie, which gives no class: {counted(ties, 'clip')}.")
-    return list(map(majority, votes))
+    return [classes[cell] for cell in column]
 
 
-def _by_rater(cells: Cells, column: str) -> list[list[str]]:
-    """As many columns as the most raters that a clip has."""
-    texts = cells.texts(column)
-    if not any(map(_is_several, set(texts))):
-        return [texts]
-    raters = zip_longest(*(_each(cell) or [""] for cell in cells.table[column]))
-    return [texts_of(Series(rater, dtype=object)) for rater in raters]
+def _column(cells: Cells, label: str) -> list[Cell]:
+    def tidy(cell: Any) -> Cell:
+        if isinstance(cell, tuple):
+            return tuple(map(tidy, cell))
+        return (
+            cell if isinstance(cell, frozenset) else (cell if type(cell) is str else cell_text(cell)).strip()
+        )
 
-
-def _is_several(cell: Any) -> bool:
-    """A list in JSON, Parquet or a DataFrame has become text such as [3, 4], as it does in a CSV file."""
-    return isinstance(cell, tuple) or (isinstance(cell, str) and bool(_LIST.fullmatch(cell)))
-
-
-def _each(cell: Any) -> list[Any]:
-    if not _is_several(cell):
-        return [cell]
-    if isinstance(cell, tuple):
-        return [vote for part in cell for vote in _each(part)]
-    return [part.strip(" '\"") for part in _BETWEEN_RATERS.split(cell[1:-1])]
+    return list(map(tidy, cells.table[label].tolist())) if label in cells.table else [""] * len(cells.table)
 
 
 def _ratings(cells: Cells, attribute: str, ignored: np.ndarray) -> np.ndarray:
     """A row for each clip and a column for each rater."""
-    raters = _by_rater(cells, attribute)
+    column = _column(cells, attribute)
+    ratings = ratings_in(set(column))
+    raters = list(zip_longest(*(ratings[cell] or [""] for cell in column), fillvalue=""))
     values = {text: number(text) for text in set().union(*raters)}
     if None in values.values():
         cases = ((row, text) for texts in raters for row, text in enumerate(texts) if values[text] is None)
         wrong = sorted((row, text) for row, text in cases if not ignored[row])
-        if cells.complain(f"{attribute} is not a number", "Correct or empty it", wrong):
+        remedy = "Correct or empty it, and write several ratings as [2.5, 4]"
+        if cells.complain(f"{attribute} is not a number", remedy, wrong):
             cells.corpus.labels_ok = False
     return np.array([[values[text] for text in texts] for texts in raters], dtype=float).T
 

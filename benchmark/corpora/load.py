@@ -10,16 +10,17 @@ from pandas import DataFrame
 
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.attach import attach_audio
+from benchmark.corpora.columns import COLUMNS
 from benchmark.corpora.coverage import labelled
 from benchmark.corpora.leaks import unite_copies
 from benchmark.corpora.locate import location, reader_failure, reader_of
 from benchmark.corpora.parse import rows_of
 from benchmark.corpora.readers.manifest import Manifest
-from benchmark.corpora.rows import Corpus
+from benchmark.corpora.rows import Corpus, other_columns
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.starter import starter_entry
 from benchmark.support.problems import Problems
-from benchmark.support.wording import counted
+from benchmark.support.wording import counted, listing
 
 
 @contextmanager
@@ -85,8 +86,23 @@ def _advise(corpus: Corpus) -> None:
     has_labels = any(row.emotion for row in rows) or labelled(rows, space)
     has_speakers = corpus.path.is_dir() or any(row.speaker for row in rows)
     if space.width and corpus.labels_ok and not (has_labels and has_speakers):
-        corpus.advice = starter_entry(corpus)
+        corpus.advice = ([] if has_labels else _unused_columns(corpus)) + starter_entry(corpus)
         corpus.notes += corpus.advice
+
+
+def _unused_columns(corpus: Corpus) -> list[str]:
+    def sample(column: str) -> str:
+        cells = (row.others.get(column) for row in corpus.rows[:100])
+        return f"{column} ({listing((repr(cell[:30]) for cell in cells if cell), 3)})"
+
+    columns = [name for name in other_columns(corpus.rows) if name not in COLUMNS]
+    if not (columns and isinstance(corpus.reader, Manifest)):
+        return []
+    return [
+        f"No column was taken for labels. It has {listing(map(sample, columns[:20]), 20)}.",
+        "Name one as in `columns: {emotion: HEADER}` or --set columns.emotion=HEADER, or a column of votes "
+        "for each class as in `columns: {emotion: {anger: A, sadness: S}}`.",
+    ]
 
 
 def _find_repeats(corpus: Corpus) -> None:

@@ -15,7 +15,9 @@ _SPLITS = {
     **dict.fromkeys(("dev", "development", "devel", "validation", "valid", "val"), "dev"),
     **dict.fromkeys(("test", "testing"), "test"),
     **dict.fromkeys(("adapt", "adaptation"), "adapt"),
+    **dict.fromkeys(("eval", "evaluation"), "eval"),
 }
+_PEOPLE = {"Nan", "NAN", "Na", "Null"}  # spelt as no program writes a missing value
 _NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]*)?(e[+-][0-9]{1,2})?", re.IGNORECASE)
 _UNSEEN = re.compile("^'|[\u200b\u200e\u200f\ufeff]")  # a spreadsheet's mark for text, and invisible ones
 _STRAY = re.compile(  # control characters, and what is left of formatted text
@@ -28,16 +30,25 @@ _PADDING = re.compile(r"(?<![0-9])0+(?=[0-9])")
 def speakers_of(cells: list[str]) -> list[str]:
     """One spelling for each person, whatever the letter case and spacing: the first in code point order."""
     tidy = {cell: " ".join(unicodedata.normalize("NFC", cell).split()) for cell in set(cells)}
-    spellings = dict.fromkeys(NO_SPEAKER, "")
-    for name in sorted(tidy.values()):
-        spellings.setdefault(name.casefold(), name)
-    names = {cell: spellings[name.casefold()] for cell, name in tidy.items()}
+    written = set(tidy.values())
+    by_initials = sum(bool(re.fullmatch("[A-Z]{2}", name)) for name in written) > 2
+    people = _PEOPLE | {"NA"} if by_initials else _PEOPLE
+    known = {name for name in written if name in people or name.casefold() not in NO_SPEAKER}
+    spellings = {name.casefold(): name for name in sorted(known, reverse=True)}
+    names = {cell: spellings[name.casefold()] if name in known else "" for cell, name in tidy.items()}
     return [names[cell] for cell in cells]
 
 
-def split_name(text: str) -> str:
-    """Empty if it names none."""
-    return _SPLITS.get(text.lower(), "")
+def split_word(text: str) -> str:
+    """Empty if it names no split."""
+    return _SPLITS.get(re.sub(r"[ _-]?(set|data|split)$", "", text.lower()), "")
+
+
+def splits_of(cells: list[str]) -> list[str]:
+    """Some call dev the evaluation set, and some test: it is the one that the corpus otherwise lacks."""
+    words = {cell: split_word(cell) for cell in set(cells)}
+    lacking = next((split for split in ("test", "dev") if split not in words.values()), "")
+    return [lacking if words[cell] == "eval" else words[cell] for cell in cells]
 
 
 def gender_name(cell: str) -> str:

@@ -11,10 +11,11 @@ from pandas import DataFrame
 from benchmark.contracts import EMOTION
 from benchmark.corpora.cells import Cells
 from benchmark.corpora.labels import classes_of, labels_of
-from benchmark.corpora.names import by_value, gender_name, lookalikes, speakers_of, split_name
+from benchmark.corpora.names import by_value, gender_name, lookalikes, speakers_of, splits_of
 from benchmark.corpora.rows import Corpus, Row
 from benchmark.corpora.times import times_of
 from benchmark.support.grouping import grouped
+from benchmark.support.wording import listing
 
 _PLACING = ("path", "id", "speaker", "start", "end", "split", "line")
 _SIDES = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1}  # Kaldi writes A and B
@@ -27,7 +28,7 @@ def rows_of(table: DataFrame, corpus: Corpus) -> list[Row]:
     channels, splits = _channels(cells), _splits(cells)
     folds = cells.texts("fold") if any(splits) else _folds(cells)
     labels, emotions = labels_of(cells, np.array(splits) == "adapt"), classes_of(cells)
-    speakers = _unambiguous(cells, "speaker", speakers_of(cells.texts("speaker")))
+    speakers = _speakers(cells)
     recordings = _unambiguous(cells, "recording", cells.texts("recording"))
     ids, names, others = cells.texts("id"), _names(cells.paths), _others(cells, emotions)
     root = str(table.attrs.get("root") or (corpus.path if corpus.path.is_dir() else corpus.path.parent))
@@ -95,11 +96,21 @@ def _channels(cells: Cells) -> list[int | None]:
     return list(map(known.get, texts))
 
 
+def _speakers(cells: Cells) -> list[str]:
+    texts = cells.texts("speaker")
+    speakers = speakers_of(texts)
+    blanked = {text for text, name in zip(texts, speakers, strict=True) if not name}
+    if unknown := [text for text in blanked if text.lower() not in ("", "unknown")]:  # these may be names
+        cells.corpus.notes.append(f"Taken for an unknown speaker: {listing(map(repr, sorted(unknown)))}.")
+    return _unambiguous(cells, "speaker", speakers)
+
+
 def _splits(cells: Cells) -> list[str]:
     texts = cells.texts("split")
-    splits = list(map(cache(split_name), texts))
+    splits = splits_of(texts)
     wrong = [(row, texts[row]) for row, _ in _blanks(splits)] if any(texts) else []
-    if cells.complain("split is not train, dev, test or adapt", "Give every row one of these", wrong):
+    remedy = "Give every clip one of these, or set `columns: {split: null}` to have them chosen"
+    if cells.complain("split is not train, dev, test or adapt", remedy, wrong):
         cells.corpus.layout_ok = False
     return splits
 

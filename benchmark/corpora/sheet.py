@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmark.contracts import ATTRIBUTES
-from benchmark.corpora.formats import Page, Rows, pages_of
+from benchmark.corpora.formats import MOST_ROWS, Page, Rows, check_size, pages_of
 from benchmark.corpora.others import clear_of
 from benchmark.support.errors import UserError
 from benchmark.support.escape import plain_text, spreadsheet_text
@@ -48,9 +48,10 @@ def read_sheet(
     *,
     dispensable: Sequence[str] = (),
     tab: str | None = None,
+    most_rows: int = MOST_ROWS,
 ) -> Sheet:
     """A `dispensable` column that several headers could mean is left unread, where another is refused."""
-    header = _find_header(path, pages_of(path, tab), columns, required)
+    header = _find_header(path, pages_of(path, tab, most_rows), columns, required)
     rows = header.page.rows_from(header.above)
     names = [name.strip() for name in next(rows)[1]]
     places, ambiguous = {}, {}
@@ -62,7 +63,9 @@ def read_sheet(
         ambiguous[column] = f"{path}: the columns {both} both mean '{column}'. Remove or rename one."
         if column not in dispensable:
             raise UserError(ambiguous[column])
-    lines, table = _body(path, rows, names)
+    width = max(place for place, name in enumerate(names) if name) + 1
+    check_size(path, header.page.rows, width, most_rows)
+    lines, table = _body(path, rows, names, width)
     others: dict[str, list[str]] = {}
     for place, name in enumerate(names):
         if name and place not in places.values():
@@ -160,9 +163,9 @@ def _find_header(path: Path, pages: list[Page], columns: Columns, required: Sequ
     return best
 
 
-def _body(path: Path, rows: Rows, header: list[str]) -> tuple[list[int], list[list[str]]]:
-    """Each row's line, and each column's cells."""
-    width = max(place for place, name in enumerate(header) if name) + 1
+def _body(path: Path, rows: Rows, header: list[str], width: int) -> tuple[list[int], list[list[str]]]:
+    """Each row's line, and the cells of each column up to one past the `width` that has names."""
+    kept = min(width + 1, len(header))
     lines: list[int] = []
     body: list[str] = []  # row after row
     overflowing, rectangular = 0, True
@@ -172,16 +175,16 @@ def _body(path: Path, rows: Rows, header: list[str]) -> tuple[list[int], list[li
             continue
         overflowing = overflowing or (line if any(cells[width:]) else 0)
         if len(cells) != len(header):
-            cells, rectangular = (cells + [""] * len(header))[: len(header)], False
+            cells, rectangular = cells + [""] * kept, False
         lines.append(line)
-        body += cells
+        body += cells[:kept]
     if overflowing and not rectangular:  # a last column with no name shifts no cell
         raise UserError(
             f"{path}, line {overflowing}: there are more cells than the header's {width}. "
             "Name every column, and quote any cell that holds the separator, as a decimal comma may."
         )
     body = [_unescaped(cell) if "'" in cell else cell for cell in body]
-    return lines, [body[place :: len(header)] for place in range(len(header))]
+    return lines, [body[place::kept] for place in range(kept)]
 
 
 def _unescaped(cell: str) -> str:

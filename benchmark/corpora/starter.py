@@ -13,7 +13,7 @@ import yaml
 from benchmark.audio.finder import Finder, recordings_under, without_suffix
 from benchmark.contracts import EMOTION
 from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora.classes import are_classes
+from benchmark.corpora.classes import are_classes, class_name, is_emotion
 from benchmark.corpora.columns import aliases
 from benchmark.corpora.readers.manifest import Manifest
 from benchmark.corpora.rows import Corpus
@@ -24,7 +24,7 @@ _SPEAKER = re.compile(r"(speaker|spkr?|actor|talker|caller|subject|participant|p
 _MEAN = re.compile(r"mean|av(era)?ge?|consensus|gold")
 _SPREAD = re.compile(r"(std?|sd|dev|var|variance|conf|confidence)$")
 _USUAL_SCALES = [(0, 1), (-1, 1), (1, 5), (0, 5), (-3, 3), (1, 7), (1, 9), (0, 10), (0, 100), (-100, 100)]
-_MOST_FOLDERS, _ROWS_TRIED = 200, 20
+_MOST_FOLDERS, _ROWS_TRIED, _MOST_RENAMED = 200, 20, 30
 
 Table = Mapping[str, list[str]]  # by header
 
@@ -72,6 +72,9 @@ def _for_table(path: Path, reader: Manifest, corpus: Corpus) -> dict[str, Any]:
     spare = {header: cells for header, cells in sheet.others.items() if header != audio[0]}
     settled = {*sheet.cells, *reader.columns, *(reader.pattern.fields if reader.pattern else ())}
     columns |= {name: own for name, own in _guessed_columns(spare, space).items() if name not in settled}
+    if EMOTION not in {*settled, *columns} and not corpus.spec.rename:
+        for header in (header for header in spare if _classes_inside(spare[header])):
+            columns[EMOTION], options["rename"] = header, _classes_inside(spare[header])
     if columns:
         options["columns"] = {**(corpus.spec.options.get("columns") or {}), **columns}
     if options and not corpus.scale:
@@ -132,6 +135,15 @@ def _guessed_columns(table: Table, space: LabelSpace) -> dict[str, list[str]]:
         own = [h for h in own if not _SPREAD.search(plain_name(h)) and _scale(table[h])] or alike(name)
         guesses[name] = [header for header in own if _MEAN.search(header.lower())][:1] or own
     return {column: headers for column, headers in guesses.items() if headers}
+
+
+def _classes_inside(cells: list[str]) -> dict[str, str]:
+    """For a column of names such as female_angry, the one emotion in each."""
+    names = sorted(set(filter(None, cells)))
+    if len(names) > _MOST_RENAMED:
+        return {}
+    found = {name: [*filter(is_emotion, map(class_name, re.split(r"[\W_]", name)))] for name in names}
+    return {name: own[0] for name, own in found.items()} if {*map(len, found.values())} == {1} else {}
 
 
 def _scale(cells: Iterable[str]) -> list[int] | None:

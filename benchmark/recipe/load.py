@@ -12,7 +12,7 @@ from benchmark.recipe import yaml_files as files
 from benchmark.recipe.label_keys import as_list
 from benchmark.recipe.limits import Tally
 from benchmark.recipe.nulls import clear_nulls
-from benchmark.recipe.overrides import REPLACE, assign, is_null, merge
+from benchmark.recipe.overrides import REPLACE, Overrides, assign, is_null, merge
 from benchmark.recipe.schema import CORPUS_SECTIONS, Recipe, validate
 from benchmark.recipe.spelling import check_names
 from benchmark.recipe.strategies import OF_THE_PAPER, STRATEGIES
@@ -21,7 +21,7 @@ from benchmark.support.errors import UserError
 RecipeSource = str | Path | Mapping[str, Any]
 
 
-def load_recipe(source: RecipeSource, overrides: Mapping[str, Any] | None = None) -> Recipe:
+def load_recipe(source: RecipeSource, overrides: Overrides | None = None) -> Recipe:
     if isinstance(source, Mapping):
         tally, name, folder = Tally("recipe"), "study", Path()
         raw = _with_parents(files.plain(source, tally), folder, (), tally)
@@ -33,7 +33,7 @@ def load_recipe(source: RecipeSource, overrides: Mapping[str, Any] | None = None
         raise UserError(f"Give the recipe as a path, a name or a dict, not as {type(source).__name__}.")
     origin = tally.origin
     _fill_defaults(raw, name)
-    for key, value in (overrides or {}).items():
+    for key, value in overrides.items() if isinstance(overrides, Mapping) else overrides or []:
         assign(raw, str(key).strip(), value)
         _fill_defaults(raw, name)
         _normalise(raw, [Path.cwd(), folder.absolute()])

@@ -1,5 +1,6 @@
 """Changes to a recipe: `--set KEY=VALUE`, and the merge behind both it and `extends`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from benchmark.recipe.label_keys import as_list
@@ -7,6 +8,7 @@ from benchmark.recipe.limits import Tally
 from benchmark.recipe.yaml_files import parse, plain
 from benchmark.support.errors import UserError, suggest
 
+Overrides = Mapping[str, Any] | list[tuple[str, Any]]  # as pairs, a key may come twice
 REPLACE = "_replace"  # true in a mapping that is not to be merged
 UNSET = object()  # a null that found nothing to remove, kept until its key's spelling is checked
 
@@ -48,9 +50,7 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
 
 def assign(raw: dict[str, Any], key: str, value: Any) -> None:
     """Set a dotted key. A list's entry is addressed by its name or position, and all entries by `*`."""
-    if key.endswith("+"):
-        _add(raw, key.removesuffix("+").strip(), value)
-        return
+    adds, key = key.endswith("+"), key.removesuffix("+").strip()
     if key == "extends":
         raise UserError("--set extends: only a recipe can name its parents. Write `extends` there.")
     *parents, last = key.split(".")
@@ -63,7 +63,9 @@ def assign(raw: dict[str, Any], key: str, value: Any) -> None:
     for node in nodes:
         for place in reversed(_places(node, last, key)):
             copy = plain(value, tally, len(parents) + 1)
-            if isinstance(node, dict):
+            if adds:
+                node[place] = _added(node.get(place) if isinstance(node, dict) else node[place], copy, key)
+            elif isinstance(node, dict):
                 _merge_key(node, place, copy)
             elif value is None:
                 del node[place]
@@ -71,14 +73,19 @@ def assign(raw: dict[str, Any], key: str, value: Any) -> None:
                 node[place] = copy if _is_another_entry(node[place], copy) else merge(node[place], copy)
 
 
-def _add(raw: dict[str, Any], key: str, value: Any) -> None:
-    """`KEY+=VALUE`: more entries for one of the recipe's lists."""
-    if not isinstance(raw.get(key), list):
-        raise UserError(
-            f"--set {key}+=: the recipe has no list `{key}` to add to. Give all of it with {key}=."
+def _added(old: Any, new: Any, key: str) -> Any:
+    """`KEY+=VALUE`. Either side may be in a list's short forms: names with commas, or one entry alone."""
+    if is_null(old):
+        raise UserError(f"--set {key}+=: there is no list `{key}` to add to. Give all of it with {key}=.")
+    if isinstance(old, dict):  # of corpora, whose keys are their readers' names unless they are given
+        return merge(
+            old, new if isinstance(new, dict) else {str(n).rpartition(":")[2]: n for n in _listed(new)}
         )
-    value = as_list(plain(value, Tally(f"--set {key}")))
-    raw[key] = [*raw[key], *(value if isinstance(value, list) else [value])]
+    return _listed(old) + _listed(new)
+
+
+def _listed(value: Any) -> list[Any]:
+    return entries if isinstance(entries := as_list(value), list) else [value]
 
 
 def _child(node: Any, place: Any) -> Any:

@@ -1,6 +1,6 @@
 """From predictions to a report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -37,6 +37,8 @@ class Report:
         self.predictions.attrs["synthetic"] = sorted(
             {name for each in findings.lineup.inputs for name in each.synthetic}
         )
+        if classes := findings.lineup.space.classes:  # and so that their classes need no vouching for again
+            self.predictions.attrs["classes"] = list(classes)
         self.significance: str = findings.test
         self.synthetic: str = synthetic_warning(findings.lineup)  # a sentence, or empty if all data is real
 
@@ -77,9 +79,10 @@ def build_report(
     significance: str | None = None,
     baseline: str | None = None,
     by: str | None = None,
+    rename: Mapping[str, str] = {},
 ) -> Report:
     """Scores run folders or prediction tables together. With `out`, writes `layout.OUTPUTS` there."""
-    lineup = load_lineup(inputs)
+    lineup = load_lineup(inputs, rename)
     against = None if baseline is None else lineup.system_named(baseline)
     findings = analyse(lineup, significance, against, None if by is None else membership(lineup, by))
     report = Report(findings)

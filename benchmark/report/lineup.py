@@ -1,15 +1,19 @@
 """Run folders and outside tables, gathered for one leaderboard."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.contracts.labels import LabelSpace
+from benchmark.corpora.classes import is_emotion
 from benchmark.report.causes import Pruning, pruning_of
 from benchmark.report.references import bibtex
 from benchmark.report.roles import Baseline, regressors, roles_of, unadapted
@@ -22,7 +26,7 @@ from benchmark.runs.record import Pairing, Record, StrategyRecord
 from benchmark.scoring.scales import off_scale
 from benchmark.scoring.testset import ScoredSet, align
 from benchmark.support.errors import UserError, suggest
-from benchmark.support.wording import unique
+from benchmark.support.wording import listing, unique
 
 
 @dataclass(frozen=True)
@@ -115,10 +119,10 @@ class Lineup:
         return {tuned: names[0] for tuned in (False, True) if (names := regressors(plain, tuned))}
 
 
-def load_lineup(paths: Sequence[Path | pd.DataFrame]) -> Lineup:
+def load_lineup(paths: Sequence[Path | pd.DataFrame], rename: Mapping[str, str] = {}) -> Lineup:
     if not paths:
         raise UserError("Name at least one run folder or predictions table.")
-    tables = in_the_runs_terms(load_inputs(paths))
+    tables = in_the_runs_terms(load_inputs(paths, rename))
     inputs = list(tables)
     for a, b in combinations(inputs, 2):
         check_joinable(a, b)
@@ -127,6 +131,7 @@ def load_lineup(paths: Sequence[Path | pd.DataFrame]) -> Lineup:
     predictions, sets = align({str(each.path): table for each, table in tables.items()}, runs, space)
     origins = _origins(inputs)
     _check_scales(sets, origins)
+    _check_class_names(sets, origins, space, {name for run in runs.values() for name in run.classes})
     scored = [(system, Transfer(source, name)) for name in sets for system, source in sets[name].predictions]
     missing = [(row.entered, row.transfer) for record in runs.values() for row in record.missing]
     systems = [system for system, _ in scored + missing]
@@ -188,3 +193,33 @@ def _check_scales(sets: Mapping[str, ScoredSet], origins: Mapping[System, Input]
                     f"'{corpus}': {mismatch}. Map both to 0..1, as (rating - lowest) / (highest - lowest), "
                     "and clip any prediction that then overshoots."
                 )
+
+
+def _check_class_names(
+    sets: Mapping[str, ScoredSet], origins: Mapping[System, Input], space: LabelSpace, studied: set[str]
+) -> None:
+    """An outside system may predict an emotion that a corpus lacks, unless that is its word for a label."""
+
+    def names(numbers: np.ndarray) -> set[str]:
+        return {space.classes[int(number)] for number in np.unique(numbers[~np.isnan(numbers)])}
+
+    labels = {corpus: scored.labels[EMOTION] for corpus, scored in sets.items() if EMOTION in scored.labels}
+    labelled = {corpus: names(own) for corpus, own in labels.items()}
+    for corpus in labels:
+        for (system, _), predicted in sets[corpus].predictions.items():
+            if (origin := origins[system]).record:
+                continue
+            guessed = names(predicted[EMOTION])
+            for name in sorted(guessed - labelled[corpus] - studied - origin.stated):
+                clips = np.nonzero(predicted[EMOTION] == space.classes.index(name))[1]
+                if not len(own := pd.Series(labels[corpus][clips]).mode()):
+                    continue  # none of them is scored
+                meant = space.classes[int(own[0])]
+                if meant not in guessed or not (is_emotion(name) or name in set().union(*labelled.values())):
+                    as_meant, as_it_is = (shlex.quote(f"{name}={new}") for new in (meant, name))
+                    raise UserError(
+                        f"{origin.path}: {system} predicts {name!r}, which is no label of '{corpus}' "
+                        f"({listing(sorted(labelled[corpus]), 12)}). Say which it means, as with --rename "
+                        f"{as_meant}, or count it as an error with --rename {as_it_is}. In Python, give "
+                        "`rename` a dict."
+                    )

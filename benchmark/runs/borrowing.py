@@ -9,7 +9,7 @@ from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.labels import LabelSpace, predicted
 from benchmark.corpora.sheet import plain_name
 from benchmark.runs.inputs import Input
-from benchmark.runs.predictions import name_classes, numbers
+from benchmark.runs.predictions import name_classes, name_column, numbers
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.wording import listing, unique
 
@@ -32,7 +32,9 @@ def with_labels(outside: Input, table: pd.DataFrame, lenders: Tables) -> tuple[I
             table = table.assign(**{name: table[name].mask(wanting, _lent(table, name, lenders))})
         if name == EMOTION and (name in lone or wanting.any()):
             spelt = [*space.classes, *table[EMOTION].dropna().unique()]
-            space = replace(space, classes=name_classes(table, outside.path, spelt))
+            if name in lone:  # so its predictions are still as they were written
+                name_column(table, predicted(name), outside.path, spelt, outside.rename)
+            space = replace(space, classes=name_classes(table, outside.path, spelt, {}))
         elif name in lone:
             table[predicted(name)] = numbers(table[predicted(name)], outside.path)
             space = replace(space, attributes=(*space.attributes, name))

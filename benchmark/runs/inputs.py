@@ -1,7 +1,7 @@
 """One run folder or outside table, and what it records."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from benchmark.recipe.strategies import OF_THE_PAPER, STRATEGIES
 from benchmark.runs.keys import System, Transfer
 from benchmark.runs.layout import DISTANCES, PREDICTIONS, RUN, TRAINING
 from benchmark.runs.migration import read_record
-from benchmark.runs.predictions import read_predictions, united_speakers
+from benchmark.runs.predictions import ANY_SIZE, read_predictions, united_speakers
 from benchmark.runs.record import Pairing, Record, StrategyRecord, Trained
 from benchmark.support.errors import UserError
 from benchmark.support.grouping import grouped
@@ -37,6 +37,8 @@ class Input:
     seeds: dict[tuple[System, Transfer], set[int]]
     synthetic: frozenset[str]  # corpora
     seeded: frozenset[System]  # those whose rows give a seed
+    stated: frozenset[str] = frozenset()  # the classes that may be predicted where no clip has them
+    rename: Mapping[str, str] = field(default_factory=dict)  # of a bare table's classes
 
     @cached_property
     def systems(self) -> set[System]:
@@ -78,18 +80,20 @@ class Input:
         return bool(strategy and strategy.deterministic)
 
 
-def load_inputs(given: Sequence[Path | pd.DataFrame]) -> dict[Input, pd.DataFrame]:
+def load_inputs(
+    given: Sequence[Path | pd.DataFrame], rename: Mapping[str, str] = {}
+) -> dict[Input, pd.DataFrame]:
     """What is given twice counts once."""
     distinct = {id(each) if isinstance(each, pd.DataFrame) else Path(each): each for each in given}
     return dict(
-        _from_table(Path(f"DataFrame {number}"), each)
+        _from_table(Path(f"DataFrame {number}"), rename, each)
         if isinstance(each, pd.DataFrame)
-        else load_input(Path(each))
+        else load_input(Path(each), rename)
         for number, each in enumerate(distinct.values(), 1)
     )
 
 
-def load_input(path: Path) -> tuple[Input, pd.DataFrame]:
+def load_input(path: Path, rename: Mapping[str, str] = {}) -> tuple[Input, pd.DataFrame]:
     if path.name == PREDICTIONS and path.with_name(RUN).is_file():
         path = path.parent
     file = path / PREDICTIONS if path.is_dir() else path
@@ -98,20 +102,22 @@ def load_input(path: Path) -> tuple[Input, pd.DataFrame]:
             f"{file} does not exist. Name a run folder, or a Parquet or CSV table of predictions."
         )
     if not (path / RUN).is_file():
-        return _from_table(file)
+        return _from_table(file, rename)
     record = read_record(path)
     _verify_checksums(path, record)
-    table, space, synthetic, seeds, seeded = read_predictions(file)
+    table, space, synthetic, seeds, seeded, _ = read_predictions(file, most_rows=ANY_SIZE)
     synthetic += [name for name, corpus in record.corpora.items() if corpus.synthetic]
     return Input(path, record, space, seeds, frozenset(synthetic), seeded), table
 
 
-def _from_table(path: Path, frame: pd.DataFrame | None = None) -> tuple[Input, pd.DataFrame]:
-    table, space, synthetic, seeds, seeded = read_predictions(path, frame)
+def _from_table(
+    path: Path, rename: Mapping[str, str], frame: pd.DataFrame | None = None
+) -> tuple[Input, pd.DataFrame]:
+    table, space, synthetic, seeds, seeded, stated = read_predictions(path, frame, rename)
     if table.empty:
         raise UserError(f"{path} has no rows. Write one for each system, seed and clip.")
     table["speaker"] = united_speakers(table, path)
-    return Input(path, None, space, seeds, frozenset(synthetic), seeded), table
+    return Input(path, None, space, seeds, frozenset(synthetic), seeded, stated, rename), table
 
 
 def _verify_checksums(folder: Path, record: Record) -> None:

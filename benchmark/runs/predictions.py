@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,15 +15,19 @@ import pyarrow.parquet as pq
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import SOURCE
 from benchmark.contracts.labels import LabelSpace, predicted, probability
-from benchmark.corpora.classes import class_name
+from benchmark.corpora.classes import class_name, is_emotion, majority
+from benchmark.corpora.formats import check_size
 from benchmark.corpora.names import RECORDING, lookalikes, speakers_of
 from benchmark.corpora.others import OUTPUT_KEYS
-from benchmark.corpora.sheet import NO_SPEAKER, Sheet, number, read_sheet
+from benchmark.corpora.sheet import Sheet, number, read_sheet
+from benchmark.corpora.votes import class_votes
 from benchmark.runs.keys import System, Transfer
 from benchmark.runs.layout import RUN_FORMAT
 from benchmark.support.errors import UserError
 from benchmark.support.wording import listing, unique
 
+MOST_PREDICTIONS = 10_000_000  # rows of an outside table
+ANY_SIZE = 2**62  # for what a run wrote
 _REQUIRED = ("upstream", "strategy", "corpus", "id")
 _USUAL_LABELS = (*ATTRIBUTES, EMOTION)
 _PREDICTION = re.compile(r"pred(?:icted)?_(.+)|(.+)_pred(?:icted)?")
@@ -35,14 +39,20 @@ class Predictions(NamedTuple):
     synthetic: list[str]  # the corpora that the file says are
     seeds: dict[tuple[System, Transfer], set[int]]
     seeded: frozenset[System]  # those for which it gives a seed
+    stated: frozenset[str]  # the classes that the file or `rename` vouches for
 
 
-def read_predictions(path: Path, frame: pd.DataFrame | None = None) -> Predictions:
+def read_predictions(
+    path: Path,
+    frame: pd.DataFrame | None = None,
+    rename: Mapping[str, str] = {},
+    most_rows: int = MOST_PREDICTIONS,
+) -> Predictions:
     """Given a `frame`, `path` is only what messages call it."""
     if frame is not None:
         table, about = _from_frame(frame), frame.attrs
     elif path.suffix.lower() in (".parquet", ".pq"):
-        table, about = _read_parquet(path)
+        table, about = _read_parquet(path, most_rows)
     else:
         table, about = _read_text(path), {}
     labels = _labels_of(table, path)
@@ -59,16 +69,15 @@ def read_predictions(path: Path, frame: pd.DataFrame | None = None) -> Predictio
     codes, ids = pd.factorize(table["id"])
     if not (normal := ids.str.normalize("NFC")).equals(ids):  # macOS spells accents in file names another way
         table["id"] = normal[codes]
-    speakers = _text(table["speaker"]) if "speaker" in table else pd.Series(None, table.index, "string")
-    unknown = [name for name in speakers.dropna().unique() if name.lower() in NO_SPEAKER]
-    table["speaker"] = speakers.mask(speakers.isin(unknown)) if unknown else speakers
+    table["speaker"] = (
+        _text(table["speaker"]) if "speaker" in table else pd.Series(None, table.index, "string")
+    )
     for name in ("seed", *attributes):
         table[name] = numbers(table[name], path, finite=True) if name in table else np.nan
     for name in map(predicted, attributes):
         table[name] = numbers(table[name], path)
-    classes = (
-        name_classes(table, path, about.get("classes", ()), "classes" in about) if EMOTION in labels else ()
-    )
+    declared = about.get("classes", ())
+    classes = name_classes(table, path, declared, rename, "classes" in about) if EMOTION in labels else ()
     seeds = table["seed"].fillna(0)
     if (broken := (seeds % 1 != 0) | (seeds.abs() > 2**53)).any():
         raise UserError(
@@ -88,7 +97,14 @@ def read_predictions(path: Path, frame: pd.DataFrame | None = None) -> Predictio
         LabelSpace(attributes, classes),
         list(about.get("synthetic", [])),
         *_seeds(table),
+        frozenset([*declared, *_vouched_for(rename)]),
     )
+
+
+def _vouched_for(rename: Mapping[str, str]) -> list[str]:
+    """A new name that is no emotion may be misspelt, but one that is renamed to itself is meant."""
+    pairs = [(class_name(old), class_name(new)) for old, new in rename.items()]
+    return [new for old, new in pairs if new == old or is_emotion(new)]
 
 
 def united_speakers(table: pd.DataFrame, path: Path) -> pd.Series:
@@ -168,7 +184,7 @@ def _read_text(path: Path) -> pd.DataFrame:
         columns["speaker"] = ("speaker_id",)
         for name in labels:
             columns[predicted(name)] = (f"pred_{name}", f"predicted_{name}", f"{name}_predicted")
-        return read_sheet(path, columns, _REQUIRED)
+        return read_sheet(path, columns, _REQUIRED, most_rows=MOST_PREDICTIONS)
 
     sheet = read(_USUAL_LABELS)
     others = [_column_name(header) for header in sheet.others]
@@ -187,9 +203,10 @@ def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
 
 
-def _read_parquet(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
+def _read_parquet(path: Path, most_rows: int) -> tuple[pd.DataFrame, dict[str, Any]]:
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            check_size(path, file.metadata.num_rows, file.metadata.num_columns, most_rows)
             stored = file.read()
         about = json.loads((stored.schema.metadata or {}).get(b"benchmark", b"{}"))
     except (OSError, ValueError, pa.ArrowException) as error:
@@ -223,27 +240,36 @@ def _labels_of(table: pd.DataFrame, path: Path) -> list[str]:
 
 
 def name_classes(
-    table: pd.DataFrame, path: Path, declared: Sequence[str], of_run: bool = False
+    table: pd.DataFrame, path: Path, declared: Sequence[str], rename: Mapping[str, str], of_run: bool = False
 ) -> tuple[str, ...]:
     """Spells the table's classes in one way, and returns them all. The `declared` keep their spelling."""
-    found = []
-    for column in (EMOTION, predicted(EMOTION)):
-        codes, cells = pd.factorize(_text(table[column]).fillna(""))
-        names = [cell if cell in declared else _class_in(cell) for cell in cells]
-        table[column] = pd.array(names, dtype="string")[codes]
-        found.append({name for name in names if name})
-    labelled, guessed = found
+    labelled, guessed = (
+        name_column(table, column, path, declared, rename) for column in (EMOTION, predicted(EMOTION))
+    )
     if labelled and guessed and not of_run and labelled.isdisjoint(guessed):
         raise UserError(
             f"{path}: no class in {predicted(EMOTION)} ({listing(sorted(guessed))}) is among those in "
-            f"{EMOTION} ({listing(sorted(labelled))}). Name the classes alike in both columns."
+            f"{EMOTION} ({listing(sorted(labelled))}). Give them the labels' names with --rename OLD=NEW."
         )
     return tuple(unique([*declared, *sorted(labelled | guessed)]))
 
 
-def _class_in(cell: str) -> str | None:
-    value = number(cell)
-    return None if value is not None and np.isnan(value) else class_name(cell) or None
+def name_column(
+    table: pd.DataFrame, column: str, path: Path, declared: Sequence[str], rename: Mapping[str, str]
+) -> set[str]:
+    """A label is the majority of its cell's votes, as in a manifest. A prediction is one class."""
+    codes, cells = pd.factorize(_text(table[column]).fillna(""))
+    votes, faults, _ = class_votes(list(cells), rename, declared)
+    for code, cell in enumerate(cells):
+        if cell in faults or (column != EMOTION and len(votes[cell]) > 1):
+            raise UserError(
+                f"{_where(path, pd.Series(codes == code, table.index))}: {column} "
+                f"{faults[cell].what if cell in faults else 'names several classes'}: {cell[:60]!r}. "
+                "Write one class's name."
+            )
+    names = [cell if cell in declared and not rename else majority(votes[cell]) or None for cell in cells]
+    table[column] = pd.array(names, dtype="string")[codes]
+    return {name for name in names if name}
 
 
 def _text(column: pd.Series) -> pd.Series:

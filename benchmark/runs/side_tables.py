@@ -11,7 +11,7 @@ from benchmark.contracts.corpus import SOURCE
 from benchmark.corpora.sheet import read_sheet
 from benchmark.runs.inputs import Input
 from benchmark.runs.layout import DISTANCES, TRAINING
-from benchmark.runs.predictions import numbers, sheet_table
+from benchmark.runs.predictions import ANY_SIZE, numbers, sheet_table
 
 _SERIES = ["upstream", "strategy", "source", "corpus", "fold", "seed", "attribute", "metric"]
 _DEV_SCORES = ("dev_ccc", "dev_uar")
@@ -22,7 +22,7 @@ def _read(path: Path, texts: Sequence[str], values: Sequence[str]) -> pd.DataFra
     if not path.is_file():
         return pd.DataFrame(columns=columns)
     required = [name for name in columns if name != "source"]  # format 1 lacks it
-    table = sheet_table(read_sheet(path, dict.fromkeys(columns, ()), required))
+    table = sheet_table(read_sheet(path, dict.fromkeys(columns, ()), required, most_rows=ANY_SIZE))
     if "source" not in table:
         table["source"] = SOURCE
     return table.assign(**{column: numbers(table[column], path) for column in values})

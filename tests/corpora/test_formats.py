@@ -30,6 +30,9 @@ WRITERS = {
     "book.xlsx": lambda path: FRAME.to_excel(path, startrow=2, startcol=1),
     "lines.jsonl": lambda path: FRAME.to_json(path, orient="records", lines=True),
     "array.json": lambda path: FRAME.to_json(path, orient="records", indent=1),
+    "columns.json": FRAME.to_json,
+    "wrapped.json": lambda path: FRAME.to_json(path, orient="table", index=False, indent=1),
+    "keyed.json": lambda path: FRAME.set_index("file").to_json(path, orient="index", indent=1),
     "table.parquet": FRAME.to_parquet,
     "indexed.parquet": FRAME.set_index("file").to_parquet,
 }
@@ -69,6 +72,8 @@ def test_every_format_reads_alike(folder, name):
         ("m.parquet", b"path\na.wav", "can't be read as Parquet"),
         ("m.jsonl", b'{"path": "a.wav"}\n\n{"path": "b.wav",}', "line 3: not valid JSON"),
         ("m.jsonl", b'{"path": "a.wav"}\n"b.wav"', "line 2: expected an object"),
+        ("m.json", b'{"a": {"path": "a.wav"}, "a": {"path": "b.wav"}}', "'a' appears twice"),
+        ("m.json", b'{\n"a": {"path": "a.wav"},\n"b": {"path" "b.wav"}\n}', "line 3: not valid JSON"),
         ("m.jsonl", b"\n", "the file is empty"),
         ("m.csv", b"path\n\x81\x8d.wav", "Save it as 'CSV UTF-8'"),
     ],
@@ -95,6 +100,13 @@ def test_a_workbooks_sheets_merged_cells_and_times(folder):
     sheet["C3"] = "=1/2"
     book.save(path)
     assert "the formula in C3 has never been computed" in refusal(read, path, sheet="first")
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_json_keyed_by_clip(folder, indent):
+    record = {"x": {"wav": "{data_root}/wav/b.wav", "emo": "sad"}, "007": {"wav": "{data_root}/wav/é.wav"}}
+    write_lines(folder / "m.json", [json.dumps(record, indent=indent)])
+    assert [(row.id, row.emotion) for row in read(folder / "m.json").rows] == [("x", "sadness"), ("007", "")]
 
 
 def test_nested_values(folder):
@@ -130,6 +142,8 @@ def test_an_audio_folder_with_metadata_in_its_splits(tmp_path):
         (["eval/Angry", "train/sleepy"], [("test", "anger"), ("train", "sleepy")]),
         (["train/angry", "train/sad"], [("", "anger"), ("", "sadness")]),
         (["ann", "bob"], [("", ""), ("", "")]),
+        (["ann", "dev", "val"], [("", "")] * 3),
+        (["angry/train", "sad/test"], [("train", "anger"), ("test", "sadness")]),
     ],
 )
 def test_subfolders_give_splits_and_classes(tmp_path, folders, expected):
@@ -137,6 +151,28 @@ def test_subfolders_give_splits_and_classes(tmp_path, folders, expected):
         write_audio(tmp_path / name / "a.wav")
     write_lines(tmp_path / "metadata.csv", ["LJ001|not an audio folder's"])
     assert [(row.split, row.emotion) for row in read(tmp_path).rows] == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("Evaluation test train", "dev test train"),
+        ("dev eval train", "dev test train"),
+        ("eval train", "test train"),
+        ("Testing_set train-data val", "test train dev"),
+        ("dev eval test", None),
+        ("holdout test train", None),
+    ],
+)
+def test_split_words_mean_the_same_in_folders_patterns_and_columns(tmp_path, words, expected):
+    for word in words.split():
+        write_audio(tmp_path / "all" / word / "a.wav")
+    table = write_lines(tmp_path / "m.csv", ["path,split", *(f"all/{w}/a.wav,{w}" for w in words.split())])
+    for path, keys in (tmp_path / "all", {}), (tmp_path / "all", {"pattern": "{split}/*"}), (table, {}):
+        if expected:
+            assert [row.split for row in read(path, **keys).rows] == expected.split()
+        else:
+            assert "split is not train, dev, test or adapt in 1 row" in refusal(read, path, **keys)
 
 
 def recipe_with(**target):

@@ -36,6 +36,9 @@ FORMS = {
     "joined": CLEAN.replace("wav/c", "path,speaker,arousal,valence\nwav/c"),
     "Windows": CLEAN.replace("wav/", "wav\\"),
     "Windows drive": CLEAN.replace("wav/", "C:\\Users\\me\\corpus\\wav\\"),
+    "another machine": CLEAN.replace("wav/", "/content/drive/My Drive/wav/"),
+    "another home": CLEAN.replace("wav/", "~/no such corpus/wav/"),
+    "two machines": CLEAN.replace("wav/a", "/mnt/corpus/wav/a").replace("wav/b", "\\\\nas\\share\\wav\\b"),
     "missing": CLEAN.replace("5,\n", "5,N/A\n"),
     "unnamed last column": CLEAN.replace("\n", ",x\n").replace("valence,x", "valence,"),
     "short row": CLEAN.replace("5,\n", "5\n"),
@@ -107,6 +110,13 @@ def test_audio_is_found_in_another_case_or_format(tmp_path):
     assert sorted(stems(folds[0].test.clips + folds[0].adapt)) == ["A", "b.1-2", "c.1-2", "cafe\u0301"]
 
 
+def test_a_missing_file_is_not_replaced_by_one_of_its_name(tmp_path):
+    for name in "real/a.wav", "a.wav", "b.wav":
+        write_audio(tmp_path / name)
+    table = trees.write_lines(tmp_path / "m.csv", ["path", *(f"{tmp_path}/real/{n}.wav" for n in "ab")])
+    assert "real/b.wav (line 3)" in refusal(loaded, corpus="manifest", path=table)
+
+
 def test_segments(tmp_path):
     lines = (
         "path,start,end,arousal",
@@ -165,6 +175,18 @@ def test_the_summary(spec, tmp_path):
     assert lines[0] == "manifest: 3 clips, rated on 1..5"
     assert " ".join(lines[4].split()) == "test 3 0.00 1 0.54 ± 0.36 0.50 ± 0.25 -"
     assert "No rating of valence: 1 clip." in lines
+
+
+def test_the_summary_claims_only_what_was_checked(tmp_path):
+    def verdict(*lines):
+        printed = " ".join(describe_corpus(manifest(tmp_path, *lines), tmp_path, None).split())
+        return printed.partition("Checked: ")[2].split("Not checked: ")
+
+    checked, unchecked = verdict("path,speaker,arousal", "a.wav,ann,1", "b.wav,bob,2")
+    assert "scale" in checked and "speakers" in checked and "speakers" not in unchecked
+    checked, unchecked = verdict("path,emotion", "a.wav,0", "b.wav,sad", "c.wav,joy")
+    assert "scale" not in checked and "speakers" not in checked
+    assert "speakers" in unchecked and "'0' and 'joy'" in unchecked and "sad" not in unchecked
 
 
 def test_a_reversed_scale_is_pointed_out(tmp_path):

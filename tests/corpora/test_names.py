@@ -1,6 +1,6 @@
 import pytest
 
-from tests.corpora.helpers import as_target, manifest, refusal
+from tests.corpora.helpers import as_target, loaded, manifest, refusal
 
 HEADER = "path,speaker,split,arousal"
 SOURCE = "a.wav,001,train,1", "b.wav,001,train,2", "c.wav,002,dev,1", "d.wav,002,dev,2"
@@ -35,3 +35,17 @@ def test_a_number_is_recognised_across_tables(tmp_path):
     manifest(tmp_path, "path,speaker", "z.wav,01", name="adapt.csv")
     adapted = manifest(tmp_path, HEADER, *test, adapt=tmp_path / "adapt.csv")
     assert "01 (also written 1.0)" in refusal(as_target, adapted)
+
+
+@pytest.mark.parametrize(
+    ("people", "unknown"),
+    [
+        (["Nan", "Na", "Null", "Ann"], ["NaN", "nan", "NA", "None", "null", "NULL", "n/a", "UNKNOWN", "-"]),
+        (["NA", "DC", "JK"], ["N/A", "None"]),
+    ],
+)
+def test_a_name_that_looks_like_a_missing_value(tmp_path, people, unknown):
+    lines = (f"{at}.wav,{name}" for at, name in enumerate(people + unknown))
+    corpus = loaded(**manifest(tmp_path, "path,speaker", *lines).model_dump())
+    assert [row.speaker for row in corpus.rows] == people + [""] * len(unknown)
+    assert "'None'" in " ".join(corpus.notes)

@@ -31,7 +31,7 @@ def test_emodb_has_german_letters(tmp_path):
     }
     assert "Left out 1 file" in corpus.notes[0] and "15a02Zc.wav" in corpus.notes[0]
     assert corpus.warnings == ["It has 3 clips, where the release has 535."]
-    assert describe_corpus(corpus.spec, tmp_path, None).endswith("No problems found.")
+    assert describe_corpus(corpus.spec, tmp_path, None).count("Checked: ") == 1
 
 
 def test_the_command_finds_a_corpus_under_data(cli, tmp_path):

@@ -65,3 +65,17 @@ def test_serial_numbers_find_audio_only_within_the_tables_folder(tmp_path):
     apart = write_lines(tmp_path / "mine/m.csv", lines)
     assert "unrelated" not in refusal(loaded, corpus="manifest", path=apart)
     assert [row.emotion for row in pasted(write_lines(tmp_path / "m.csv", lines))] == ["sadness", "anger"]
+
+
+def test_for_classes_inside_longer_labels(tmp_path):
+    for name in "a", "b":
+        write_audio(tmp_path / f"{name}.wav")
+    table = write_lines(tmp_path / "m.csv", ["labels,path", "female_angry,a.wav", "male_sad,b.wav"])
+    assert [row.emotion for row in pasted(table)] == ["anger", "sadness"]
+
+
+def test_without_labels_the_other_columns_are_shown(tmp_path):
+    write_audio(tmp_path / "a.wav")
+    table = write_lines(tmp_path / "m.csv", ["path,Gefühl", "a.wav,Wut"])
+    advice = " ".join(loaded(corpus="manifest", path=table).advice)
+    assert "Gefühl ('Wut')" in advice and "columns: {emotion:" in advice

@@ -1,7 +1,7 @@
 import pytest
 
 from benchmark import ATTRIBUTES, UserError
-from benchmark.cli.shared import assignments
+from benchmark.cli.shared import overrides
 from benchmark.contracts.labels import LabelSpace
 from benchmark.recipe.load import load_recipe
 from benchmark.runner.available import require_corpora
@@ -11,7 +11,7 @@ POOLED = {"sources": {"a": "iemocap", "b": "vam"}, "targets": {"c": "emotale"}, 
 
 
 def load(recipe, *changes):
-    return load_recipe(recipe, assignments(list(changes)))
+    return load_recipe(recipe, overrides(list(changes)))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 
 import benchmark
 from benchmark import UserError
-from benchmark.cli.shared import assignments
+from benchmark.cli.shared import overrides
 from benchmark.recipe.load import load_recipe
 from benchmark.recipe.yaml_files import shipped
 from benchmark.runner.cluster.settings import Cluster
@@ -33,7 +33,7 @@ finetune: {epochs: 10}
 def load(text=RECIPE, *changes):
     Path("studies").mkdir(exist_ok=True)
     Path("studies/mine.yaml").write_bytes(text.encode())
-    return load_recipe("studies/mine.yaml", assignments(list(changes)))
+    return load_recipe("studies/mine.yaml", overrides(list(changes)))
 
 
 def test_short_forms_are_spelled_out_and_paths_follow_the_recipe(tmp_path):
@@ -162,7 +162,7 @@ def test_quick_answers_import_nothing_heavy(arguments):
 
 def test_plus_adds_to_a_list_and_keeps_its_entries():
     def changed(*changes):
-        return load_recipe("open", assignments(list(changes)))
+        return load_recipe("open", overrides(list(changes)))
 
     recipe = changed(
         "upstreams+=wavlm, hubert", "seeds+=[7]", "seeds+=8", "strategies += {name: ridge, layer: 2}"
@@ -175,7 +175,7 @@ def test_plus_adds_to_a_list_and_keeps_its_entries():
         "hubert",
     ]
     assert list(recipe.seeds) == [0, 1, 2, 7, 8] and len(recipe.strategies) == 3
-    assert load_recipe("demo", assignments(["seeds+=7"])).seeds == [0, 1, 2, 7]  # which it doesn't write out
+    assert load_recipe("demo", overrides(["seeds+=7"])).seeds == [0, 1, 2, 7]  # which it doesn't write out
     with pytest.raises(UserError, match="no list `protocols` to add to"):
         changed("protocols+=pairs")
 
@@ -336,7 +336,7 @@ def test_yaml_beyond_the_limits_is_refused_at_once(text, message):
     Path("large.yaml").write_text(text)
     assert_refused_at_once(message, load_recipe, "large.yaml")
     assert_refused_at_once(message, Cluster, slurm="large.yaml")
-    assert_refused_at_once(message, assignments, [f"heads={text}"])
+    assert_refused_at_once(message, overrides, [f"heads={text}"])
 
 
 @pytest.mark.parametrize(("files", "parents"), [(12, 2), (100, 1)])

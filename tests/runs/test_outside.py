@@ -2,13 +2,15 @@
 
 import json
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from benchmark import UserError
+from benchmark import UserError, compare
+from benchmark.cli.runs import report as report_command
 from benchmark.report.build import build_report
-from tests.report.made_up import made_up_matrix
+from tests.report.made_up import CLASSES, made_up_matrix
 from tests.report.tables import matrix_run, predictions, prose, run_folder, saved
 
 
@@ -125,3 +127,69 @@ def test_labels_that_another_input_has_need_not_be_repeated(table, tmp_path, joi
 def test_a_table_that_finds_no_labels_is_refused(table, tmp_path, joined, change, said):
     with pytest.raises(UserError, match=said):
         joined(matrix_run(tmp_path / "run", table), change(table.drop(columns=["emotion", "naturalness"])))
+
+
+@pytest.fixture
+def perfect():
+    clips = {"id": range(16), "speaker": sorted(["Nan", "Ann"] * 8), "emotion": CLASSES * 4}
+    return pd.DataFrame(clips).assign(upstream="u", strategy="s", corpus="c", emotion_pred=CLASSES * 4)
+
+
+def uar(table, **options):
+    return compare(table, **options).results["uar"].item()
+
+
+@pytest.mark.parametrize("name", ["joy", "excited", "LABEL_1", "1"])
+def test_a_stray_predicted_name_is_refused_until_it_is_renamed(perfect, tmp_path, name):
+    stray = perfect.replace({"emotion_pred": {"happiness": name}})
+    with pytest.raises(UserError, match=r"--rename \S+=happiness"):
+        uar(stray)
+    assert uar(stray, rename={name: "happy"}) == 1 and uar(stray, rename={name: name}) == 0.75
+    with pytest.raises(UserError, match="hapiness"):
+        uar(stray, rename={name: "hapiness"})
+    run = matrix_run(
+        tmp_path / "run", perfect.assign(upstream="ours", source="source", seed=0).astype({"id": str})
+    )
+    with pytest.raises(UserError, match="--rename"):
+        compare([run, stray.drop(columns="emotion")])
+    assert list(compare([run, stray.drop(columns="emotion")], rename={name: "hap"}).results["uar"]) == [1, 1]
+
+
+def test_a_stray_name_is_found_in_one_clip_and_in_one_corpus(perfect):
+    with pytest.raises(UserError, match="'angr'"):
+        uar(perfect.assign(emotion_pred=["angr", *perfect["emotion"][1:]]))
+    other = perfect.assign(corpus="d").replace({"emotion": {"happiness": "joy"}})
+    with pytest.raises(UserError, match=r"'happiness'.* 'd'"):
+        compare(pd.concat([perfect, other]))
+
+
+def test_an_emotion_that_the_corpus_lacks_is_an_error(perfect):
+    assert uar(perfect.assign(emotion_pred=["fear", *perfect["emotion"][1:]])) == 15 / 16
+
+
+def test_the_command_renames(perfect, tmp_path, capsys, no_figures):
+    numbered = saved(perfect.assign(emotion_pred=[0.0, 1.0, 2.0, 3.0] * 4), tmp_path / "p.csv")
+    report_command([numbered], tmp_path / "out", rename=["0=ang, 1=hap", "2=neu", "3=sad"])
+    assert pd.read_csv(tmp_path / "out/results.csv")["uar"].item() == 1
+    with pytest.raises(UserError, match="OLD=NEW"):
+        report_command([numbered], tmp_path / "out", rename=["joy"])
+
+
+@pytest.mark.parametrize("name", ["p.csv", "p.parquet"])
+def test_cells_are_read_as_in_a_manifest(perfect, tmp_path, name):
+    def read(**columns):
+        return compare(saved(perfect.assign(**columns), tmp_path / name))
+
+    votes = [[each, each, "fear"] for each in perfect["emotion"]]
+    report = read(emotion=[["anger", "sad"], *votes[1:]], emotion_pred=[each[:1] for each in votes])
+    assert report.results[["uar", "n"]].values.tolist() == [[1, 15]]
+    assert set(report.predictions["speaker"]) == {"Nan", "Ann"}
+    assert read(emotion=["anger:sad", *perfect["emotion"][1:]]).results["n"].item() == 15
+    for column, cell in [
+        ("emotion", {"anger": 1}),
+        ("emotion", [0, 1, 0]),
+        ("emotion_pred", ["anger", "sadness"]),
+        ("emotion_pred", {"label": "anger", "score": 0.9}),
+    ]:
+        with pytest.raises(UserError, match=f"(line 2|row 1): {column} "):
+            read(**{column: [cell] * 16})

@@ -7,9 +7,10 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from benchmark.audio.finder import Finder, recordings_under, without_suffix
+from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import Reader
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.columns import COLUMNS, known_columns, manifest_sheet, passed_on
@@ -26,24 +27,36 @@ from benchmark.support.wording import counted, listing, unique
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_DRIVE = re.compile(r"[A-Za-z]:/|//")
+# How paths start on Windows or in a URL, on other systems, and at a variable such as {data_root}.
+_ANCHORS = [re.compile(start) for start in (r"[A-Za-z]\w*:/|//", r"~?/(?!/)", r"\$?\{\w+\}/|\$\w+/")]
+_PATHS_TRIED = 20
 
 
 class Manifest(Reader):
-    """`columns` gives the table's own name for a column, or one per rater. Its paths start at `root`."""
+    """`columns` gives the table's own name for a column, or one for each rater or class.
+
+    The table's paths start at `root`.
+    """
 
     space = LabelSpace()  # the study's, which is set before reading
 
     def __init__(
         self,
-        columns: Mapping[str, str | list[str] | None] | None = None,
+        columns: Mapping[str, str | list[str] | dict[str, str] | None] | None = None,
         root: Path | None = None,
         pattern: str | None = None,
         sheet: str | None = None,
     ) -> None:
-        self.columns = {
-            name: [own] if isinstance(own, str) else own or [] for name, own in (columns or {}).items()
-        }
+        self.columns: dict[str, list[str]] = {}
+        self.voted: list[str] = []  # the classes, if each has a column of votes
+        for name, own in (columns or {}).items():
+            if isinstance(own, dict):
+                if name != EMOTION or len(own) < 2:
+                    raise UserError(
+                        f"columns.{name}: Only `emotion` takes a column for each of several classes."
+                    )
+                self.voted, own = list(own), list(own.values())
+            self.columns[name] = [own] if isinstance(own, str) else own or []
         self.root = root
         self.pattern = Pattern(pattern) if pattern else None
         self.sheet = sheet
@@ -72,7 +85,7 @@ class Manifest(Reader):
         return table
 
     def _folder(self, folder: Path) -> DataFrame:
-        if self.columns or self.root or self.sheet:
+        if any(self.columns.values()) or self.root or self.sheet:
             raise UserError(
                 f"`columns`, `root` and `sheet` describe a table, and {folder} is a folder. Name the table."
             )
@@ -105,11 +118,14 @@ class Manifest(Reader):
         sheet = manifest_sheet(table, self.columns | {field: [] for field in named}, self.space, self.sheet)
         sheet.cells |= passed_on(sheet.others, self.space)
         paths = [cell.replace("\\", "/") for cell in sheet.cells["path"]]
-        if os.name != "nt" and (foreign := [cell for cell in paths if _DRIVE.match(cell)]):
-            prefix = _moved_from(sorted(foreign), self.root or table.parent)
-            paths = [cell[len(prefix) :] if _DRIVE.match(cell) else cell for cell in paths]
-            place = "in `root`" if self.root else "beside the manifest"
-            sheet.notes += [f"Paths under {prefix} were looked for {place}."] if prefix else []
+        for anchor in _ANCHORS:
+            if prefix := _moved_from(sorted(filter(anchor.match, paths)), self.root or table.parent):
+                paths = [cell[len(prefix) :] if anchor.match(cell) else cell for cell in paths]
+                place = "in `root`" if self.root else "beside the manifest"
+                sheet.notes.append(f"Paths under {prefix} were looked for {place}.")
+        if self.voted:
+            votes: list[Any] = [frozenset(zip(self.voted, row, strict=True)) for row in sheet.cells[EMOTION]]
+            sheet.cells[EMOTION] = votes
         lines = list(map(str, sheet.lines))
         if table.parent != home:
             inner = table.relative_to(home)
@@ -175,10 +191,11 @@ def _from_names(path: Path, sheet: Sheet, pattern: Pattern) -> dict[str, list[st
 
 
 def _moved_from(paths: list[str], folder: Path) -> str:
-    """The Windows folder that `folder` is a copy of, if there is one."""
-    shared = ntpath.commonprefix([path.lower() for path in paths])
-    finder = Finder()
-    for slash in re.finditer("/+", shared):
-        if any(finder.find(f"{folder}/{path[slash.end() :]}") for path in paths[:20]):
+    """The folder of another machine that `folder` is a copy of, if these paths lead nowhere on this one."""
+    tried, finder = paths[:: len(paths) // _PATHS_TRIED + 1], Finder()
+    if any(finder.find(os.path.expanduser(path)) for path in tried):  # noqa: PTH111
+        return ""
+    for slash in re.finditer("/+", ntpath.commonprefix([path.lower() for path in paths])):
+        if any(finder.find(f"{folder}/{path[slash.end() :]}") for path in tried):
             return paths[0][: slash.end()]
     return ""
