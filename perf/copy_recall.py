@@ -15,7 +15,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from benchmark.audio.copies import SAME_COHERENCE, coherence, match
+from benchmark.audio.copies import SAME_COHERENCE, File, coherence, match
 from benchmark.audio.facts import Facts, examine
 from benchmark.audio.finder import audio_under
 from benchmark.audio.fingerprint import BYTES
@@ -45,6 +45,10 @@ def convert(path: str, copy: str, rate: int, options: dict[str, Any]) -> Facts:
     return examine(copy, fingerprint=True)
 
 
+def as_in_an_export(files: list[File]) -> list[File]:
+    return [("", facts) for _, facts in files]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+")
@@ -59,22 +63,32 @@ def main() -> None:
     print(f"{len(files):,} distinct files, {len(near)} pairs compared; copies start at {SAME_COHERENCE}:")
     for score, path, other in scores[-8:]:
         print(f"  {score:.2f} {Path(path).name} {Path(other).name}")
+    mistaken = match(as_in_an_export(files)).keys() - match(files).keys()
+    print(f"By fingerprints alone, {len(mistaken)} more files are taken for copies.")
 
     sample = [str(path) for paths in listings for path in rng.choice(paths, options.sample, replace=False)]
     filler = [
-        ("", Facts(str(i), 100 + i, 1, False, rng.bytes(BYTES).hex()))
+        ("", Facts(str(i), 100 + i, 1, False, rng.bytes(3 * BYTES).hex()))
         for i in range(options.among - len(files))
     ]
     with tempfile.TemporaryDirectory() as folder:
         for kind, (rate, settings) in KINDS.items():
             names = {path: f"{folder}/{number}" for number, path in enumerate(sample)}
             copies = {path: (copy, convert(path, copy, rate, settings)) for path, copy in names.items()}
-            united = match(files + list(copies.values()) + filler)
-            hits = sum(
-                united.get(facts[path].digest, "") == united.get(f.digest) for path, (_, f) in copies.items()
+            everything = files + list(copies.values()) + filler
+            hits, unheard = (
+                sum(
+                    united.get(facts[path].digest, "") == united.get(f.digest)
+                    for path, (_, f) in copies.items()
+                )
+                for united in (match(everything), match(as_in_an_export(everything)))
             )
             lowest = min(coherence((path, facts[path]), copy)[0] for path, copy in copies.items())
-            print(f"{kind}: {hits} of {len(sample)} recognised, lowest coherence {lowest:.2f}", flush=True)
+            print(
+                f"{kind}: {hits} of {len(sample)} recognised, {unheard} by fingerprints alone, "
+                f"lowest coherence {lowest:.2f}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ class Exported(Upstream):
 
     @classmethod
     def trained_on(cls, checkpoint: str) -> dict[str, list[str]]:
-        """Under 'corpora' their names, and under 'clips' the hashes of a few clips of each."""
+        """Under 'corpora' their names, and under 'clips' the few hashes that a run of 0.2.0 kept."""
         return dict(_description(checkpoint).get("trained_on", {}))
 
     def forward(self, wave: Tensor) -> Tensor:

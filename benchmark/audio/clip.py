@@ -2,9 +2,13 @@
 
 import os
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from benchmark.audio.finder import file_status
 from benchmark.contracts.channel import Channel
+
+if TYPE_CHECKING:
+    from benchmark.audio.facts import Facts
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +23,7 @@ class Clip:
 
     file_channel: int | None = None  # the one that is read, from 0; else their mean
     landmarks: str = field(default="", compare=False, repr=False)  # without them, decoding starts at 0 s
+    file: "Facts | None" = field(default=None, compare=False, repr=False)
 
     def file_has_changed(self) -> bool:
         """By size and time of writing. The stamp's last part also moves with a new link or permission."""

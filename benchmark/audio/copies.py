@@ -10,6 +10,7 @@ import soxr
 from xxhash import xxh3_128_hexdigest
 
 from benchmark.audio.facts import Facts
+from benchmark.audio.fingerprint import same_ripple
 from benchmark.audio.neighbours import LONGER_SECONDS, near_pairs
 from benchmark.audio.stream import opened
 from benchmark.support.files import read_json, replacing
@@ -24,7 +25,7 @@ _BLOCK_SECONDS = 16
 _FADE, _WINDOW, _SLACK = 200, 1000, 20  # samples
 _ALIKE_WINDOWS = 0.6  # correlation
 
-File = tuple[str, Facts]  # with its path
+File = tuple[str, Facts]  # with its path, which is empty if the audio is not at hand
 
 
 def originals(files: Iterable[File]) -> dict[str, str]:
@@ -32,7 +33,8 @@ def originals(files: Iterable[File]) -> dict[str, str]:
     distinct = {facts.digest: (path, facts) for path, facts in files if facts.fingerprint}
     if len(distinct) < 2:
         return {}
-    memo = cache_folder() / "audio" / f"copies-{xxh3_128_hexdigest(''.join(distinct).encode())}-2.json"
+    names = "".join(digest if path else f"({digest})" for digest, (path, _) in distinct.items())
+    memo = cache_folder() / "audio" / f"copies-{xxh3_128_hexdigest(names.encode())}-2.json"
     with suppress(OSError, ValueError):
         return dict(read_json(memo))
     found = match([distinct[digest] for digest in sorted(distinct)])
@@ -49,13 +51,19 @@ def match(files: list[File]) -> dict[str, str]:
         facts, other = files[first][1], files[second][1]
         if other.digest in groups.get(facts.digest, ()) or min(misses[first], misses[second]) >= _MISSES:
             continue
-        alike, delay = coherence(files[first], files[second])
-        if alike >= SAME_COHERENCE and shared_part(files[first], files[second], delay) >= SAME_PART:
+        if _same_recording(files[first], files[second]):
             group = groups.get(facts.digest, {facts.digest}) | groups.get(other.digest, {other.digest})
             groups.update(dict.fromkeys(group, group))
         else:
             misses.update((first, second))
     return {digest: min(group) for digest, group in groups.items()}
+
+
+def _same_recording(file: File, other_file: File) -> bool:
+    if not (file[0] and other_file[0]):
+        return same_ripple(file[1].fingerprint, other_file[1].fingerprint)
+    alike, delay = coherence(file, other_file)
+    return alike >= SAME_COHERENCE and shared_part(file, other_file, delay) >= SAME_PART
 
 
 def coherence(file: File, other_file: File) -> tuple[float, int]:

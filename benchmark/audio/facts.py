@@ -50,7 +50,13 @@ class Facts(NamedTuple):
         first = round((start or 0) * self.rate)
         last = self.frames if end is None else min(round(end * self.rate), self.frames)
         whole = Clip(
-            path, self.seconds, self.digest, stamp=stamp, file_channel=self.channel, landmarks=self.landmarks
+            path,
+            self.seconds,
+            self.digest,
+            stamp=stamp,
+            file_channel=self.channel,
+            landmarks=self.landmarks,
+            file=self,
         )
         if (first, last) == (0, self.frames):
             return whole
@@ -151,7 +157,7 @@ def _stand_in(path: str) -> str | None:
 def _memo_file(paths: Iterable[str], channel: int | None) -> Path:
     folder = os.path.commonprefix(list(paths)).rpartition(os.sep)[0]  # noqa: RUF071
     part = "" if channel is None else f"-channel{channel}"
-    return cache_folder() / "audio" / f"{xxh3_64_hexdigest(os.fsencode(folder))}{part}-4.json"
+    return cache_folder() / "audio" / f"{xxh3_64_hexdigest(os.fsencode(folder))}{part}-5.json"
 
 
 def _recall(memo: Path) -> dict[str, list]:

@@ -1,7 +1,8 @@
-"""256 bits that change little when a recording is resampled, mixed down, amplified or compressed.
+"""Bits that change little when a recording is resampled, mixed down, amplified or compressed.
 
 They sketch the fine ripple of the whole file's spectrum. A codec's delay and padding leave that spectrum
-as it is, and every take of a sentence has a ripple of its own.
+as it is, and every take of a sentence has a ripple of its own. Exports store them, so they must stay
+as they are.
 """
 
 from functools import cache, lru_cache
@@ -9,7 +10,8 @@ from hashlib import shake_128
 
 import numpy as np
 
-BYTES = 32
+BYTES = 32  # that are searched. The sign of the ripple in each band follows them
+_MOST_OTHER_SIGNS = 0.3  # distinct recordings differ in 0.4 or more, and most copies in under 0.2
 _SHORTEST_SECONDS = 0.2  # a shorter sound has too little detail to be told from others
 _LOWEST_RATE = 4000
 _WORKING_RATE = 5000  # at least, where the file has as much
@@ -46,8 +48,14 @@ def fingerprint_of(spectra: list[np.ndarray]) -> str:
     energies = sum(spectra[1:], spectra[0])
     ripple = np.convolve(np.sqrt(np.abs(energies)), (-1.0, 2.0, -1.0), "valid")
     # Signs of random projections: the more alike two ripples are, the fewer of these bits differ.
-    bits = np.packbits(np.fft.rfft(ripple * _SCRAMBLE)[1:].real > 0).tobytes()
-    return bits.hex() if any(bits) else ""
+    bits = np.fft.rfft(ripple * _SCRAMBLE)[1:].real > 0
+    return np.packbits(np.concatenate([bits, ripple > 0])).tobytes().hex() if bits.any() else ""
+
+
+def same_ripple(fingerprint: str, other: str) -> bool:
+    """Every band counts the same, so that a shared hum or pitch does not make two recordings one."""
+    differing = int(fingerprint[2 * BYTES :], 16) ^ int(other[2 * BYTES :], 16)
+    return differing.bit_count() <= _MOST_OTHER_SIGNS * (_BANDS - 2)
 
 
 @cache

@@ -15,7 +15,8 @@ _CROWD_BITS = 24
 
 def near_pairs(fingerprints: Sequence[str], seconds: Sequence[float]) -> list[tuple[int, int]]:
     """Positions of those with like bits and lengths, the closest pair first."""
-    octets = np.frombuffer(bytes.fromhex("".join(fingerprints)), np.uint8).reshape(-1, BYTES)
+    searched = "".join(fingerprint[: 2 * BYTES] for fingerprint in fingerprints)
+    octets = np.frombuffer(bytes.fromhex(searched), np.uint8).reshape(-1, BYTES)
     words, lengths = octets.view(np.uint64), np.array(seconds)
     crowded = np.zeros(len(words), bool)
     found = []

@@ -1,11 +1,27 @@
 """Whether a corpus is among those that a model was trained on before the study."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
+from pandas import DataFrame
+
+from benchmark.audio.clip import Clip
+from benchmark.audio.facts import Facts
 from benchmark.contracts.corpus import CorpusSummary
+from benchmark.corpora.leaks import same_audio, unite_copies
+from benchmark.corpora.rows import Row
 from benchmark.corpora.sheet import plain_name
 
 GENERIC_READERS = ("manifest", "synthetic")  # whose names say nothing of the audio
+FINGERPRINTS = "fingerprints.parquet"
+_COLUMNS = [
+    "digest",
+    "frames",
+    "rate",
+    "fingerprint",
+    "start",
+    "seconds",
+]  # four of the file, two of the clip
 
 
 def is_named(trained_on: Iterable[str], key: str, corpus: CorpusSummary | None) -> bool:
@@ -26,3 +42,32 @@ def with_aliases(trained_on: list[str], corpora: Mapping[str, CorpusSummary]) ->
     readers = [name for corpus in named for name in reader_name(corpus)]
     keys = [key for key, corpus in corpora.items() if corpus.path in paths]
     return list(dict.fromkeys([*trained_on, *readers, *keys]))
+
+
+def fingerprint_table(clips: Iterable[Clip]) -> DataFrame:
+    """What identifies each clip, without its audio or its name. Two silences are not one recording."""
+    rows = [
+        (file.digest, file.frames, file.rate, file.fingerprint, clip.start or 0.0, clip.seconds)
+        for clip in clips
+        if (file := clip.file) and not file.silent
+    ]
+    return DataFrame(rows, columns=_COLUMNS)
+
+
+def sharing_audio(seen: DataFrame, corpora: Mapping[str, DataFrame]) -> list[str]:
+    """The corpora that hold one of the clips seen, by the checks for leaks. All are fingerprint tables."""
+    seen_rows, rows = _rows(seen), {key: _rows(table) for key, table in corpora.items()}
+    unite_copies([*seen_rows, *(row for own in rows.values() for row in own)])
+    return [key for key, own in rows.items() if same_audio(own, seen_rows)]
+
+
+def _rows(table: DataFrame) -> list[Row]:
+    blank = Row(
+        id="", path="", line="", speaker="", recording="", split="", fold="", start=None, end=None, labels=[]
+    )
+    return [
+        replace(
+            blank, clip=Clip("", seconds, "", start), facts=Facts(digest, frames, rate, False, fingerprint)
+        )
+        for digest, frames, rate, fingerprint, start, seconds in table[_COLUMNS].itertuples(index=False)
+    ]

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from benchmark.corpora.exposure import reader_name
+import pandas as pd
+
+from benchmark.corpora.exposure import FINGERPRINTS, reader_name
 from benchmark.runs.migration import read_record
 from benchmark.runs.record import Pairing, Record, StrategyRecord, Trained, UpstreamRecord
+from benchmark.store.entries import Store
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.wording import unique
 
@@ -37,7 +40,7 @@ class Choice:
 
     @property
     def trained_on(self) -> dict[str, list[str]]:
-        """The corpora whose audio it has heard, by their readers and by the hashes of a few clips."""
+        """The corpora whose audio it has heard, by their readers, and by any hashes of a run of 0.2.0."""
         earlier = self.upstream.trained_on or []
         keys = [*self.pairing.trained_on, *([self.trained.corpus] if self.trained.adapted else [])]
         keys += [key for key in self.run.corpora if key in earlier]
@@ -45,6 +48,13 @@ class Choice:
         names = [name for corpus in corpora for name in reader_name(corpus)]
         names += [name for name in earlier if name not in keys]  # a key means nothing in another study
         return {"corpora": unique(names), "clips": [clip for corpus in corpora for clip in corpus.sample]}
+
+    def write_fingerprints(self, folder: Path, store: Store) -> None:
+        """Sorted, so that they don't tell which clips belong together."""
+        if entries := self.trained.fingerprints:
+            table = pd.concat([pd.read_parquet(store.file(entry, FINGERPRINTS)) for entry in entries])
+            table = table.drop_duplicates().sort_values(["digest", "start"])
+            table.to_parquet(folder / FINGERPRINTS, index=False, compression="zstd")
 
 
 def choose(

@@ -77,7 +77,7 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
     trained = choice.trained
     head = trained.heads[choice.seed]
     weights = [f"{trained.model}/weights"] if trained.finetuned else []
-    whole = all(map(store.has, [head, trained.precision, *weights]))
+    whole = all(map(store.has, [head, trained.precision, *weights, *trained.fingerprints]))
     if not whole or trained.checksums.get(head) not in (None, store.checksum(head, HEAD_WEIGHTS)):
         raise UserError(f"The store at {store.root} no longer has this model. {_REMEDY}")
     upstream = _as_in_the_run("upstream", choice.upstream.upstream, choice.upstream, store)
@@ -90,6 +90,7 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
     shutil.copy(store.file(head, HEAD_WEIGHTS), folder)
     if (store.root / head / HEAD_PROBE).exists():
         shutil.copy(store.file(head, HEAD_PROBE), folder)
+    choice.write_fingerprints(folder, store)
     encoder, tuner = _save_encoder(model, folder, store)
     all_built_in = upstream.built_in and (not tuning or tuning.tuner.built_in)
     description = {

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from benchmark.contracts.labels import LabelSpace
+from benchmark.corpora.exposure import FINGERPRINTS
 from benchmark.plan.models import Model
 from benchmark.plan.readout import Readout
 from benchmark.plugins.paths import checkpoint_text
@@ -35,6 +36,16 @@ class ReadyMade:
         """What an export says of the corpora that it has seen."""
         plugin = self.model.plugin
         return dict(plugin.load().trained_on(plugin.options["checkpoint"])) if self.is_export else {}
+
+    @property
+    def fingerprints(self) -> Path | None:
+        """Of all the clips that an export has heard. Runs up to release 0.2.0 recorded none."""
+        file = Path(self.model.plugin.options["checkpoint"], FINGERPRINTS)
+        return file if self.is_export and file.is_file() else None
+
+    @property
+    def training_is_known(self) -> bool:
+        return self.spec.trained_on is not None or self.fingerprints is not None
 
 
 def plugin_of(spec: ModelSpec) -> Plugin:

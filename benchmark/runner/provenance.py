@@ -47,6 +47,7 @@ def describe_results(
     store: Store,
 ) -> record.Results:
     folds = grouped(plan.trials, lambda trial: trial.pairing)
+    fingerprints = ready_made.store_fingerprints(parts, recipe, study, store)
     return record.Results(
         name=recipe.name,
         recipe=replayable(recipe, systems),
@@ -66,7 +67,7 @@ def describe_results(
             *notes.stopped_early(parts, store),
             *ready_made.notes_on(ready, study),
         ],
-        trained=[_trained(part, store) for part in parts],
+        trained=[_trained(part, own, store) for part, own in zip(parts, fingerprints, strict=True)],
     )
 
 
@@ -214,10 +215,7 @@ def _tuner(strategy: Strategy, store: Store) -> record.TunerRecord | None:
 
 
 def _corpora(recipe: Recipe, study: Study) -> dict[str, record.CorpusRecord]:
-    corpora = {
-        key: record.CorpusRecord(**summary.model_dump(), sample=ready_made.learnt_sample(study, key))
-        for key, summary in study.summaries.items()
-    }
+    corpora = {key: record.CorpusRecord(**summary.model_dump()) for key, summary in study.summaries.items()}
     for key, mix in recipe.mixes().items():
         corpora[key].mix = dict(zip(study.space.classes, mix, strict=True))
     domains = {domain.corpus: domain for each in study.experiments for domain in each.domains}
@@ -278,7 +276,7 @@ def _missing_models(
     ]
 
 
-def _trained(part: Part, store: Store) -> record.Trained:
+def _trained(part: Part, fingerprints: list[str], store: Store) -> record.Trained:
     extraction = part.train.extraction
     return record.Trained(
         **record.Entrant(**part.cell).model_dump(),
@@ -295,4 +293,5 @@ def _trained(part: Part, store: Store) -> record.Trained:
         heads=dict(zip(part.train.seeds, part.train.entries, strict=True)),
         mixes={seed: mix for seed in part.train.seeds if (mix := part.mix(seed))},
         checksums={entry: store.checksum(entry, HEAD_WEIGHTS) for entry in part.train.entries},
+        fingerprints=fingerprints,
     )

@@ -61,7 +61,8 @@ class StrategyRecord(PluginRecord):
 class CorpusRecord(CorpusSummary):
     mix: dict[str, float] = Field(default={})  # of its classes, if stated
     rating_ranges: dict[str, tuple[float, float]] = Field(default={})  # of the clips that are learnt from
-    sample: list[str] = Field(default=[])  # the hashes of a few clips that are learnt from or adapted on
+    # Never written. Release 0.2.0's hashes of a few clips that were learnt from or adapted on.
+    sample: list[str] = Field(default=[], exclude=True)
 
 
 class Pairing(BaseModel):
@@ -118,6 +119,7 @@ class Trained(Entrant):
     mixes: dict[int, Mix] = {}  # by seed, the one that its probabilities follow
     # A head that is lost and trained again has the same entry, but on a GPU not the same weights.
     checksums: dict[str, str] = {}
+    fingerprints: list[str] = []  # entries of the store, which identify all the clips that it has heard
 
 
 class Results(BaseModel):

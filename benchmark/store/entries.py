@@ -3,6 +3,7 @@
     <model>/about.json                            its name, and all that decides it
     <model>/weights, <model>/partial              a finished fine-tuning, and one under way
     <model>/derived/shape, <model>/derived/tuned-shape-<depth>
+    <model>/derived/fingerprints/<clips>          of those that it or a head has heard, for an export
     <model>/derived/<extraction>/precision
     <model>/derived/<extraction>/features/<shard>
     <model>/derived/<extraction>/heads/<head>/<predictions>
