@@ -53,7 +53,7 @@ def upload(waves: Sequence[np.ndarray], device: torch.device) -> list[Tensor]:
 def read_back(tensor: Tensor) -> Callable[[], np.ndarray]:
     """Starts a transfer. Calling the result waits for it, and for no work that was queued later."""
     if not tensor.is_cuda:
-        return tensor.numpy
+        return tensor.cpu().numpy
     host = tensor.to("cpu", non_blocking=True)
     arrived = torch.cuda.current_stream(tensor.device).record_event()
 
