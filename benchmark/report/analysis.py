@@ -88,10 +88,7 @@ def _baseline_cells(lineup: Lineup, cells: list[Cell]) -> dict[Cell, Cell]:
 
 def _has_collapsed(lineup: Lineup, cell: Cell) -> bool:
     scored = lineup.sets[cell.corpus]
-    _, predictions = scored.of(cell)
-    # Where speakers are unknown, folds keep recordings whole.
-    groupings = scored.known_speakers, scored.speakers
-    return any(has_collapsed(predictions, groups, classes=cell.attribute == EMOTION) for groups in groupings)
+    return has_collapsed(*scored.of(cell), scored.speakers, classes=cell.attribute == EMOTION)
 
 
 def _contending(lineup: Lineup, cells: list[Cell]) -> list[Cell]:

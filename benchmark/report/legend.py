@@ -208,7 +208,7 @@ def _gaps(findings: Findings, board: Board) -> Iterator[str]:
         yield f"{UNDEFINED}: {metric} is undefined in {where} ({reason})."
     yield from _unscored(findings)
     if findings.collapsed:
-        yield f"A score with {COLLAPSED} has collapsed: a seed's predictions barely vary within speakers."
+        yield f"A score with {COLLAPSED} has collapsed: a seed's predictions vary far less than the labels."
     if findings.uncounted:
         yield "A score in brackets is on a corpus that the model saw before this study, and is never bold."
     if lineup.failed:

@@ -47,3 +47,12 @@ def test_folds_of_recordings_may_each_collapse_to_a_point_of_their_own(tmp_path)
     table["speaker"] = "recording:" + table["speaker"]
     findings = analyse(load_lineup([saved(table, tmp_path / "own.csv")]), None)
     assert [cell.attribute for cell in findings.collapsed] == ["valence"]
+
+
+@pytest.mark.parametrize("speakers", ["emotion", "id"])
+def test_the_flag_does_not_depend_on_who_speaks(speakers, tmp_path):
+    table = made_up_matrix(["a", "b"], [("perfect", "L"), ("constant", "L")])
+    table["emotion_pred"] = table["emotion"].where(table["upstream"] == "perfect", "anger")
+    table["speaker"] = table[speakers]
+    results = build_report([saved(table, tmp_path / "own.csv")]).results.query("attribute == 'emotion'")
+    assert results["collapsed"].tolist() == (results["upstream"] == "constant").tolist()
