@@ -28,7 +28,7 @@ _SUMS_BEFORE_NORM = 5, 16  # since this release of transformers, the last hidden
 class Classifier(Pretrained):
     """The outputs of a transformers audio classifier's own head, as one frame."""
 
-    version = 2
+    version = 3
     min_samples = 1600  # some front ends stack or pool several 25 ms windows
 
     def __init__(self, checkpoint: str, revision: str | None = None) -> None:
