@@ -91,7 +91,8 @@ def choose(
         raise UserError(
             f"{upstream} with {strategy} failed or has no cell there, so there is no model to export."
         )
-    if len(corpora) > 1 and (found[0].adapted or len({row.system for row in found}) > 1):
+    models = {(row.system, *row.mixes.values()) for row in found}
+    if len(corpora) > 1 and (found[0].adapted or len(models) > 1):
         raise UserError(f"{strategy} has a model per target. Give --target. {suggest('', corpora)}")
     if found[0].adapted or len({row.system for row in found}) > 1:
         _require("fold", str(fold), [str(row.fold) for row in found])
