@@ -1,6 +1,6 @@
 """False markers, power and coverage of both tests, on simulated systems whose true CCC or UAR is known.
 
-python -m perf.calibration [COLUMNS] [ccc|fixed|uar|ranking|choice|groups]
+python -m perf.calibration [COLUMNS] [ccc|fixed|uar|ranking|choice|finetuning|groups]
 """
 
 import sys
@@ -57,6 +57,16 @@ OF_UAR = (
 MATRICES = (([10, 10, 10], 1), ([2, 9, 10, 18, 24], 1), ([2, 2, 2], 1), ([10], 3))
 # With the number of systems.
 CHOICES = ((Scenario(10), 2), (Scenario(10), 8), (Scenario(50), 8), (Scenario(10, class_mix=EVEN), 8))
+# Speakers, seeds, each system's fine-tuning (a dash if it is frozen), and how it is run and tested.
+FINETUNINGS = (
+    *((speakers, 3, models, {}) for models in ("-a", "ab", "aa") for speakers in (10, 50)),
+    (24, 3, "abcd", {}),
+    (24, 3, "-aaa", {}),
+    *((24, seeds, "-a", {}) for seeds in (2, 5)),
+    (24, 3, "aa", {"once": True}),
+    (24, 3, "abcd", {"once": True}),
+    (24, 3, "abcd", {"once": True, "told": False}),
+)
 # The speakers, and how many are in the first group. With None, all are in both.
 GROUPS = ((4, 2), (10, 5), (24, 12), (20, 2), (20, 4), (3, None), (10, None))
 
@@ -106,6 +116,17 @@ def _choices(count: int) -> list[dict]:
     return rows
 
 
+def _finetunings(count: int) -> list[dict]:
+    rows = []
+    for speakers, seeds, models, how in FINETUNINGS:
+        rates = simulation.simulate_finetuning(
+            Scenario(speakers, seeds, class_mix=EVEN), models, count, **how
+        )
+        row = {"speakers": speakers, "seeds": seeds, "fine-tunings": models, "how": how or ""}
+        rows.append(row | {name: f"{100 * rate:.1f}".replace("nan", "none") for name, rate in rates.items()})
+    return rows
+
+
 def _gaps(count: int) -> list[dict]:
     rows = []
     for speakers, in_first in GROUPS:
@@ -125,6 +146,7 @@ def main(columns: str = "2000", *wanted: str) -> None:
         "uar": lambda: _columns(OF_UAR, count),
         "ranking": lambda: _rankings(count),
         "choice": lambda: _choices(count),
+        "finetuning": lambda: _finetunings(count),
         "groups": lambda: _gaps(count),
     }
     print(f"{count} columns a row. Per cent, as speakers / subsets.")

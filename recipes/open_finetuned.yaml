@@ -1,6 +1,5 @@
 description: The paper's four strategies beside AUTO on the open corpora, leaving one out, on a laptop.
-corpora: [emodb, ravdess, nemo, tess, emotale]
-classes: [anger, happiness, neutral, sadness]
+extends: open.yaml
 protocols: [leave-one-out]
 upstreams:
   - {name: whisper-tiny, upstream: whisper, checkpoint: openai/whisper-tiny, pad: false}

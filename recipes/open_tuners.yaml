@@ -1,5 +1,8 @@
 description: The tuners beside L and AUTO on three open corpora, leaving one out, on a laptop.
-corpora: [emodb, ravdess, emotale]
+corpora:
+  emodb: {corpus: emodb, mix: even}
+  ravdess: {corpus: ravdess, mix: even}
+  emotale: {corpus: emotale, mix: even}
 classes: [anger, happiness, neutral, sadness]
 protocols: [leave-one-out]
 upstreams:

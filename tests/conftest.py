@@ -54,7 +54,9 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def recipe(tmp_path):
-    return toy_recipe(tmp_path / "toy")
+    toy = toy_recipe(tmp_path / "toy")
+    toy["finetune"]["seed"] = 0  # one fine-tuning is quicker
+    return toy
 
 
 @pytest.fixture

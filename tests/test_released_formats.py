@@ -20,10 +20,6 @@ RUNS = [
 ]
 LEFT_OUT = {"source": "others", "target": "away"}
 EXPORTED_CELL = {"matrix": LEFT_OUT, "left_out": LEFT_OUT}
-AS_IN_0_2_0 = {
-    "seeds": [0],
-    "audio": "raw",
-}  # the overrides under which a recipe of 0.2.0 finds its fine-tuned weights
 
 
 @pytest.fixture
@@ -85,6 +81,9 @@ def test_a_run_folder_reports_the_same_scores(run):
     columns += [column for column in ("source", "ccc", "uar", "macro_f1", "accuracy") if column in stored]
     benchmark.compare(f"runs/{run}", out="again")
     again = pd.read_csv("again/results.csv")
+    rows = json.loads(Path(f"runs/{run}/run.json").read_text())["trained"]
+    tuned_once = [(row["upstream"], row["strategy"]) for row in rows if row["finetuned"]]
+    stored.loc[stored.set_index(columns[:2]).index.isin(tuned_once), ["ci_low", "ci_high"]] = np.nan
     columns += [] if run in ("auto", "models") else ["ci_low", "ci_high"]  # those two have one seed
     pd.testing.assert_frame_equal(again[columns], stored[columns], atol=1e-6)
 
@@ -104,8 +103,9 @@ def test_a_run_and_its_store_export_the_same_model(run):
 
 
 @pytest.mark.parametrize(("release", "run"), [("0.2.0", "tuners"), ("0.2.0", "left_out")])
-def test_a_rerun_finds_the_stored_fine_tuned_weights(run):
-    again = benchmark.run(f"{run}.yaml", overrides=AS_IN_0_2_0, out="again")
+@pytest.mark.parametrize("seeds", [{"seeds": [0]}, {"finetune.seed": 0}])
+def test_a_rerun_finds_the_stored_fine_tuned_weights(run, seeds):
+    again = benchmark.run(f"{run}.yaml", overrides={"audio": "raw", **seeds}, out="again")
     assert not again.failures and not [step for step in again.computed if step.startswith("fine-tune")]
 
 

@@ -13,6 +13,7 @@ from benchmark.export.choice import Choice, Format
 from benchmark.recipe.sweep import describe_setting, settings_of
 from benchmark.report.build import build_report
 from benchmark.support.escape import markdown_text
+from benchmark.support.wording import unique
 
 
 def model_card(choice: Choice, format: Format) -> str:
@@ -33,6 +34,7 @@ def model_card(choice: Choice, format: Format) -> str:
         classes=classes,
         mix=_mix(choice),
         folds=len({row.fold for row in same_cell}),
+        seeds=unique(str(seed) for row in same_cell if row.entered == trained.entered for seed in row.heads),
         scores=_scores(choice, [*attributes, EMOTION] if classes else attributes),
     )
 

@@ -91,14 +91,15 @@ def choose(
         raise UserError(
             f"{upstream} with {strategy} failed or has no cell there, so there is no model to export."
         )
+    seed = next(iter(found[0].heads)) if seed is None else seed
+    _require("seed", str(seed), unique(str(each) for row in found for each in row.heads))
+    found = [row for row in found if seed in row.heads]
     models = {(row.system, *row.mixes.values()) for row in found}
     if len(corpora) > 1 and (found[0].adapted or len(models) > 1):
         raise UserError(f"{strategy} has a model per target. Give --target. {suggest('', corpora)}")
     if found[0].adapted or len({row.system for row in found}) > 1:
         _require("fold", str(fold), [str(row.fold) for row in found])
         found = [row for row in found if row.fold == fold]
-    seed = next(iter(found[0].heads)) if seed is None else seed
-    _require("seed", str(seed), list(map(str, found[0].heads)))
     return Choice(folder, run, found[0], seed)
 
 

@@ -123,7 +123,8 @@ def _tuning(choice: Choice, store: Store) -> Tuning | None:
         return None
     recorded = choice.strategy.tuner or TunerRecord(tuner=FULL)
     settings = FinetuneSettings(**{**(choice.upstream.finetune or {}), **recorded.settings})
-    return Tuning(_as_in_the_run("tuner", recorded.tuner, recorded, store), settings)
+    tuning = Tuning(_as_in_the_run("tuner", recorded.tuner, recorded, store), settings)
+    return tuning.with_seed(choice.seed) if choice.trained.replicate_of else tuning
 
 
 def _save_encoder(model: Model, folder: Path, store: Store) -> tuple[Upstream, dict[str, Any] | None]:

@@ -51,14 +51,14 @@ class Batches:
                 yield step, upload(list(decoded), self.device), rows
 
     def _all(self) -> Iterator[tuple[np.ndarray, list[Clip]]]:
-        rng, target = np.random.default_rng(self.settings.seed), self._target_clips()
+        rng, target = np.random.default_rng(self.settings.random_seed), self._target_clips()
         for _ in range(self.settings.epochs):
             for rows in np.array_split(rng.permutation(len(self.clips)), self.per_epoch):
                 yield rows, [*(self.clips[row] for row in rows), *islice(target, len(rows))]
 
     def _target_clips(self) -> Iterator[Clip]:
         """One shuffle after another, drawn apart so that the source's order is the same without them."""
-        rng = np.random.default_rng([self.settings.seed, 1])
+        rng = np.random.default_rng([self.settings.random_seed, 1])
         while self.target:
             yield from (self.target[row] for row in rng.permutation(len(self.target)))
 

@@ -81,19 +81,19 @@ def finetune(
     features_of = partial(_features, model, device=device, bf16=bf16, audio=audio)
     head, state = _start(prepared, model, train[0], space)
     if not state.resume(workdir):
-        rows = np.random.default_rng(settings.seed).permutation(len(train))[:WARM_CLIPS]
+        rows = np.random.default_rng(settings.random_seed).permutation(len(train))[:WARM_CLIPS]
         head.warm_up(features_of([train[row] for row in rows]), labels[rows], balance[rows])
     position, saved = state.position, time.monotonic()
 
     def record(epoch: int, attribute: str, metric: str, value: float) -> None:
-        where = {"seed": settings.seed, "epoch": epoch + 1, "layer": None}
+        where = {"seed": settings.random_seed, "epoch": epoch + 1, "layer": None}
         position.history.append({**where, "attribute": attribute, "metric": metric, "value": value})
 
     try:
         for step, waves, rows in batches.starting_at(position.step):
             epoch, within = divmod(step, batches.per_epoch)
             state.network.train()
-            seed_at(settings.seed, step + 1)
+            seed_at(settings.random_seed, step + 1)
             loss_of = BatchLoss(prepared.tuner, head, labels[rows], balance[rows], step / batches.steps)
             loss, position.micro_seconds = backward_within_memory(
                 model, state.network, waves, loss_of, position.micro_seconds, bf16, not prepared.frozen

@@ -33,7 +33,7 @@ class Prepared:
     ) -> None:
         self.upstream, self.tuner, self.settings, self.device = upstream, tuner, settings, device
         _require_valid(tuner)
-        seed_at(settings.seed, 0)
+        seed_at(settings.random_seed, 0)
         # A depth for the whole recipe needn't suit a model that has no weights.
         keep_layers = settings.keep_layers if list(upstream.parameters()) else None
         if tuner.trains_upstream or keep_layers:

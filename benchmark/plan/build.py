@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import product
 from typing import Any
 
 from benchmark.contracts.downstream import Downstream
@@ -33,10 +34,12 @@ from benchmark.support.hashing import digest
 KEEP_ALL_LAYERS_UP_TO_CLIPS = 10_000
 _DISTANCE_CLIPS = 2_000
 
+Seeds = tuple[int, ...]
+
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """One system in one experiment: a cell of the leaderboard, or one fold of it."""
+    """One system in one experiment, with the seeds that share a model: a cell, or a share of one."""
 
     upstream: str
     strategy: str
@@ -72,17 +75,18 @@ class Plan:
 
 
 def build_plan(recipe: Recipe, study: Study, systems: Systems, machine: Machine) -> Plan:
-    planner = _Planner(Plan(trials_of(study, recipe.mixes())), tuple(recipe.seeds), machine)
-    trials = planner.plan.trials
+    planner = _Planner(Plan(trials_of(study, recipe.mixes())), machine)
+    trials, seeds = planner.plan.trials, tuple(recipe.seeds)
     for model in systems.models:
         for tuning, strategies in systems.by_tuning(recipe, model.name):
             own = [trial for trial in trials if any(map(trial.suits, strategies))]
             if tuning is None:
-                planner.add(model, None, strategies, own)
+                planner.add(model, None, strategies, own, seeds)
                 continue
-            for sharing in grouped(own, partial(_tuned_on, tuning)).values():
-                step = plan_finetuning(model, sharing[0], tuning, machine)
-                planner.add(step.result, step, strategies, sharing)
+            replicates = [(seed,) for seed in seeds] if tuning.settings.seed is None else [seeds]
+            for sharing, served in product(grouped(own, partial(_tuned_on, tuning)).values(), replicates):
+                step = plan_finetuning(model, sharing[0], tuning, served[0], machine)
+                planner.add(step.result, step, strategies, sharing, served)
     for ready in systems.ready_made:
         planner.add_ready_made(plan_ready_made(ready, trials, machine))
     if not (planner.plan.parts or planner.plan.ready_parts):
@@ -94,12 +98,17 @@ def build_plan(recipe: Recipe, study: Study, systems: Systems, machine: Machine)
 
 
 class _Planner:
-    def __init__(self, plan: Plan, seeds: tuple[int, ...], machine: Machine) -> None:
-        self.plan, self.seeds, self.machine = plan, seeds, machine
+    def __init__(self, plan: Plan, machine: Machine) -> None:
+        self.plan, self.machine = plan, machine
         self._sample = cache(_sample)
 
     def add(
-        self, model: Model, finetune: Finetune | None, strategies: list[Strategy], trials: list[Trial]
+        self,
+        model: Model,
+        finetune: Finetune | None,
+        strategies: list[Strategy],
+        trials: list[Trial],
+        seeds: Seeds,
     ) -> None:
         features = ExtractionPlanner(model, finetune, self.machine, _layers_read(strategies, trials))
         # First, so that the batches in which a corpus is extracted don't depend on its labels.
@@ -108,7 +117,7 @@ class _Planner:
         for strategy in strategies:
             for trial in (trial for own in by_source.values() for trial in own):
                 if trial.suits(strategy):
-                    self.plan.parts.append(part := self._part(features, strategy, trial))
+                    self.plan.parts.append(part := self._part(features, strategy, trial, seeds))
                     heads += filter(None, (part.train, part.predict, part.on_dev))
         unseen = [trial for trial in trials if trial.adapt]
         if not (finetune and finetune.tuning.strategy):  # distances.csv knows frozen and `finetune: true`
@@ -124,8 +133,8 @@ class _Planner:
         self.plan.extractions.append(parts[0].extraction)
         self.plan.steps |= {step.id: step for part in parts for step in part.steps}
 
-    def _part(self, features: ExtractionPlanner, strategy: Strategy, trial: Trial) -> Part:
-        train = self._train(features, strategy, trial)
+    def _part(self, features: ExtractionPlanner, strategy: Strategy, trial: Trial, seeds: Seeds) -> Part:
+        train = self._train(features, strategy, trial, seeds)
         return Part(
             upstream=features.extraction.model.name,
             strategy=strategy.name,
@@ -137,7 +146,7 @@ class _Planner:
             on_dev=_predict(features, train, trial.source.dev) if strategy.setting else None,
         )
 
-    def _train(self, features: ExtractionPlanner, strategy: Strategy, trial: Trial) -> Train:
+    def _train(self, features: ExtractionPlanner, strategy: Strategy, trial: Trial, seeds: Seeds) -> Train:
         downstream, extraction, source = strategy.downstream, features.extraction, trial.source
         target, corpus = trial.adapt if downstream.adapts else None, trial.experiment.corpus
         if (target or strategy.tunes_on_target) and trial.adapt and not trial.adapt.clips:
@@ -150,13 +159,15 @@ class _Planner:
         speakers = [rows.speakers.tobytes() for rows in (source.train, source.dev, target) if rows]
         method = strategy.plugin.key(), versions.TRAINING
         mix = trial.mix if target or strategy.spec.shots else None  # other heads serve every target
-        key = digest(extraction.folder, method, [rows.key for rows in data], *speakers, *mix or ())
-        heads, shots = [digest(key, seed) for seed in self.seeds], dict[int, Shots]()
+        given = method, [rows.key for rows in data], *speakers, *(mix or ())
+        key, system = (digest(folder, *given) for folder in (extraction.folder, extraction.but_for_seed))
+        heads, shots = [digest(key, seed) for seed in seeds], dict[int, Shots]()
         if strategy.spec.shots:
-            shots = draw_shots(trial.shot_pool(), strategy.spec, corpus, self.seeds)
+            shots = draw_shots(trial.shot_pool(), strategy.spec, corpus, seeds)
         if shots and trial.adapt:
-            key = digest(key, trial.adapt.key, strategy.spec.shots, versions.SHOTS)
-            heads = [digest(key, seed, shots[seed].key) for seed in self.seeds]
+            drawn = trial.adapt.key, strategy.spec.shots, versions.SHOTS
+            key, system = digest(key, *drawn), digest(system, *drawn)
+            heads = [digest(key, seed, shots[seed].key) for seed in seeds]
             data += (each.rows for each in shots.values())
         purpose = f" for {corpus}" if target or shots or extraction.model.adapted else ""
         return Train(
@@ -165,14 +176,14 @@ class _Planner:
             needs=features.require(*data),
             extraction=extraction,
             downstream=strategy.plugin,
-            seeds=self.seeds,
+            seeds=seeds,
             train=source.train,
             dev=source.dev,
             target=target,
             augmented=augmented,
             shots=shots,
             mix=mix,
-            system=key,
+            system=system,
         )
 
     def _layer_scores(self, features: ExtractionPlanner, trials: list[Trial]) -> list[LayerScores]:

@@ -34,6 +34,11 @@ class Extraction:
         return f"{self.folder}/precision"
 
     @property
+    def but_for_seed(self) -> str:
+        """As `folder`, but the same for each seed's fine-tuning."""
+        return self.folder.replace(self.model.key, self.model.replicate_of or self.model.key)
+
+    @property
     def top(self) -> int:
         """The deepest layer that it has."""
         return self.layers if isinstance(self.layers, int) else -1

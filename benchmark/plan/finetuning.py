@@ -19,7 +19,8 @@ from benchmark.store.models import StoredModel, differing, shown, stored_models
 from benchmark.support.hashing import digest
 
 
-def plan_finetuning(model: Model, trial: Trial, tuning: Tuning, machine: Machine) -> Finetune:
+def plan_finetuning(model: Model, trial: Trial, tuning: Tuning, seed: int, machine: Machine) -> Finetune:
+    """The one that this seed's heads stand on."""
     source, target = trial.source, trial.adapt if tuning.adapts else None
     inputs = {
         **model.inputs,
@@ -35,7 +36,13 @@ def plan_finetuning(model: Model, trial: Trial, tuning: Tuning, machine: Machine
     tuned_on = tuning.suffix + source.suffix
     if target:
         tuned_on += f", adapted for {trial.adaptation_name}"
-    result = replace(model, key=digest(inputs), tuning=tuning, inputs=inputs, tuned_on=tuned_on)
+    replicate_of = digest(inputs) if tuning.settings.seed is None else ""
+    if replicate_of:
+        tuning, inputs = tuning.with_seed(seed), inputs | {"finetune.seed": seed}
+        tuned_on += f", seed {seed}" if seed else ""
+    result = replace(
+        model, key=digest(inputs), tuning=tuning, inputs=inputs, tuned_on=tuned_on, replicate_of=replicate_of
+    )
     return Finetune(
         label=f"fine-tune {model.name}{tuned_on}",
         entries=(result.weights_entry,),

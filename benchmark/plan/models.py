@@ -42,6 +42,7 @@ class Model:
     inputs: dict[str, Any] = field(default_factory=dict)  # all that decides it
     tuned_on: str = ""  # as ' for LoRA on emodb', in a study with several tuners and sources
     audio: Audio = "raw"  # what it hears of a clip
+    replicate_of: str = ""  # if each seed fine-tunes anew, a hash of all else that decides it
 
     @classmethod
     def pretrained(cls, name: str, plugin: Plugin, store: Store, download: bool = True) -> Self:

@@ -1,7 +1,7 @@
 """A tuner with its settings: one way to fine-tune."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import torch
 
@@ -44,6 +44,9 @@ class Tuning:
     @property
     def suffix(self) -> str:
         return f" for {self.strategy}" if self.strategy else ""
+
+    def with_seed(self, seed: int | None) -> Self:
+        return replace(self, settings=self.settings.model_copy(update={"seed": seed}))
 
     def prepare(self, upstream: Upstream, device: torch.device | None = None) -> Prepared:
         return Prepared(upstream, self.tuner.build(), self.settings, device or torch.device("cpu"))

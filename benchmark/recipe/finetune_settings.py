@@ -18,7 +18,12 @@ class FinetuneSettings(BaseModel):
     max_gradient_norm: float = Field(default=1.0, ge=0)  # 0: gradients are not clipped
     crop_seconds: float = Field(default=12.0, ge=0.5, le=60)
     keep_layers: int | None = Field(default=None, ge=1)  # None: the upstream decides
-    seed: int = Field(default=0, ge=0, lt=2**32)
+    seed: int | None = Field(default=None, ge=0, lt=2**32)  # None: each of the recipe's seeds fine-tunes anew
+
+    @property
+    def random_seed(self) -> int:
+        """A check or a timing has no seed of a recipe to follow."""
+        return self.seed or 0
 
 
 class TunerSpec(FinetuneSettings):

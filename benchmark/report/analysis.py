@@ -99,7 +99,7 @@ def _contending(lineup: Lineup, cells: list[Cell]) -> list[Cell]:
 
 def _groups(lineup: Lineup, found: Membership, cells: list[Cell]) -> Groups:
     cells = [cell for cell in cells if cell.corpus in found.members]
-    given = lineup.sets, found.members, lineup.fixed
+    given = lineup.sets, found.members, lineup.fixed, lineup.finetunings
     table, tests = compare_groups("groups", [[cell] for cell in cells], *given)
     if not lineup.is_matrix:
         return Groups(found, table, table, tests)
@@ -112,7 +112,7 @@ def analyse(
     lineup: Lineup, significance: str | None, baseline: System | None = None, by: Membership | None = None
 ) -> Findings:
     test, cells = choose_test(lineup, significance), _cells(lineup)
-    estimates = scores.estimate_cells(lineup.sets, cells, lineup.fixed)
+    estimates = scores.estimate_cells(lineup.sets, cells, lineup.fixed, lineup.finetunings)
     counted = {c: score for c, score in estimates.items() if (c.upstream, c.corpus) not in lineup.trained_on}
     symbols, comparisons = scores.compare_upstreams(counted, test)
     comparisons += scores.compare_strategies(counted, list(lineup.baselines.values()), test)

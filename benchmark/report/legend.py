@@ -147,13 +147,6 @@ def _limits(findings: Findings) -> Iterator[str]:
     if unseeded := [system for system in sorted(lineup.fixed) if not lineup.origins[system].record]:
         names = listing(map(str, unseeded))
         yield f"Taken to be fixed, as no seed is given: {names}. Their {what} cover speakers only."
-    tuned = unique(row.upstream for run in lineup.runs.values() for row in run.trained if row.finetuned)
-    if tuned:
-        who = "each upstream" if set(tuned) >= set(lineup.upstreams) else listing(tuned)
-        verb = "was" if who == "each upstream" or len(tuned) == 1 else "were each"
-        each = " for each training set" if lineup.is_matrix else ""
-        by = " by each tuner" if any(role.tuner for role in lineup.roles.values()) else ""
-        yield f"Seeds vary the heads only: {who} {verb} fine-tuned once{by}{each}."
     tested = {cell.corpus for cell, score in findings.estimates.items() if score.testable}
     speakers = {name: scored.known_speakers for name, scored in lineup.sets.items() if name in tested}
     if pairs := [name for name, own in speakers.items() if len(np.unique(own)) == 2]:

@@ -23,9 +23,11 @@ from benchmark.runs.joining import check_joinable
 from benchmark.runs.keys import System, Transfer
 from benchmark.runs.outside import in_the_runs_terms
 from benchmark.runs.record import Pairing, Record, StrategyRecord
+from benchmark.scoring.estimate import Finetunings
 from benchmark.scoring.scales import off_scale
 from benchmark.scoring.testset import ScoredSet, align
 from benchmark.support.errors import UserError, suggest
+from benchmark.support.grouping import grouped
 from benchmark.support.wording import listing, unique
 
 
@@ -68,6 +70,18 @@ class Lineup:
     def trained_on(self) -> set[tuple[str, str]]:
         """Each upstream with each corpus that it had seen before the study."""
         return known_corpora(self.runs.values(), self.corpora)
+
+    @cached_property
+    def finetunings(self) -> dict[tuple[System, Transfer], Finetunings]:
+        """Over all runs, as each may bring further seeds."""
+        rows = [row for record in self.runs.values() for row in record.trained if row.finetuned]
+        return {
+            key: Finetunings(
+                frozenset(row.model for row in own),
+                once=len({row.model for row in own if row.fold == own[0].fold}) == 1,
+            )
+            for key, own in grouped(rows, lambda row: (row.entered, row.transfer)).items()
+        }
 
     @cached_property
     def ready_made(self) -> set[System]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmark.report.findings import Findings
 from benchmark.scoring.scores import defined
+from benchmark.scoring.significance import interval_as_tuned
 from benchmark.scoring.summary import ALL
 from benchmark.support.wording import counted, listing, unique
 
@@ -29,8 +30,15 @@ def untested(findings: Findings) -> Iterator[str]:
         if findings.test == "speakers" and any((cell.strategy, cell.question) in others for cell in single):
             yield "A column with an untested system has no markers; comparisons.csv has its other pairs."
 
-    results = findings.scores.dropna(subset="score")
-    too_few = results[results["ci_low"].isna() & np.array([s.testable for s in scores.values()], bool)]
+    if once := [cell for cell, score in scores.items() if score.finetunings.once and not score.lacks_seeds]:
+        lacking = ", and no test but on the same fine-tuning" if findings.test == "speakers" else ""
+        yield (
+            f"No interval{lacking}: {listing(str(cell.system) for cell in once)}, for want of a second "
+            f"fine-tuning. {remedy}, run two or more seeds with no `finetune.seed`."
+        )
+
+    unexplained = [score.testable and np.isnan(interval_as_tuned(score)[0]) for score in scores.values()]
+    too_few = findings.scores.dropna(subset="score")[np.array(unexplained, bool)]
     for corpus, own in too_few.groupby("corpus", sort=False):
         some = own["attribute"].nunique() < len(
             set(findings.attributes) & set(findings.lineup.sets[corpus].labels)

@@ -57,9 +57,11 @@ def estimate(work: dict[str, list[AudioStep]], machine: Machine) -> str:
 
 
 def _seconds(steps: list[AudioStep], machine: Machine) -> float:
-    """For one upstream. The fine-tunings of one tuner differ only in their data, so one is timed for all."""
+    """For one upstream. A tuner's fine-tunings differ only in data and seed, so one is timed for all."""
     shards = grouped([step for step in steps if isinstance(step, Extract)], lambda step: step.model.key)
-    alike = grouped([step for step in steps if isinstance(step, Finetune)], lambda step: step.tuning.key)
+    alike = grouped(
+        [step for step in steps if isinstance(step, Finetune)], lambda step: step.tuning.with_seed(None).key
+    )
     seconds = 0.0
     for tunings in alike.values():
         later = [shard for step in tunings for shard in shards.pop(step.result.key, [])]

@@ -287,6 +287,7 @@ def _trained(part: Part, fingerprints: list[str], store: Store) -> record.Traine
         rated=part.predict.rated,
         model=extraction.model.key,
         finetuned=extraction.model.finetuned,
+        replicate_of=extraction.model.replicate_of,
         layers=extraction.model.shape(store).layers,
         layers_read=sorted({layer for entry in part.predict.entries for layer in store.read(entry)}),
         precision=extraction.precision_entry,

@@ -19,9 +19,13 @@ from benchmark.support.wording import counted
 
 @dataclass(frozen=True)
 class Tried:
-    part: Part
+    parts: list[Part]  # of one setting, with all its seeds
     dev_score: float
     chosen: bool
+
+    @property
+    def part(self) -> Part:
+        return self.parts[0]
 
 
 def score_settings(parts: Sequence[Part], store: Store) -> list[Tried]:
@@ -29,14 +33,15 @@ def score_settings(parts: Sequence[Part], store: Store) -> list[Tried]:
     tried = []
     swept = sorted((part for part in parts if part.on_dev), key=lambda part: part.setting_number)
     for rivals in grouped(swept, lambda part: (part.upstream, part.strategy, part.trial)).values():
-        scores = [_dev_score(part, store) for part in rivals]
+        settings = grouped(rivals, lambda part: part.setting_number).values()
+        scores = [_dev_score(own, store) for own in settings]
         best = scores.index(max(scores))
-        tried += [Tried(part, scores[at], at == best) for at, part in enumerate(rivals)]
+        tried += [Tried(own, scores[at], at == best) for at, own in enumerate(settings)]
     return tried
 
 
 def without_losers(parts: Sequence[Part], tried: Sequence[Tried]) -> list[Part]:
-    losers = {each.part for each in tried if not each.chosen}
+    losers = {part for each in tried if not each.chosen for part in each.parts}
     return [part for part in parts if part not in losers]
 
 
@@ -63,12 +68,12 @@ def notes_on(tried: Sequence[Tried]) -> list[str]:
     return [*notes, f"{SWEEP} has every setting's dev score."]
 
 
-def _dev_score(part: Part, store: Store) -> float:
+def _dev_score(parts: Sequence[Part], store: Store) -> float:
     """The mean over the seeds, and over the CCCs and the UAR that train and dev both have labels for."""
-    assert part.on_dev
-    source = part.trial.source
+    source = parts[0].trial.source
+    entries = [entry for part in parts if part.on_dev for entry in part.on_dev.entries]
     space, labels = source.train.space, torch.tensor(source.dev.labels).float()
     judged = has_labels(space, labels) & has_labels(space, torch.tensor(source.train.labels))
-    predicted = np.stack([np.load(store.file(entry, PREDICTED_VALUES)) for entry in part.on_dev.entries])
+    predicted = np.stack([np.load(store.file(entry, PREDICTED_VALUES)) for entry in entries])
     scores = [task_scores(space, seed, labels)[judged] for seed in torch.tensor(predicted).nan_to_num()]
     return float(torch.stack(scores).mean())

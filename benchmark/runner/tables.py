@@ -1,5 +1,6 @@
 """Gathers a finished plan's results from the store. Only here do predictions meet a target's labels."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
@@ -17,6 +18,7 @@ from benchmark.plan.ready_parts import ReadyPart
 from benchmark.plan.steps.heads import PREDICTED_VALUES
 from benchmark.plan.trials import Trial
 from benchmark.store.entries import Store
+from benchmark.support.wording import unique
 
 _CELL = ["upstream", "strategy", "source", "corpus"]
 _FIGURES = ["seed", "attribute", "epoch", "layer", "metric", "value"]
@@ -74,18 +76,18 @@ def predictions_table(
 
 
 def training_table(parts: Sequence[Part], store: Store) -> pd.DataFrame:
-    tunings, heads = {}, {}
+    tunings, heads = defaultdict[tuple, list[str]](list), defaultdict[tuple, list[str]](list)
     for part in parts:
         model = part.train.extraction.model
         if model.tuning and store.has(model.weights_entry):
             name, where = f"fine-tuning{model.tuning.suffix}", _trained_for(part.trial, model.adapted)
-            tunings[part.upstream, name, *where] = [model.weights_entry]
+            tunings[part.upstream, name, *where].append(model.weights_entry)
         where = _trained_for(part.trial, adapted=part.train.uses_target)
-        heads[part.upstream, part.strategy, *where] = list(part.train.entries)
+        heads[part.upstream, part.strategy, *where] += part.train.entries
     rows = [
         (*system, *(row.get(column) for column in _FIGURES))
         for system, entries in (tunings | heads).items()
-        for entry in entries
+        for entry in unique(entries)
         for row in store.read(entry)
     ]
     return pd.DataFrame(rows, columns=[*_CELL, "fold", *_FIGURES]).astype(
@@ -94,12 +96,14 @@ def training_table(parts: Sequence[Part], store: Store) -> pd.DataFrame:
 
 
 def distances_table(plan: Plan, store: Store) -> pd.DataFrame:
+    """Each is the mean over the seeds' fine-tunings."""
+    keys = ["upstream", "finetuned", "source", "corpus"]
     rows = [
         (step.extraction.model.name, step.extraction.model.finetuned, *trial.pairing, store.read(step.id))
         for trial, step in plan.distances
         if step.done(store)
     ]
-    return pd.DataFrame(rows, columns=["upstream", "finetuned", "source", "corpus", "distance"])
+    return pd.DataFrame(rows, columns=[*keys, "distance"]).groupby(keys, sort=False, as_index=False).mean()
 
 
 def _trained_for(trial: Trial, adapted: bool) -> tuple[str, str, int]:

@@ -69,7 +69,7 @@ class Input:
         found: dict[tuple, str] = {}
         for row in self.trained.get(system, ()):
             key = (*row.transfer.training, row.fold) if row.source == row.corpus else row.transfer.training
-            found[key] = row.model
+            found[key] = row.replicate_of or row.model
         return found
 
     def is_fixed(self, system: System) -> bool:

@@ -103,6 +103,8 @@ class Entrant(BaseModel):
 
 
 class Trained(Entrant):
+    """The heads that stand on one model. Where each seed fine-tunes anew, each has a row."""
+
     fold: int
     system: str  # a hash of all that decides the heads but their seeds
     adapted: bool | None = None  # whether it was given the target's clips, as shots or unlabelled
@@ -110,6 +112,7 @@ class Trained(Entrant):
     rated: list[bool]  # for each column of the label space, whether it was learnt
     model: str
     finetuned: bool
+    replicate_of: str = ""  # if each seed fine-tunes anew, a hash of all else that decides the model
     layers: int | None = None  # of the model: its blocks and their input
     # Never written. Where `layers` is unknown, the most that fine-tuning may have kept.
     most_layers: int | None = Field(default=None, exclude=True)

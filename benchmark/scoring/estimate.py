@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,25 @@ def random_subsets(clips: int) -> np.ndarray:
     return np.random.RandomState(0).permutation(clips) % subset_count(clips)
 
 
+class Finetunings(NamedTuple):
+    """Those behind a score."""
+
+    models: frozenset[str] = frozenset()
+    once: bool = False  # one of them serves all the seeds, which then don't show how fine-tunings vary
+
+    @property
+    def by_seed(self) -> bool:
+        return bool(self.models) and not self.once
+
+
+def all_of(finetunings: Sequence[Finetunings]) -> Finetunings:
+    models = frozenset(model for each in finetunings for model in each.models)
+    return Finetunings(models, any(each.once for each in finetunings))
+
+
+FROZEN = Finetunings()
+
+
 @dataclass(frozen=True)
 class Estimate:
     value: float
@@ -30,6 +50,7 @@ class Estimate:
     by_subset: np.ndarray
     lacks_speakers: bool = False  # too many clips have no known speaker
     lacks_seeds: bool = False  # the seed matters, and only one was run
+    finetunings: Finetunings = FROZEN
     lowest: float = CCC.lowest
     # What one clip is worth, to a score that counts clips. Speakers can tie exactly on such a score, and its
     # standard error is then taken to be this, not 0.
@@ -54,6 +75,7 @@ def estimate(
     *,
     metric: Metric = CCC,
     stochastic: bool = False,
+    finetunings: Finetunings = FROZEN,
 ) -> Estimate:
     """The mean score over seeds. `predictions` is (seeds, clips); speakers and subsets are numbered from 0.
 
@@ -73,6 +95,7 @@ def estimate(
         by_subset=metric.score(metric.sums(labels, predictions, subsets, subset_count(len(labels)))).mean(0),
         lacks_speakers=bool((unattributed & rated).sum() > MOST_UNATTRIBUTED * rated.sum()),
         lacks_seeds=stochastic and seeds == 1,
+        finetunings=finetunings,
         lowest=metric.lowest,
         step=1 / max(rated.sum(), 1) if metric.counts_clips else 0.0,
     )
@@ -91,6 +114,7 @@ def average(estimates: Sequence[Estimate]) -> Estimate:
         by_subset=np.mean([each.by_subset for each in estimates], axis=0),
         lacks_speakers=any(each.lacks_speakers for each in estimates),
         lacks_seeds=any(each.lacks_seeds for each in estimates),
+        finetunings=all_of([each.finetunings for each in estimates]),
         lowest=min(each.lowest for each in estimates),
         step=max(each.step for each in estimates) / len(estimates),
     )

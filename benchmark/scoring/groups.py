@@ -9,10 +9,10 @@ import pandas as pd
 
 from benchmark.contracts import EMOTION
 from benchmark.runs.keys import Cell, System
-from benchmark.scoring.estimate import Estimate, across_corpora, average, estimate
+from benchmark.scoring.estimate import FROZEN, Estimate, across_corpora, all_of, average, estimate
 from benchmark.scoring.metrics import metric_of
-from benchmark.scoring.scores import comparison
-from benchmark.scoring.significance import compare, interval
+from benchmark.scoring.scores import FinetuningsOf, comparison
+from benchmark.scoring.significance import compare, interval, interval_as_tuned
 from benchmark.scoring.summary import pooled_name
 from benchmark.scoring.testset import ScoredSet
 from benchmark.support.grouping import grouped
@@ -59,18 +59,24 @@ def classes_in(labels: np.ndarray, clips: np.ndarray) -> set[float]:
 class _Split:
     """One system's cells for one corpus and attribute, split into groups. A score is their mean."""
 
-    def __init__(self, cells: Sequence[Cell], scored: ScoredSet, members: Members, stochastic: bool) -> None:
+    def __init__(
+        self,
+        cells: Sequence[Cell],
+        scored: ScoredSet,
+        members: Members,
+        stochastic: bool,
+        finetunings: FinetuningsOf,
+    ) -> None:
         self.name = pooled_name(cells)
         self._cells, self._scored, self._stochastic = cells, scored, stochastic
+        self._finetunings = all_of([finetunings.get((each.system, each.transfer), FROZEN) for each in cells])
         self._labels = scored.labels[self.name.attribute]
         rated = {group: clips & ~np.isnan(self._labels) for group, clips in members.items()}
         self._members = {group: clips for group, clips in rated.items() if clips.any()}
         self.scores = {group: self._score(clips) for group, clips in self._members.items()}
-        self._intervals = {group: interval(score) for group, score in self.scores.items()}
+        untestable = {group: np.isnan(interval_as_tuned(score)[0]) for group, score in self.scores.items()}
         # The best first, among those that can be tested.
-        self.order = sorted(
-            self.scores, key=lambda group: (np.isnan(self._intervals[group][0]), -self.scores[group].value)
-        )
+        self.order = sorted(self.scores, key=lambda group: (untestable[group], -self.scores[group].value))
 
     def _score(self, clips: np.ndarray) -> Estimate:
         labels, speakers = np.where(clips, self._labels, np.nan), self._scored.known_speakers
@@ -78,7 +84,15 @@ class _Split:
         predictions = (self._scored.of(cell)[1] for cell in self._cells)
         return average(
             [
-                estimate(labels, own, speakers, one_subset, metric=metric, stochastic=self._stochastic)
+                estimate(
+                    labels,
+                    own,
+                    speakers,
+                    one_subset,
+                    metric=metric,
+                    stochastic=self._stochastic,
+                    finetunings=self._finetunings,
+                )
                 for own in predictions
             ]
         )
@@ -102,7 +116,7 @@ class _Split:
             known = self._scored.known_speakers[clips]
             sizes = int(clips.sum()), len(np.unique(known[known >= 0]))
             against = (best, test["difference"], test["p_adjusted"]) if test else ("", np.nan, np.nan)
-            rows.append((*self.name, group, score.value, *self._intervals[group], *sizes, *against))
+            rows.append((*self.name, group, score.value, *interval(score), *sizes, *against))
         return rows
 
 
@@ -112,6 +126,7 @@ def compare_groups(
     sets: Mapping[str, ScoredSet],
     members: Mapping[str, Members],
     fixed: Container[System],
+    finetunings: FinetuningsOf,
 ) -> tuple[pd.DataFrame, list[dict]]:
     """A row for each unit and group, and a test for each pair of groups. A system's tests are one family.
 
@@ -120,7 +135,7 @@ def compare_groups(
     rows, comparisons = [], []
     for system, own in grouped(units, lambda cells: cells[0].system).items():
         splits = [
-            _Split(cells, sets[cells[0].corpus], members[cells[0].corpus], system not in fixed)
+            _Split(cells, sets[cells[0].corpus], members[cells[0].corpus], system not in fixed, finetunings)
             for cells in own
         ]
         pairs = [(split, worse, better) for split in splits for better, worse in combinations(split.order, 2)]

@@ -6,13 +6,15 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from benchmark.runs.keys import Cell, System
-from benchmark.scoring.estimate import Estimate, estimate, random_subsets
+from benchmark.runs.keys import Cell, System, Transfer
+from benchmark.scoring.estimate import FROZEN, Estimate, Finetunings, estimate, random_subsets
 from benchmark.scoring.markers import judge_column
 from benchmark.scoring.metrics import METRICS, metric_of
 from benchmark.scoring.significance import compare, interval
 from benchmark.scoring.testset import ScoredSet
 from benchmark.support.grouping import grouped
+
+FinetuningsOf = Mapping[tuple[System, Transfer], Finetunings]
 
 COMPARISON_COLUMNS = (
     *("kind", *Cell._fields, "against_upstream", "against_strategy"),
@@ -33,7 +35,7 @@ def scored_cells(sets: Mapping[str, ScoredSet]) -> list[Cell]:
 
 
 def estimate_cells(
-    sets: Mapping[str, ScoredSet], cells: Iterable[Cell], fixed: Container[System]
+    sets: Mapping[str, ScoredSet], cells: Iterable[Cell], fixed: Container[System], finetunings: FinetuningsOf
 ) -> dict[Cell, Estimate]:
     """`fixed` holds the systems that no seed would change."""
     subsets = {corpus: random_subsets(scored.clips) for corpus, scored in sets.items()}
@@ -44,6 +46,7 @@ def estimate_cells(
             subsets[cell.corpus],
             metric=metric_of(cell.attribute),
             stochastic=cell.system not in fixed,
+            finetunings=finetunings.get((cell.system, cell.transfer), FROZEN),
         )
         for cell in cells
     }

@@ -52,15 +52,21 @@ def _t_test(difference: float, variance: float, freedom: float) -> tuple[float, 
 
 
 def speakers_test(a: Estimate, b: Estimate) -> tuple[float, float]:
-    """t and p for a - b, with speakers paired and each system's seeds as its own."""
-    if not (a.testable and b.testable):
+    """t and p for a - b. Speakers are paired, and so are seeds that share their fine-tunings."""
+    shared = a.finetunings == b.finetunings
+    if not (a.testable and b.testable) or ((a.finetunings.once or b.finetunings.once) and not shared):
         return np.nan, np.nan
-    left_out = a.left_out - b.left_out
-    t, p = _t_test(a.value - b.value, *_over_speakers_and_seeds(left_out, a, a.seed_errors, b.seed_errors))
-    varying = [each.seed_errors for each in (a, b) if np.abs(each.seed_errors).max() > _NEGLIGIBLE]
-    if abs(t) > 0 and [len(errors) for errors in varying] == [2]:
-        # Two seeds often agree by chance, and Satterthwaite's rule would then trust the speakers alone.
-        p = _banerjee(a.value - b.value, _speaker_variance(left_out, a), _seed_variance(varying[0]))
+    left_out, seed_errors = a.left_out - b.left_out, [a.seed_errors, b.seed_errors]
+    tuned_by_seed = a.finetunings.by_seed or b.finetunings.by_seed
+    if tuned_by_seed and shared and len(a.seed_errors) == len(b.seed_errors):
+        seed_errors = [a.seed_errors - b.seed_errors]
+    t, p = _t_test(a.value - b.value, *_over_speakers_and_seeds(left_out, a, *seed_errors))
+    varying = [errors for errors in seed_errors if np.abs(errors).max() > _NEGLIGIBLE]
+    if abs(t) > 0 and varying and (tuned_by_seed or [len(errors) for errors in varying] == [2]):
+        # Two seeds, or a few fine-tunings, often agree by chance, and Satterthwaite's rule would then trust
+        # the speakers alone.
+        seeds = _combine(*map(_seed_variance, varying))
+        p = _banerjee(a.value - b.value, _speaker_variance(left_out, a), seeds)
     return t, p
 
 
@@ -115,7 +121,12 @@ def compare(pairs: Sequence[tuple[Estimate, Estimate]], test: str, *, corrected:
 
 
 def interval(score: Estimate) -> tuple[float, float]:
-    """95%, over speakers and seeds."""
+    """95%, over speakers and seeds. One fine-tuning can't show how far another would lie."""
+    return (np.nan, np.nan) if score.finetunings.once else interval_as_tuned(score)
+
+
+def interval_as_tuned(score: Estimate) -> tuple[float, float]:
+    """It takes a fine-tuning that serves all the seeds as given."""
     if not score.testable:
         return np.nan, np.nan
     if score.step:  # it is often exactly 1 without some speaker, where Fisher's z is infinite
@@ -130,5 +141,8 @@ def interval(score: Estimate) -> tuple[float, float]:
 
 
 def _half_width(left_out: np.ndarray, score: Estimate, seed_errors: np.ndarray) -> float:
-    variance, freedom = _over_speakers_and_seeds(left_out, score, seed_errors)
-    return stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(variance)
+    if score.finetunings.by_seed:  # Banerjee's, as in the test
+        parts = [_speaker_variance(left_out, score), _seed_variance(seed_errors)]
+    else:
+        parts = [_over_speakers_and_seeds(left_out, score, seed_errors)]
+    return np.sqrt(sum(stdtrit(freedom, 1 - ALPHA / 2) ** 2 * variance for variance, freedom in parts))

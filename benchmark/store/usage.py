@@ -55,7 +55,7 @@ def prune(store: Store, unused_days: float | None, finetuned: Sequence[str]) -> 
     with store.lock("prune"):
         _refuse_while_running(store)
         models, before = stored_models(store), _size(store.root)
-        for model in [_named(models, name) for name in finetuned]:
+        for model in [model for name in finetuned for model in _named(models, name)]:
             store.remove(model.key)
         if unused_days is not None or not finetuned:
             for model in models:
@@ -67,14 +67,15 @@ def prune(store: Store, unused_days: float | None, finetuned: Sequence[str]) -> 
         return f"Freed {decimal(before - _size(store.root))}. Fine-tuned weights still take {kept}."
 
 
-def _named(models: list[StoredModel], name: str) -> StoredModel:
+def _named(models: list[StoredModel], name: str) -> list[StoredModel]:
+    """A name stands for the fine-tunings of all seeds."""
     tuned = [model for model in models if _finetuned_bytes(model)]
     found = [m for m in tuned if name in (m.id, m.name, m.name.rpartition(" (fine-tuned")[0])]
     if not found:
         raise UserError(f"The store has no fine-tuned model '{name}'. See `benchmark cache` for the names.")
-    if len(found) > 1:
+    if len(found) > 1 and differing(*(model.inputs for model in found)) != ["finetune.seed"]:
         raise UserError(f"Several models are called '{name}'. {suggest('', [m.id for m in found])}")
-    return found[0]
+    return found
 
 
 def _refuse_while_running(store: Store) -> None:

@@ -11,5 +11,6 @@ strategies:
   - {name: ADA, strength: 1, best_from: 0.75}
   # The MSP lab's ladder network.
   - {name: DAL, strength: 1, dropout: 0.1}
+finetune: {seed: 0}  # one fine-tuning of each upstream serves all seeds
 significance: subsets
 published: true

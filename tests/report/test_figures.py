@@ -49,7 +49,8 @@ def table():
 def run(table, tmp_path_factory):
     rows = [
         row | {"rated": [True, True, False], "finetuned": row["strategy"] != "L", "layers": 25}
-        for row in trained(table)
+        for seed in (0, 1, 2)
+        for row in trained(table, model=f"of seed {seed}")
     ]
     for row in rows:
         if row["finetuned"] and row["upstream"] == "hubert":

@@ -163,12 +163,13 @@ def test_adaptation_is_not_set_against_another_fine_tuning(tmp_path, model, test
     assert ("Adaptation: not tested" not in prose(build_report(runs))) == tested
 
 
-@pytest.mark.parametrize(
-    ("tuned", "said"), [(["big", "small"], ["each upstream"]), (["big"], ["big"]), ([], [])]
-)
-def test_the_legend_names_what_was_fine_tuned(tmp_path, tuned, said):
+@pytest.mark.parametrize("tuned", [["big", "small"], ["big"], []])
+def test_what_was_fine_tuned_once_has_no_interval_and_is_named(tmp_path, tuned):
     run = run_folder(tmp_path / "run", table := predictions(), trained=trained(table, tuned=tuned))
-    assert re.findall("heads only: (.*?) was fine-tuned once", prose(build_report([run]))) == said
+    report = build_report([run])
+    assert list(report.results["ci_low"].isna()) == list(report.results["upstream"].isin(tuned))
+    named = "".join(re.findall("same fine-tuning: (.*?), for want of a second fine-tuning", prose(report)))
+    assert [name for name in ("big", "small") if name in named] == tuned
 
 
 def test_a_corpus_s_warning_is_in_every_legend(tmp_path):

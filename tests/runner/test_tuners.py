@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -181,10 +182,8 @@ def test_in_a_matrix_each_fold_is_tuned_on_the_other_and_within_has_no_cell(tmp_
     plan = plan_of(
         {"corpora": corpora, "upstreams": toy["upstreams"], "strategies": [tuned("S", tuner="adversarial")]}
     )
-    cells = [(*part.trial.pairing, part.trial.experiment.fold) for part in plan.parts]
-    assert sorted(cells) == [
-        (*pair, fold) for pair in [("away", "home"), ("home", "away")] for fold in (0, 1)
-    ]
+    cells = [(part.trial.pairing, part.trial.experiment.fold, *part.train.seeds) for part in plan.parts]
+    assert sorted(cells) == list(product([("away", "home"), ("home", "away")], (0, 1), (0, 1, 2)))
     for part in plan.parts:
         step = plan.steps[part.train.extraction.model.weights_entry]
         heard = {clip.path for rows in (step.train, step.dev, step.target) for clip in rows.clips}
@@ -198,7 +197,7 @@ def test_a_class_serves_as_a_tuner(tmp_path):
         def pool(self, layers):
             return layers[0].amax(0)
 
-    recipe = toy_recipe(tmp_path) | {"strategies": [tuned("peak", tuner=Peak)]}
+    recipe = toy_recipe(tmp_path) | {"strategies": [tuned("peak", tuner=Peak)], "seeds": [0]}
     [step], store = finetunings(recipe), Store.open()
     step.run(Machine.here(store, "cpu", "fp32"), lambda done: None)
     wave = torch.randn(4_000)
@@ -216,7 +215,7 @@ def test_a_file_that_a_tuner_reads_is_part_of_it(tmp_path):
 
 def test_the_strategy_wins_then_the_tuners_rate_then_the_upstream_then_the_recipe(tmp_path):
     recipe = toy_recipe(tmp_path)
-    recipe["finetune"] = {"epochs": 2, "learning_rate": 0.2, "decay": 0.2}
+    recipe["finetune"] = {"epochs": 2, "learning_rate": 0.2, "decay": 0.2, "seed": 0}
     recipe["upstreams"][0]["finetune"] = {"epochs": 3, "learning_rate": 0.3}
     recipe["strategies"] = [
         "LR",

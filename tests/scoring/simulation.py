@@ -9,7 +9,15 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, stdtrit
 
 from benchmark.runs.keys import Cell
-from benchmark.scoring.estimate import Estimate, across_corpora, average, estimate, random_subsets
+from benchmark.scoring.estimate import (
+    FROZEN,
+    Estimate,
+    Finetunings,
+    across_corpora,
+    average,
+    estimate,
+    random_subsets,
+)
 from benchmark.scoring.groups import gap, judge_gaps
 from benchmark.scoring.markers import judge_column
 from benchmark.scoring.metrics import CCC, UAR
@@ -31,6 +39,8 @@ EASE_OF_CLASS = np.array([0.6, -0.6, 0.2, -0.2])
 MISS_BY_SPEAKER = (0.4, 0.25, 0.1)  # half of this variance is particular to the class
 MISS_BY_CLIP = (0.7, 0.5, 0.3)
 SEED_SKILL = 0.05
+# It moves UAR by 0.056, as between four fine-tunings of whisper-tiny from EmoDB to RAVDESS.
+FINETUNING_SKILL = 0.165
 
 Drawn = tuple[np.ndarray, np.ndarray, np.ndarray]  # speakers, labels, and predictions by system and seed
 
@@ -70,11 +80,12 @@ def _draw_speakers(scenario: Scenario, rng: np.random.Generator) -> np.ndarray:
     return np.repeat(np.arange(scenario.speakers), sizes)
 
 
-def _classes(scenario: Scenario, skills: list[float], rng: np.random.Generator) -> Drawn:
+def _classes(scenario: Scenario, skills: list[float] | np.ndarray, rng: np.random.Generator) -> Drawn:
+    """A system has one skill, or one for each seed."""
     speakers, classes = _draw_speakers(scenario, rng), len(EASE_OF_CLASS)
     labels = rng.choice(classes, len(speakers), p=scenario.class_mix)
     labels[(labels == classes - 1) & (speakers >= (scenario.last_class_speakers or np.inf))] = 0
-    margin = np.reshape(skills, (-1, 1, 1)) + EASE_OF_CLASS[labels]
+    margin = np.reshape(skills, (len(skills), -1, 1)) + EASE_OF_CLASS[labels]
     margin = margin + rng.normal(0, SEED_SKILL * scenario.seed_effect, (len(skills), scenario.seeds, 1))
     shapes = [(), (len(skills), 1), (len(skills), scenario.seeds)]
     for shape, by_speaker, by_clip in zip(shapes, MISS_BY_SPEAKER, MISS_BY_CLIP, strict=True):
@@ -84,7 +95,9 @@ def _classes(scenario: Scenario, skills: list[float], rng: np.random.Generator) 
     return speakers, labels * 1.0, np.where(margin > 0, labels, (labels + 1) % classes) * 1.0
 
 
-def draw_classes(scenario: Scenario, skills: list[float], rng: np.random.Generator) -> list[Estimate]:
+def draw_classes(
+    scenario: Scenario, skills: list[float] | np.ndarray, rng: np.random.Generator
+) -> list[Estimate]:
     speakers, labels, predictions = _classes(scenario, skills, rng)
     subsets = random_subsets(len(labels))
     return [
@@ -182,27 +195,64 @@ def simulate_ranking(speakers: list[int], copies: int, rankings: int) -> tuple[f
     return told_apart / rankings, covered / rankings
 
 
+def _claims(estimates: dict[Cell, Estimate], speakers: int) -> dict[str, bool]:
+    """Whether the ranking and the first system as the baseline show a difference, on the corpora a and b."""
+    numbers = np.arange(speakers)
+    sets = {corpus: ScoredSet({}, numbers, [f"{corpus}{n}" for n in numbers], {}) for corpus in "ab"}
+    means, entered = Means(estimates, sets, "speakers"), entries(list(estimates), ())
+    first, *rest = entered
+    best = max(entered, key=lambda system: means.of(entered[system].values()).value)
+    ranking = means.compare("", combinations(entered, 2), entered)
+    of_best = [row for row in ranking if best.upstream in (row["upstream"], row["against_upstream"])]
+    against_first = means.compare("", ((system, first) for system in rest), entered)
+    return {
+        "best is told from another": any(row["p_adjusted"] < 0.05 for row in of_best),
+        "the same, uncorrected": any(row["p"] < 0.05 for row in of_best),
+        "any is told from the baseline": any(row["p_adjusted"] < 0.05 for row in against_first),
+    }
+
+
 def simulate_choice(scenario: Scenario, systems: int, studies: int) -> dict[str, float]:
     """How often a study of equally good systems claims a difference, on two corpora."""
     rng, counts = np.random.default_rng(1), Counter[str]()
     draw, quality = (draw_classes, SKILL) if scenario.class_mix else (draw_column, SLOPE)
-    numbers = np.arange(scenario.speakers)
-    sets = {corpus: ScoredSet({}, numbers, [f"{corpus}{n}" for n in numbers], {}) for corpus in "ab"}
     for _ in range(studies):
         estimates = {
             Cell(str(system), "L", "source", corpus, "label"): score
-            for corpus in sets
+            for corpus in "ab"
             for system, score in enumerate(draw(scenario, [quality] * systems, rng))
         }
-        means, entered = Means(estimates, sets, "speakers"), entries(list(estimates), ())
-        first, *rest = entered
-        best = max(entered, key=lambda system: means.of(entered[system].values()).value)
-        ranking = means.compare("", combinations(entered, 2), entered)
-        of_best = [row for row in ranking if best.upstream in (row["upstream"], row["against_upstream"])]
-        against_first = means.compare("", ((system, first) for system in rest), entered)
-        counts["best is told from another"] += any(row["p_adjusted"] < 0.05 for row in of_best)
-        counts["the same, uncorrected"] += any(row["p"] < 0.05 for row in of_best)
-        counts["any is told from the baseline"] += any(row["p_adjusted"] < 0.05 for row in against_first)
+        counts.update(_claims(estimates, scenario.speakers))
+    return {name: count / studies for name, count in counts.items()}
+
+
+def simulate_finetuning(
+    scenario: Scenario, models: str, studies: int, *, once: bool = False, told: bool = True
+) -> dict[str, float]:
+    """False claims among equally good systems whose fine-tunings vary, and the last one's coverage and power.
+
+    `models` has a letter for each system's fine-tuning, or a dash if it is frozen. A fine-tuning is as lucky
+    on both corpora. Unless `told`, the test takes every system to be frozen.
+    """
+    rng, counts, truth = np.random.default_rng(1), Counter[str](), true_uar(SKILL, scenario)
+    models += models[-1]  # once more, but better
+    skills = np.array([SKILL] * (len(models) - 1) + [BETTER_SKILL])[:, None]
+    known = [Finetunings(frozenset(each), once) if told and each != "-" else FROZEN for each in models]
+    for _ in range(studies):
+        luck = {each: rng.normal(0, FINETUNING_SKILL, scenario.seeds) for each in sorted(set(models))}
+        luck["-"] = np.zeros(scenario.seeds)
+        tuned = skills + np.array([luck[each][:1] if once else luck[each] for each in models])
+        estimates = {}
+        for corpus in "ab":
+            drawn = draw_classes(scenario, tuned, rng)
+            *equal, better = (replace(s, finetunings=own) for s, own in zip(drawn, known, strict=True))
+            estimates |= {Cell(str(n), "L", "source", corpus, "label"): s for n, s in enumerate(equal)}
+        low, high = interval(equal[-1])
+        counts["false marker"] += any(judge_column(equal, "speakers")[0])
+        counts.update(_claims(estimates, scenario.speakers))
+        counts["coverage"] += np.nan if np.isnan(low) else low <= truth <= high
+        counts["power"] += bool(judge_column([better, equal[0]], "speakers")[0][0])
+    del counts["the same, uncorrected"]
     return {name: count / studies for name, count in counts.items()}
 
 

@@ -1,14 +1,15 @@
 from dataclasses import replace
+from functools import partial
 from itertools import combinations, permutations, product
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from benchmark.scoring.estimate import Estimate, average, estimate, random_subsets
+from benchmark.scoring.estimate import Estimate, Finetunings, average, estimate, random_subsets
 from benchmark.scoring.markers import judge_column, markers
 from benchmark.scoring.significance import compare, holm, interval, speakers_test, subsets_test
-from tests.scoring.simulation import SLOPE, Scenario, draw_column, simulate
+from tests.scoring.simulation import SLOPE, Scenario, draw_column, simulate, simulate_finetuning
 from tests.scoring.test_ccc import lin
 
 
@@ -54,6 +55,35 @@ def test_speakers_with_identical_speakers_is_welchs_test_over_seeds():
     scores = [estimate(np.tile(labels, 4), np.tile(s, 4), speakers, random_subsets(120)) for s in systems]
     expected = stats.ttest_ind(*([lin(labels, row) for row in s] for s in systems), equal_var=False)
     assert speakers_test(*scores) == pytest.approx((expected.statistic, expected.pvalue))
+
+
+def tuned(scores, *models, once=False):
+    return [
+        replace(s, finetunings=Finetunings(frozenset(m), once)) for s, m in zip(scores, models, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("other", "reference"), [("abc", stats.ttest_rel), ("def", partial(stats.ttest_ind, equal_var=False))]
+)
+def test_seeds_are_paired_where_they_share_their_fine_tunings(other, reference):
+    labels, systems, _ = two_systems(np.zeros(30, int))
+    speakers = np.repeat(np.arange(4), 30)
+    scores = [estimate(np.tile(labels, 4), np.tile(s, 4), speakers, random_subsets(120)) for s in systems]
+    expected = reference(*([lin(labels, row) for row in s] for s in systems))
+    assert speakers_test(*tuned(scores, "abc", other)) == pytest.approx((expected.statistic, expected.pvalue))
+
+
+def test_a_mean_that_includes_a_lone_fine_tuning_is_tested_only_against_one_on_the_same():
+    *_, frozen = two_systems(np.arange(100) % 5)
+    a, b, c = (average([frozen[0], each]) for each in tuned([*frozen, frozen[1]], "a", "a", "c", once=True))
+    assert speakers_test(a, b) == speakers_test(*(average([frozen[0], each]) for each in frozen))
+    assert np.isnan([*speakers_test(a, c), *speakers_test(frozen[1], a), *interval(a)]).all()
+
+
+def test_two_fine_tunings_that_agree_by_chance_are_seldom_told_from_an_equal_frozen_system():
+    rates = simulate_finetuning(Scenario(24, seeds=2, class_mix=(0.25,) * 4), "-a", 300)
+    assert max(rates["false marker"], rates["best is told from another"]) < 0.07 and rates["coverage"] > 0.93
 
 
 def test_one_speaker_gives_no_test_and_no_interval():
