@@ -86,7 +86,7 @@ def download(
     """Get open corpora, or the corpora and checkpoints of recipes. Gives the corpora's folders."""
     from benchmark.runner.download import download_all
 
-    return download_all(names, data_folder(data), overrides)  # type: ignore[arg-type]
+    return download_all(names, data_folder(data), overrides)
 
 
 @checking_types

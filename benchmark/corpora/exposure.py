@@ -11,17 +11,11 @@ from benchmark.contracts.corpus import CorpusSummary
 from benchmark.corpora.leaks import same_audio, unite_copies
 from benchmark.corpora.rows import Row
 from benchmark.corpora.sheet import plain_name
+from benchmark.corpora.spec import GENERIC_READERS
 
-GENERIC_READERS = ("manifest", "synthetic")  # whose names say nothing of the audio
 FINGERPRINTS = "fingerprints.parquet"
-_COLUMNS = [
-    "digest",
-    "frames",
-    "rate",
-    "fingerprint",
-    "start",
-    "seconds",
-]  # four of the file, two of the clip
+# Four of the file, and two of the clip.
+_COLUMNS = ["digest", "frames", "rate", "fingerprint", "start", "seconds"]
 
 
 def is_named(trained_on: Iterable[str], key: str, corpus: CorpusSummary | None) -> bool:

@@ -18,6 +18,8 @@ from pydantic import (
 from benchmark.plugins.paths import absolute
 from benchmark.support.errors import suggest
 
+GENERIC_READERS = ("manifest", "synthetic")  # whose names say nothing of the audio
+
 CHANNEL_NAMES = ("tape", "telephone", "noise", "reverb")  # of audio.channels, which would import NumPy
 RatingScale = tuple[FiniteFloat, FiniteFloat]
 

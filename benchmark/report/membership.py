@@ -81,7 +81,7 @@ def _by_clip(lineup: Lineup, headers: list[str]) -> pd.Series:
         lineup.predictions[[*clip, name]].dropna().drop_duplicates().set_axis([*clip, "value"], axis=1)
         for name in headers
     )
-    spellings = _spellings(given["value"].unique(), is_gender=plain_name(headers[0]) == "gender")
+    spellings = _spellings(given["value"].unique(), plain_name(headers[0]))
     given = given.assign(value=given["value"].map(spellings).astype(object)).dropna().drop_duplicates()
     values = given.set_index(clip)["value"]
     if values.index.has_duplicates:
@@ -94,12 +94,13 @@ def _by_clip(lineup: Lineup, headers: list[str]) -> pd.Series:
     return values
 
 
-def _spellings(cells: Iterable[object], is_gender: bool) -> dict[object, str | None]:
+def _spellings(cells: Iterable[object], column: str) -> dict[object, str | None]:
     """One for each value, whatever its letter case and spacing. None for a missing one."""
     tidy = {cell: " ".join(str(cell).split()) for cell in cells}
-    if is_gender:
+    if column == "gender":
         tidy = {cell: gender_name(text) for cell, text in tidy.items()}
-    chosen: dict[str, str | None] = dict.fromkeys(_MISSING)
+    # Unknown speakers were emptied on reading, so one called Nan is a person.
+    chosen: dict[str, str | None] = dict.fromkeys([""] if column == "speaker" else _MISSING)
     for text in sorted(tidy.values()):
         chosen.setdefault(text.casefold(), text)
     return {cell: chosen[text.casefold()] for cell, text in tidy.items()}

@@ -1,14 +1,14 @@
 """Gets the corpora and checkpoints that runs will need."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from benchmark.corpora.archive import fetch_archive, is_taken
 from benchmark.corpora.locate import location, reader_of
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.plugins import registry
 from benchmark.recipe.load import RecipeSource, load_recipe
+from benchmark.recipe.overrides import Overrides
 from benchmark.recipe.ready_made import ModelSpec
 from benchmark.recipe.schema import Recipe, UpstreamSpec
 from benchmark.recipe.spelling import check_options
@@ -19,9 +19,7 @@ from benchmark.support.problems import Problems
 from benchmark.support.progress import note
 
 
-def download_all(
-    names: Sequence[RecipeSource], data: Path, overrides: Mapping[str, Any] | None
-) -> list[Path]:
+def download_all(names: Sequence[RecipeSource], data: Path, overrides: Overrides | None) -> list[Path]:
     """Gets all that it can, and then raises one error for the rest."""
     specs, recipes = _wanted(names, overrides)
     readers = [(spec, reader_of(spec, spec.corpus)) for spec in specs]
@@ -70,7 +68,7 @@ def _announce(megabytes: Sequence[tuple[str, int]]) -> None:
 
 
 def _wanted(
-    names: Sequence[RecipeSource], overrides: Mapping[str, Any] | None
+    names: Sequence[RecipeSource], overrides: Overrides | None
 ) -> tuple[list[CorpusSpec], list[Recipe]]:
     specs, recipes, readers = [], [], registry.installed("corpus")
     for name in names:

@@ -57,6 +57,12 @@ def test_equally_served_groups_are_seldom_told_apart(in_first):
     assert false < 0.08 and found > 2 * false
 
 
+def test_a_speaker_called_nan_is_a_group(table):
+    first, second, *_ = table["speaker"].unique()
+    table["speaker"] = table["speaker"].replace({first: "Nan", second: "unknown"})
+    assert set(benchmark.compare(table, by="speaker").groups["group"]) == set(table["speaker"]) - {"unknown"}
+
+
 def test_a_real_gap_is_in_every_form(table, tmp_path, no_figures):
     women = table["gender"] == "F"
     table.loc[women, "arousal_pred"] = table.loc[women, "arousal_pred"].sample(frac=1, random_state=0).values
