@@ -80,10 +80,10 @@ def test_arrays_and_windows_score_like_the_same_audio_in_a_file(exported):
     for array in samples, samples / 32768, np.stack([samples, samples]), np.stack([samples, samples], 1):
         assert model.predict(array, rate) == pytest.approx(whole[list(ATTRIBUTES)].to_dict(), abs=1e-5)
 
-    windows = model.predict_files("toy/away/test0.wav", window=0.1, hop=0.05)
-    assert list(windows["start"][:3]) == [0, 0.05, 0.1]
+    windows = model.predict_files("toy/away/test0.wav", window=0.2, hop=0.02)
+    assert list(windows["start"][:3]) == [0, 0.02, 0.04]
     assert windows["end"].iloc[-1] == pytest.approx(len(samples) / rate, abs=1e-5)
-    assert model.predict(samples[800:2400], rate)["valence"] == pytest.approx(windows["valence"][1], abs=1e-5)
+    assert model.predict(samples[320:3520], rate)["valence"] == pytest.approx(windows["valence"][1], abs=1e-5)
     with pytest.raises(UserError, match="--hop"):
         model.predict_files("toy/away/test0.wav", window=1, hop=2)
     with pytest.raises(UserError, match="NaN"):

@@ -151,4 +151,4 @@ def test_what_no_graph_can_hold_is_refused(recipe):
         return features.mean() if features.mean().sum() > 0 else torch.zeros(1, 3)
 
     with pytest.raises(UserError, match="into a Python value"):
-        trace_scores(branching, Features.of(np.ones((1, 2, 1, 3))), [0], [slice(3)])
+        trace_scores(branching, Features.of(np.ones((1, 2, 1, 3))), [0], [slice(3)], "raw")

@@ -55,7 +55,7 @@ def test_a_manifest_is_scored_row_by_row_and_keeps_its_cells(model, call, cli):
         "a.wav;w;0,25;1;;;;;;;again\n"
     )
     status, stdout, stderr = cli("predict", "model", "calls/list.csv")
-    assert status == 0 and "No signal, and so no scores, in 1 of 4 rows." in stderr
+    assert status == 0 and "No speech, and so no scores, in 1 of 4 rows." in stderr
     assert stdout.splitlines()[2].endswith(",,,,") and "nan" not in stdout.lower()
     table = pd.read_csv(io.StringIO(stdout), dtype=str, keep_default_na=False)
     assert table.drop(columns=[*SCORES, "emotion"]).to_dict("list") == {

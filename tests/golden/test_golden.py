@@ -22,6 +22,7 @@ from benchmark import Channel, Features, Labelled, LabelSpace, ModuleDownstream,
 from benchmark.audio.channels import CHANNELS
 from benchmark.audio.decode import read_start
 from benchmark.audio.facts import examine
+from benchmark.audio.speech import hear
 from benchmark.corpora.experiments import Split
 from benchmark.features import precision
 from benchmark.features.arithmetic import Precision
@@ -355,22 +356,50 @@ def test_extraction(clip):
     )
 
 
+def test_speech():
+    rng, time = np.random.RandomState(0), np.arange(16_000) / 16_000
+    hiss, speech = rng.standard_normal(16_000) * 1e-3, probe_clip()
+    # A fading sound shows where the quiet is cut, and a long pause how much of it is kept.
+    fading = np.sin(2_000 * time) * (1.2 + np.sin(25 * time)) * 10 ** (-2 * time) / 4
+    waves = [
+        np.r_[hiss, speech, hiss, speech / 4, hiss],
+        np.r_[speech, fading] / 50,
+        hiss,
+        np.sin(2_000 * time),
+    ]
+    heard = [next(hear([wave.astype(np.float32)], "speech")) for wave in waves]
+    outputs = ([len(each.wave) / 160, each.has_speech, *sketch(each.wave) * 100] for each in heard)
+    assert_golden("speech", versions.SPEECH, *outputs)
+
+
 def test_channels(clip):
     channels = [*(Channel(name, 3) for name in CHANNELS), *registry.load("downstream", "auto").augmentations]
     heard = [read_start(replace(clip, channels=(channel,)), 1) for channel in channels]
     assert_golden("channels", versions.CHANNELS, *(sketch(wave) * 100 for wave in heard))
 
 
+def write_steady_tones(folder, seed):
+    """In place of a toy corpus's audio, which may change while these outputs must not."""
+    rng = np.random.default_rng(seed)
+    for name in pd.read_csv(folder / "clips.csv")["path"]:
+        arousal, valence, dominance = rng.uniform(0.05, 0.95, 3).round(3)
+        time = np.arange(rng.integers(3600, 5000)) / 16_000
+        wave = 0.5 * arousal * np.sin(2 * np.pi * (400 + 2000 * valence) * time)
+        soundfile.write(folder / name, wave + 0.05 * dominance * rng.normal(size=len(time)), 16_000)
+
+
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("golden")
     recipe = toy_recipe(folder)
+    for seed, name in enumerate(["home", "away"]):
+        write_steady_tones(folder / name, seed)
     (folder / "echo.py").write_text((folder / "plugins.py").read_text() + ECHO)
     recipe["targets"]["away"]["channel"] = "reverb"
     recipe["strategies"] = [{"name": "echo", "downstream": f"{folder}/echo.py:Echo"}, recipe["strategies"][1]]
     recipe |= {
         "seeds": [1],
-        "finetune": {"epochs": 5, "batch_size": 12, "learning_rate": 0.05, "crop_seconds": 0.5},
+        "finetune": {"epochs": 5, "batch_size": 12, "learning_rate": 0.05, "crop_seconds": 0.5, "seed": 0},
     }
     edit_table(
         recipe["source"], lambda table: table.assign(valence=table["valence"].mask(table.index % 9 == 0))

@@ -8,6 +8,7 @@ import pytest
 import benchmark
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_waves
+from benchmark.features.probes import probe_clip
 from benchmark_downstreams.ridge import Ridge
 from tests.tiny import tiny_checkpoint
 from tests.toy import PREDICTED
@@ -58,7 +59,7 @@ def test_an_export_stops_there_too(recipe, monkeypatch):
     folder = benchmark.export_model(run.folder, "exported", upstream="toy", strategy="probe")
     stopping = benchmark.load_model(folder, trust_code=True)
     monkeypatch.setattr(Ridge, "deepest_layer", None)
-    whole, (wave,) = benchmark.load_model(folder, trust_code=True), noise(4_000)
+    whole, wave = benchmark.load_model(folder, trust_code=True), probe_clip()
     assert stopping.predict(wave, 16_000) == whole.predict(wave, 16_000)
 
 

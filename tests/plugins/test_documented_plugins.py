@@ -21,6 +21,7 @@ from benchmark.plugins import registry
 
 PAGE = Path(__file__).parents[2] / "docs" / "plugins.md"
 FILES = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL))
+AS_RECORDED = {"audio": "raw"}  # these small studies learn synthetic arousal from its loudness
 ENTRY_POINTS = {
     "my_model.py:MyModel": "my_model",
     "my_method.py:Neighbours": "neighbours",
@@ -74,7 +75,7 @@ def test_the_examples_conform(examples):
 
 def test_as_local_files(examples, tmp_path):
     write_lab_corpus(examples / "lab")
-    benchmark.run(examples / "study.yaml", out=tmp_path / "out")
+    benchmark.run(examples / "study.yaml", overrides=AS_RECORDED, out=tmp_path / "out")
     assert_on_leaderboard(tmp_path / "out")
 
 
@@ -102,6 +103,7 @@ def test_the_downstreams_learn_attributes_and_classes_and_export(examples):
             ],
             "seeds": [0],
             "precision": "fp32",
+            **AS_RECORDED,
         }
     )
     scores = run.results.query("corpus == 'new'")
@@ -124,7 +126,7 @@ def test_as_an_installed_package(examples, tmp_path):
         recipe = recipe.replace(file, name)
     (tmp_path / "study.yaml").write_text(recipe)
     write_lab_corpus(tmp_path / "lab")
-    script = "import benchmark; benchmark.run('study.yaml', out='out')"
+    script = f"import benchmark; benchmark.run('study.yaml', overrides={AS_RECORDED}, out='out')"
     subprocess.run(
         [sys.executable, "-c", script],
         cwd=tmp_path,

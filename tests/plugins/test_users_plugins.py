@@ -196,7 +196,10 @@ def test_a_folder_that_a_plugin_writes_to_is_no_input(recipe):
 
 
 def test_unseeded_noise_and_a_script_below_the_plugin_cost_no_cache(recipe):
-    code = UPSTREAM.format(gain="1 + np.random.default_rng().normal() / 50", when=True)
+    noise = "torch.tensor(np.random.default_rng().normal(1, 0.1, self.project.out_features)).float()"
+    code = UPSTREAM.format(
+        gain=noise, when=True
+    )  # one for each feature, so that no two probes agree by chance
     use(recipe, "upstream", code + "if __name__ == '__main__':\n    print(HERE / 'study.yaml')")
     predicted(recipe)
     Path("toy/study.yaml").write_text("seeds: [1]")

@@ -12,6 +12,7 @@ from sklearn.metrics import recall_score
 
 import benchmark
 from benchmark import UserError
+from benchmark.features.probes import probe_clip
 from benchmark.plugins.registry import installed
 from tests.toy import edit_table, write_corpus
 
@@ -158,7 +159,7 @@ def test_every_downstream_learns_both_kinds_from_pooled_sources_and_exports(matr
         *map(named, installed("downstream")),
     ]
     matrix |= {"sources": {"a": a, "b": b}, "targets": {"c": c}, "attributes": ["noisiness"]}
-    run = benchmark.run({**matrix, "strategies": strategies})
+    run = benchmark.run({**matrix, "strategies": strategies, "audio": "raw"})  # noisiness is a level
     assert not run.failures and set(run.results["source"]) == {"source"}
     ridge = run.results.query("strategy == 'my-ridge'").set_index("attribute")
     assert ridge.loc["noisiness", "ccc"] > 0.5 and ridge.loc["emotion", "uar"] > 0.45
@@ -171,7 +172,7 @@ def test_every_downstream_learns_both_kinds_from_pooled_sources_and_exports(matr
             table[["noisiness", *PROBABILITIES]] - rows[["noisiness_pred", *PROBABILITIES]].to_numpy()
         )
         assert (gaps.max(axis=1) < 1e-4).sum() >= 18, name  # a model that adapts is one fold's
-    scores = model.predict(np.sin(np.arange(4000.0)), 16_000)
+    scores = model.predict(probe_clip(), 16_000)
     assert list(scores) == ["noisiness", "emotion", *PROBABILITIES]
     assert scores[f"p_{scores['emotion']}"] == max(scores[name] for name in PROBABILITIES)
 

@@ -59,7 +59,7 @@ def test_a_run_writes_its_folder_and_scores_that_follow_from_the_predictions(rec
         results.query("strategy == 'plain' and attribute == 'dominance'")["ccc"].min() > 0.6
     )  # rows line up
     record = json.loads((folder / "run.json").read_text())
-    assert (record["format"], record["precision"]["toy"], record["failures"]) == (2, "fp32", [])
+    assert (record["format"], record["precision"]["toy"], record["failures"]) == (3, "fp32", [])
     assert not any(step["cached"] for step in record["steps"])
 
 

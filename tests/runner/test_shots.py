@@ -85,15 +85,15 @@ def test_only_drawn_labels_change_predictions(recipe, tasks, monkeypatch, tmp_pa
     assert not shuffled(shots).equals(before)  # which the store must not hide
 
 
-def test_a_drawn_clip_without_a_label_is_not_replaced(recipe, tasks):
+def test_only_a_drawn_clip_that_loses_its_label_is_replaced(recipe, tasks):
     away, recipe = recipe["targets"]["away"], with_shots(recipe, 2, seeds=[0])
     table = pd.read_csv(away["path"])
     benchmark.run(recipe)
     first, second = drawn(tasks[0][0], table)
-    for row, left in (first, {second}), (second, set()):
-        edit_table(away, lambda own, row=row: own.assign(**own[list(ATTRIBUTES)].drop(row)))
-        assert not benchmark.run(recipe).failures
-        assert drawn(tasks[-1][0], table) == left
+    edit_table(away, lambda own: own.assign(**own[list(ATTRIBUTES)].drop(first)))
+    assert not benchmark.run(recipe).failures
+    again = drawn(tasks[-1][0], table)
+    assert len(again) == 2 and again & {first, second} == {second}
 
 
 def test_a_downstream_can_take_its_shots_apart(recipe, tasks):
@@ -146,7 +146,7 @@ def test_every_form_names_the_shots_and_no_baseline_has_any(recipe):
         "labelled clips of the target"
     }
     benchmark.export_model(run.folder, "model", upstream="toy", strategy="few-4shot")
-    assert "away, with the labels of 4 of its clips" in Path("model/README.md").read_text()
+    assert "away, with the labels of 4 of its labelled clips" in Path("model/README.md").read_text()
 
 
 def test_a_curve_joins_the_strategies_that_differ_only_in_shots(recipe):
@@ -174,7 +174,7 @@ def test_runs_join_over_seeds_but_not_over_other_shots(recipe):
 
 def test_shots_that_cannot_be_drawn_are_refused_before_compute(recipe, extracted):
     away = recipe["targets"]["away"]
-    with pytest.raises(UserError, match="`shots: 13` is more than the 12 clips that away has"):
+    with pytest.raises(UserError, match="`shots: 13` is more than the 12 labelled clips that away has"):
         benchmark.run(with_shots(recipe, 13))
     folder = Path(corpus("spare", 5, clips=6)["path"]).parent
     with pytest.raises(UserError, match="separate `adapt` set is always unlabelled"):

@@ -8,6 +8,7 @@ import pytest
 
 from benchmark import UserError
 from benchmark.report.build import build_report
+from benchmark.runs.layout import RUN_FORMAT
 from tests.report.tables import predictions, run_folder, saved, trained
 
 
@@ -174,8 +175,8 @@ def with_metadata(table, path, **about):
 def test_newer_damaged_and_absent_files(table, tmp_path):
     (tmp_path / "cut.parquet").write_bytes(b"PAR1")
     for path, message in [
-        (run_folder(tmp_path / "new", table, format=3), "Upgrade"),
-        (with_metadata(table, tmp_path / "new.parquet", format=3), "Upgrade"),
+        (run_folder(tmp_path / "new", table, format=RUN_FORMAT + 1), "Upgrade"),
+        (with_metadata(table, tmp_path / "new.parquet", format=RUN_FORMAT + 1), "Upgrade"),
         (tmp_path / "cut.parquet", "can't be read as Parquet"),
         (tmp_path, "predictions.parquet does not exist"),
     ]:
