@@ -1,4 +1,4 @@
-"""A toy study: tones whose loudness, pitch and noise carry the labels. They swell, so as to pass for speech."""
+"""A toy study: swelling tones, which pass for speech, whose loudness, pitch and noise carry the labels."""
 
 import shutil
 from pathlib import Path

@@ -92,7 +92,7 @@ class Task:
     target_speakers: Tensor | None = None  # (target clips,), numbered as in `Labelled`
     # (classes,) the target's shares, as stated or as its shots show. Given with `target` or shots, if known.
     mix: Tensor | None = None
-    mix_is_stated: bool = False
+    augmented_rows: Tensor | None = None  # the positions in `train` of the clips that `augmented` copies
 
     @property
     def source_clips(self) -> int:

@@ -16,7 +16,7 @@ def stated_mix(statement: Statement, classes: Sequence[str]) -> Mix:
     """The classes that aren't named share the rest."""
     shares: dict[str, float] = {}
     for given, value in _pairs(statement):
-        name, share = class_name(str(given)), number(str(value))
+        name, share = class_name(str(given)), number(str(value).strip())
         if name not in classes:
             advice = suggest(name, classes) if classes else "There are no classes, so remove the mix."
             raise UserError(f"'{given}' is none of the classes. {advice}")

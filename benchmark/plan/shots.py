@@ -14,6 +14,7 @@ from benchmark.support.hashing import digest
 from benchmark.support.wording import counted
 
 _STATED_SHOTS = 60  # a stated mix counts as so many
+_MEASURING_SHOTS = 10  # fewer would be a guess
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +74,11 @@ def draw_shots(
 
 
 def believed_mix(stated: Mix | None, shots: Shots | None) -> Mix | None:
-    """The stated mix, corrected by the shots' classes. With none stated, the shots measure it."""
+    """The stated mix, corrected by the shots' classes. With none stated, enough shots measure it."""
     counts = (
         np.nansum(shots.rows.labels[:, shots.rows.space.class_columns], 0, float) if shots else np.zeros(0)
     )
-    if not counts.any():
+    if counts.sum() < (1 if stated else _MEASURING_SHOTS):
         return stated
     counts += _STATED_SHOTS * np.array(stated) if stated else 1  # a class with no shot may still occur
     return tuple((counts / counts.sum()).tolist())

@@ -21,7 +21,7 @@ def describe_shots(lineup: Lineup) -> Iterator[str]:
         yield (
             f"Shots are clips of the target that come with their labels: {counts}. Each seed draws them from "
             "the labelled adaptation clips, not by class and never from the fold that is tested."
-            + " They also measure the mix of classes that probabilities follow."
+            + " Ten or more also measure the mix of classes."
             * bool(lineup.space.classes)
         )
 

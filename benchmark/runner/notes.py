@@ -65,22 +65,23 @@ def on_systems(systems: Systems, trials: list[Trial]) -> list[str]:
             f"{corpus} has one speaker and so no clips to adapt on: no adapting strategy is tested there."
             for corpus in alone
         ]
-    notes += _unstated_mix(systems, trials)
     frozen = sorted(systems.untrainable)
     notes += [f"{name} has no parameters to fine-tune, so it is frozen throughout." for name in frozen]
     return notes
 
 
-def _unstated_mix(systems: Systems, trials: list[Trial]) -> list[str]:
-    names = [each.name for each in systems.strategies if each.downstream.uses_mix and not each.spec.shots]
-    adapted = (
-        trial for trial in trials if trial.adapt and trial.adapt.clips and trial.source.train.space.classes
-    )
-    corpora = [trial.experiment.corpus for trial in adapted if not trial.mix]
-    if not (names and corpora):
+def unknown_mix(parts: Sequence[Part], systems: Systems) -> list[str]:
+    wanting = {each.name for each in systems.strategies if each.downstream.uses_mix}
+    adapted = (part for part in parts if part.train.target and part.train.train.space.classes)
+    blind = [part for part in adapted if part.strategy in wanting and not part.mix(part.train.seeds[0])]
+    if not blind:
         return []
+    corpora, names = (
+        listing(part.trial.experiment.corpus for part in blind),
+        listing(part.strategy for part in blind),
+    )
     return [
-        f"No mix of classes is stated for {listing(corpora)}, so {listing(names)} adapted only as far as is "
-        "safe under any mix, and probabilities take the classes to be equally common. A target's `mix`, such "
-        "as `even` or `{neutral: 0.8}`, allows full adaptation and probabilities that fit. So do `shots`."
+        f"No mix of classes is stated for {corpora}, so {names} adapted only cautiously, and probabilities take "
+        "the classes to be equally common. A target's `mix`, such as `even` or `{neutral: 0.8}`, allows full "
+        "adaptation and probabilities that fit. So do ten or more `shots`."
     ]

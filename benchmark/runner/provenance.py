@@ -63,6 +63,7 @@ def describe_results(
         ],
         notes=[
             *notes.on_systems(systems, plan.trials),
+            *notes.unknown_mix(parts, systems),
             *notes.own_rates(recipe, systems),
             *notes.stopped_early(parts, store),
             *ready_made.notes_on(ready, study),

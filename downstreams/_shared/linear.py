@@ -82,6 +82,10 @@ class Sums(NamedTuple):
         return type(self)(self.xx.add(other.xx, alpha=times), self.xy.add(other.xy, alpha=times))
 
     def solve(self, penalty: float) -> Tensor:
-        penalised = self.xx.clone()
-        penalised.diagonal().add_(penalty)
-        return torch.cholesky_solve(self.xy, torch.linalg.cholesky(penalised))
+        return torch.cholesky_solve(self.xy, cholesky(self.xx, penalty))
+
+
+def cholesky(xx: Tensor, penalty: float) -> Tensor:
+    penalised = xx.clone()
+    penalised.diagonal().add_(penalty)
+    return torch.linalg.cholesky(penalised)

@@ -1,4 +1,4 @@
-"""Random degradations of the source for `auto`. Neither limits the band, resamples or quantises."""
+"""Random degradations of the source for `auto`. None resamples or quantises."""
 
 import numpy as np
 
@@ -24,3 +24,12 @@ def random_room(wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     tail *= 10 ** (-rng.uniform(-6, 12) / 20) / np.linalg.norm(tail)
     response = np.r_[1, tail]
     return fftconvolve(wave, response / np.linalg.norm(response))[: len(wave)].astype(np.float32)
+
+
+def random_band(wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A pass band that starts at 50 to 500 Hz, and ends at 2.5 to 6 kHz."""
+    size = 1 << len(wave).bit_length()
+    hertz = np.fft.rfftfreq(size, 1 / SAMPLE_RATE).clip(min=1)
+    low, high = rng.uniform(50, 500), rng.uniform(2500, 6000)
+    gains = ((1 + (low / hertz) ** 8) * (1 + (hertz / high) ** 24)) ** -0.5
+    return np.fft.irfft(np.fft.rfft(wave, size) * gains)[: len(wave)].astype(np.float32)

@@ -14,9 +14,9 @@ from .lessons import Lesson
 
 # The penalty beside sums whose weights add up to 1. A larger source needs less, but no source is the target.
 PENALTY_PER_FEATURE_AND_CLIP = 0.3
-PENALTY_FOR_TRANSFER = 0.4  # twice that for classes
+PENALTY_FOR_TRANSFER = 0.4
 LEAST_PENALTY = 0.01
-COPY_WEIGHT = 2  # of an augmented clip, for a target that is recorded quite differently
+DRIFT_PENALTY = 2.0  # on the change that degrading a clip makes to its scores
 
 
 class View(NamedTuple):
@@ -53,16 +53,24 @@ def view_of(task: Task, statistic: int, layer: int) -> tuple[View, Tensor]:
     return View(statistic, layer, rated, share), scale.apply(x)
 
 
-def fit_expert(view: View, x: Tensor, lesson: Lesson, transfers: bool) -> Expert:
+def drift_of(task: Task, x: Tensor) -> Tensor | float:
+    """The second moment of how the copies differ from their originals, from the rows that `view_of` gave."""
+    if task.augmented_rows is None:
+        return 0.0
+    originals = x[task.augmented_rows.repeat(len(task.augmented))]
+    changes = x[-len(originals) :] - originals
+    return changes.T @ changes / len(changes)
+
+
+def fit_expert(view: View, x: Tensor, drift: Tensor | float, lesson: Lesson, transfers: bool) -> Expert:
     weight, clips = _with_copies(lesson, view.share), float(lesson.weight[lesson.copies == 0].sum())
-    penalty = PENALTY_PER_FEATURE_AND_CLIP * x.shape[1] / clips + PENALTY_FOR_TRANSFER * transfers * (
-        1 + lesson.of_classes
-    )
+    penalty = PENALTY_PER_FEATURE_AND_CLIP * x.shape[1] / clips + PENALTY_FOR_TRANSFER * transfers
     penalty, centre = max(penalty, LEAST_PENALTY), lesson.mean_of(x)
     (x, taught), (y, wanted) = lesson.centred(x), lesson.centred(lesson.labels)
     folds = [(lesson.folds == fold).nonzero().flatten() for fold in lesson.folds.unique()]
     by_fold = [Sums.of(taught[rows], wanted[rows], weight[rows]) for rows in folds]
     sums = reduce(Sums.plus, by_fold)
+    sums = sums._replace(xx=sums.xx + DRIFT_PENALTY * drift)
     held_out = torch.zeros_like(y)
     for rows, part in zip(folds, by_fold, strict=True):
         held_out[rows] = x[rows] @ sums.plus(part, -1).solve(penalty)
@@ -73,7 +81,7 @@ def fit_expert(view: View, x: Tensor, lesson: Lesson, transfers: bool) -> Expert
 def _with_copies(lesson: Lesson, share: float) -> Tensor:
     """The copies count as far as the target is shifted, and for more each if they are of only a sample."""
     sizes = lesson.copies.bincount()
-    factors = COPY_WEIGHT * share * (sizes[0] / sizes).sqrt()
+    factors = share * (sizes[0] / sizes).sqrt()
     factors[0] = 1
     weight = lesson.weight * factors[lesson.copies]
     return weight / weight.sum()

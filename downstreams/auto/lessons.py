@@ -8,7 +8,7 @@ from torch import Tensor
 from benchmark import LabelSpace, Scale, Task, class_balance
 
 FOLDS = 4
-SPEAKER_CENTRING = 0.5  # all of it would leave nothing to learn from a speaker who shows one emotion
+SPEAKER_CENTRING = 0.5  # of ratings. All of it would leave nothing to learn from a speaker with one mood
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,17 @@ class Lesson:
         return weight @ values / weight.sum()
 
     def centred(self, values: Tensor) -> tuple[Tensor, Tensor]:
-        """Less each domain's mean; and that, less a part of each speaker's, which is what is learned from."""
+        """Less each domain's offset; and that, less each speaker's, which is what is learned from."""
+        if self.of_classes:
+            values = values - self.mean_of(values) - self._offsets(values, self.domains)
+            return values, values - self._offsets(values, self.speakers)
         values = values - group_means(values, self.domains, self.weight)
         return values, values - SPEAKER_CENTRING * group_means(values, self.speakers, self.weight)
+
+    def _offsets(self, values: Tensor, groups: Tensor) -> Tensor:
+        """What a group's classes don't explain of its mean, so that one with a single class still teaches."""
+        classes = group_means(values, self.labels.argmax(1), self.weight)
+        return group_means(values - classes, groups, self.weight)
 
 
 def group_means(values: Tensor, groups: Tensor, weight: Tensor) -> Tensor:
@@ -64,8 +72,11 @@ def lessons_of(task: Task, scale: Scale) -> list[Lesson]:
     def lesson(columns: Tensor, of_classes: bool, values: Tensor, weight: Tensor) -> Lesson:
         scored = (copies == 0) & ~labels[:, columns[0]].isnan()
         # Whole corpora are the better test of what carries over, if enough remain to learn from.
-        held_out = corpora if len(corpora[scored].unique()) > 2 else people
-        folds = _numbered(held_out) % FOLDS
+        groupings = [corpora, people] if len(corpora[scored].unique()) > 2 else [people]
+        for held_out in *groupings, torch.arange(len(labels), device=labels.device):
+            folds = _numbered(held_out) % FOLDS
+            if not of_classes or _each_class_in_two_folds(values[scored], folds[scored]):
+                break
         return Lesson(
             columns, of_classes, values.nan_to_num(), weight, scored, copies, domains, speakers, folds
         )
@@ -80,6 +91,12 @@ def lessons_of(task: Task, scale: Scale) -> list[Lesson]:
     if len(classes):
         lessons.append(lesson(classes, True, labels[:, classes], balance * (copies == 0)))
     return lessons
+
+
+def _each_class_in_two_folds(members: Tensor, folds: Tensor) -> bool:
+    """A class that is held out whole can't be predicted. One with a single clip can't be helped."""
+    counts = members.new_zeros(FOLDS, members.shape[1]).index_add_(0, folds, members)
+    return bool((((counts > 0).sum(0) > 1) | (counts.sum(0) < 2)).all())
 
 
 def _numbered(*keys: Tensor) -> Tensor:

@@ -9,33 +9,36 @@ from torch import Tensor
 
 from benchmark import Channel, Features, LabelSpace, Scale, Task, Weights, load_space, save_space
 
-from .._shared.linear import sharpness
 from .._shared.method import Method
-from .experts import Expert, fit_expert, view_of
+from .experts import Expert, drift_of, fit_expert, view_of
 from .lessons import Lesson, lessons_of
-from .panel import Panel, Shots, adapt_classes, adapt_ratings
+from .panel import Panel, Shots, adapt_ratings
+from .self_training import adapt_classes
 from .stored import predict_linear, save_linear, with_stored_head
 from .typical import save_typical, towards_typical
 
 
 @dataclass
 class Auto(Method):
-    """Ridge regressions on the best layers, taught again by their own guesses about the target."""
+    """Ridge regressions on the best layers, taught again by their own pseudo-labels of the target."""
 
-    version = 3
+    version = 4
     deterministic = True
     trains_on_dev = True
     adapts = True
     needs_target = False
     takes_shots = True
+    uses_mix = True
     augmentations = (
         Channel("benchmark_downstreams.auto.augment:coloured_noise"),
         Channel("benchmark_downstreams.auto.augment:random_room"),
+        Channel("benchmark_downstreams.auto.augment:random_band"),
     )
 
     def clips_to_augment(self, train: int, space: LabelSpace, has_target: bool) -> int:
-        """Classes gained nothing from copies on real corpora."""
-        return min(max(train // 20, 200), self.augmented_clips) if has_target and space.attributes else 0
+        """Attributes are also learnt from the copies. For classes they only show what to ignore."""
+        wanted = min(max(train // 20, 200), self.augmented_clips) if space.attributes else 100
+        return wanted if has_target else 0
 
     def fit_seeds(self, task: Task, seeds: Sequence[int]) -> Iterator[Weights]:
         labels = Scale.of_labels(torch.cat([task.train.labels, task.dev.labels]), task.space)
@@ -45,8 +48,9 @@ class Auto(Method):
             readers = [index for index, lesson in enumerate(lessons) if _reads(lesson, statistic, features)]
             if readers:
                 view, source = view_of(task, statistic, layer)
+                drift = drift_of(task, source)
                 for index in readers:
-                    experts[index].append(fit_expert(view, source, lessons[index], bool(task.target)))
+                    experts[index].append(fit_expert(view, source, drift, lessons[index], bool(task.target)))
             task.progress((2 * layer + statistic + 1) / (2 * features.layers + 1))
 
         weights, panels = save_space(task.space) | labels.save("labels"), []
@@ -56,8 +60,6 @@ class Auto(Method):
             _record(task, seeds, lesson, own, panel)
             if lesson.of_classes:
                 panels.append(adapt_classes(panel, lesson, task, shots))
-                if task.target:
-                    weights["gain"] *= _sharpness(task.space, lesson, panel)
             else:
                 panels.append(adapt_ratings(panel, lesson, task, shots))
                 weights |= save_typical(number, lesson, panel.held_out)
@@ -83,12 +85,6 @@ def _shots(task: Task, scale: Scale, lesson: Lesson) -> Shots:
     labels = scale.apply(task.shots.labels)[:, lesson.columns]
     known = labels.sum(1) > 0 if lesson.of_classes else ~labels.isnan().all(1)
     return Shots(task.shot_rows[known], labels[known])
-
-
-def _sharpness(space: LabelSpace, lesson: Lesson, panel: Panel) -> Tensor:
-    scores, members = lesson.labels.new_zeros(2, len(panel.held_out), space.width)
-    scores[:, lesson.columns], members[:, lesson.columns] = panel.held_out, lesson.labels[lesson.scored]
-    return sharpness(space, scores, members)
 
 
 def _record(task: Task, seeds: Sequence[int], lesson: Lesson, experts: list[Expert], panel: Panel) -> None:

@@ -9,20 +9,15 @@ from torch import Tensor
 from benchmark import Features, Scale, Task
 
 from .._shared.alignment import trust
-from .._shared.linear import Sums
+from .._shared.linear import cholesky
 from .experts import Expert
-from .guesses import class_mix, guess_classes
 from .lessons import Lesson
 
-TEMPERATURE = 0.08  # an expert whose held-out score is this much lower gets 1/e of the vote
+TEMPERATURE = 0.04  # an expert whose held-out score is this much lower gets 1/e of the vote
 LEAST_VOTE = 0.25  # beside the best expert's
-ROUNDS = 3
-GUESS_SIZE = 0.7  # ridge shrinks its scores, so guesses as large as labels would overrule the source
-TAUGHT_PENALTY = 1.5  # times the expert's own, since guesses are noisier than labels
-HALFWAY_CLIPS = 200  # so many target clips weigh half as much as the source
-SHOT_WEIGHT = 0.025  # beside the source's 1
-GUESSED_SHOTS = 60  # what is guessed of the target's mean label counts as so many shots
-EVEN_TRUST, SKEWED_TRUST = 0.85, 0.65  # the rest of the say stays with the source's model
+PSEUDO_LABEL_SIZE = 0.8  # ridge shrinks its scores, so any as large as labels would overrule the source
+SHOT_WEIGHT = 0.025  # beside the source's 1, and the whole target's
+GUESSED_SHOTS = 60  # what is guessed of the target's mean rating counts as so many shots
 MAX_GAIN = 4.0
 
 
@@ -55,71 +50,57 @@ class Panel:
 
     @property
     def held_out(self) -> Tensor:
-        return self._vote([expert.held_out for expert in self.experts])
+        return self.vote([expert.held_out for expert in self.experts])
 
     def predict(self, features: Features) -> Tensor:
         pairs = zip(self.experts, self.coefficients, strict=True)
-        return self._vote([expert.view.read(features) @ slopes for expert, slopes in pairs]) + self.intercept
-
-    def taught(self, target: Features, labels: Tensor, weight: Tensor, shots: Shots, balance: Tensor) -> Self:
-        """Fitted again, with the target as one more domain."""
-        weight = weight / weight.sum() * len(weight) / (len(weight) + HALFWAY_CLIPS)
-        given = torch.where(shots.labels.isnan(), labels[shots.rows], shots.labels)
-        labels = labels.index_put((shots.rows,), given)
-        weight = weight.index_put((shots.rows,), SHOT_WEIGHT * balance / balance.mean())
-        share = weight / weight.sum()
-        coefficients, means = [], []
-        for expert in self.experts:
-            x = expert.view.read(target)
-            sums = expert.sums.plus(Sums.of(x - share @ x, labels - share @ labels, weight))
-            coefficients.append(sums.solve(TAUGHT_PENALTY * expert.penalty))
-            means.append(share @ x @ coefficients[-1])
-        return replace(self, coefficients=coefficients, intercept=share @ labels - self._vote(means))
+        return self.vote([expert.view.read(features) @ slopes for expert, slopes in pairs]) + self.intercept
 
     def stretched(self, gain: Tensor, old_mean: Tensor, new_mean: Tensor) -> Self:
         intercept = new_mean + gain * (self.intercept - old_mean)
         return replace(self, coefficients=[gain * each for each in self.coefficients], intercept=intercept)
 
-    def _vote(self, values: list[Tensor]) -> Tensor:
+    def towards(self, other: Self, share: float) -> Self:
+        pairs = zip(self.coefficients, other.coefficients, strict=True)
+        coefficients = [ours.lerp(theirs, share) for ours, theirs in pairs]
+        return replace(self, coefficients=coefficients, intercept=self.intercept.lerp(other.intercept, share))
+
+    def vote(self, values: list[Tensor]) -> Tensor:
         return torch.stack([vote * value for vote, value in zip(self.votes, values, strict=True)]).sum(0)
 
 
-def adapt_classes(panel: Panel, lesson: Lesson, task: Task, shots: Shots) -> Panel:
-    if len(lesson.columns) < 2:
-        return panel
-    if not task.target:
-        return _discriminant(panel, lesson)
-    scores, unadapted = panel.predict(task.target), panel
-    names = [task.space.columns[column] for column in lesson.columns.tolist()]
-    guessed = class_mix(scores, task.target_speakers, names)
-    mix, skewed = _with_shots(guessed, shots), bool(guessed.max() > guessed.min())
-    balance = (1 / (shots.labels @ shots.labels.sum(0))).sqrt()
-    for _ in range(ROUNDS):
-        members, weight = guess_classes(scores, task.target_speakers, mix)
-        panel = panel.taught(task.target, lesson.mean.lerp(members, GUESS_SIZE), weight, shots, balance)
-        scores = panel.predict(task.target)
-        if skewed:  # the fit favours the common class, and UAR does not
-            tilt = ((members / members.sum(0)).T @ scores).mean(0) - lesson.mean
-            panel, scores = replace(panel, intercept=panel.intercept - tilt), scores - tilt
-    say = (SKEWED_TRUST if skewed else EVEN_TRUST) * len(scores) / (len(scores) + 5)
-    pairs = zip(unadapted.coefficients, panel.coefficients, strict=True)
-    return replace(
-        panel,
-        coefficients=[before.lerp(after, say) for before, after in pairs],
-        intercept=unadapted.intercept.lerp(panel.intercept, say),
-    )
+class Refit:
+    """Fits a panel again with the target as one more domain. Only its labels change from round to round."""
 
+    def __init__(self, panel: Panel, target: Features, shots: Shots) -> None:
+        self.panel, self.target, self.shots = panel, target, shots
+        weight = panel.intercept.new_full((len(target),), 1 / len(target))
+        self.weight = weight.index_fill(0, shots.rows, SHOT_WEIGHT)[:, None]
+        self.factors, self.leverages = [], []
+        for expert in panel.experts:
+            x = expert.view.read(target)
+            x = (x - self._mean(x)) * self.weight.sqrt()
+            self.factors.append(cholesky(expert.sums.xx + x.T @ x, expert.penalty))
+            whitened = torch.linalg.solve_triangular(self.factors[-1], x.T, upper=False)
+            self.leverages.append(whitened.square().sum(0)[:, None])
 
-def _discriminant(panel: Panel, lesson: Lesson) -> Panel:
-    """Fisher's rule, as logits. Least squares lets a class that lies between others be masked by them."""
-    scores, members = panel.held_out, lesson.labels[lesson.scored]
-    means = (members / members.sum(0).clamp(min=1)).T @ scores
-    scatter = (scores - members @ means).T.cov(correction=0)
-    scatter.diagonal().add_(0.1 * scatter.diagonal().mean() + 1e-4)
-    slopes = torch.linalg.solve(scatter, means.T)
-    intercept = (panel.intercept - lesson.mean) @ slopes - (means * slopes.T).sum(1) / 2
-    coefficients = [each @ slopes for each in panel.coefficients]
-    return replace(panel, coefficients=coefficients, intercept=intercept)
+    def __call__(self, labels: Tensor) -> tuple[Panel, Tensor]:
+        """With each clip's leave-one-out scores, so that no pseudo-label confirms itself."""
+        rows, given = self.shots
+        labels = labels.index_put((rows,), torch.where(given.isnan(), labels[rows], given))
+        mean, coefficients, centres, left_out = self._mean(labels), [], [], []
+        for expert, factor, leverage in zip(self.panel.experts, self.factors, self.leverages, strict=True):
+            x = expert.view.read(self.target)
+            centre = self._mean(x)
+            x, y = x - centre, labels - mean
+            coefficients.append(torch.cholesky_solve(expert.sums.xy + x.T @ (self.weight * y), factor))
+            centres.append(centre @ coefficients[-1])
+            left_out.append(mean + (x @ coefficients[-1] - leverage * y) / (1 - leverage))
+        panel = replace(self.panel, coefficients=coefficients, intercept=mean - self.panel.vote(centres))
+        return panel, panel.vote(left_out)
+
+    def _mean(self, values: Tensor) -> Tensor:
+        return self.weight[:, 0] @ values / self.weight.sum()
 
 
 def adapt_ratings(panel: Panel, lesson: Lesson, task: Task, shots: Shots) -> Panel:
@@ -134,9 +115,7 @@ def adapt_ratings(panel: Panel, lesson: Lesson, task: Task, shots: Shots) -> Pan
     # What the recording does not explain is believed to be emotion.
     mean = _with_shots(lesson.mean + (1 - share) * gain * (seen.mean - lesson.mean), shots)
     if len(shots.rows):  # guessed ratings teach nothing, but they hold the other clips in place
-        guesses = mean + GUESS_SIZE * gain * (scores - seen.mean)
-        alike = torch.ones_like(scores[:, 0])
-        panel = panel.taught(task.target, guesses, alike, shots, alike[shots.rows])
+        panel, _ = Refit(panel, task.target, shots)(mean + PSEUDO_LABEL_SIZE * gain * (scores - seen.mean))
         scores = panel.predict(task.target)
     now = Scale.of_features(scores)
     return panel.stretched(gain * seen.std / now.std, now.mean, mean)

@@ -7,14 +7,16 @@ from sklearn.linear_model import Ridge
 
 from benchmark import Features, Labelled, LabelSpace, Scale, task_scores
 from benchmark_downstreams.auto import Auto
-from benchmark_downstreams.auto.augment import coloured_noise, random_room
+from benchmark_downstreams.auto.augment import coloured_noise, random_band, random_room
 from benchmark_downstreams.auto.experts import fit_expert, view_of
-from benchmark_downstreams.auto.guesses import class_mix, guess_classes
 from benchmark_downstreams.auto.lessons import lessons_of
+from benchmark_downstreams.auto.panel import Panel, Refit, Shots
+from benchmark_downstreams.auto.self_training import less_speakers, pseudo_labels
 from benchmark_downstreams.auto.typical import save_typical, towards_typical
-from tests.downstreams.tasks import CLASSES, MIXED, make_task, part, score
+from tests.downstreams.tasks import CLASSES, MIXED, WIDTH, make_task, part, score
 
 MOSTLY_NEUTRAL = [0.07, 0.07, 0.79, 0.07]
+NO_SHOTS = Shots(torch.arange(0), torch.zeros(0, 4))
 
 
 def lessons(task):
@@ -32,14 +34,14 @@ def test_an_expert_is_ridge_and_holds_a_speaker_out_with_their_copies(monkeypatc
     monkeypatch.setattr("benchmark_downstreams.auto.lessons.SPEAKER_CENTRING", 0)
     task = replace(make_task(shift=2)[0], augmented=(part(160, 0, shift=3),))
     (lesson,), (view, x) = lessons(task), view_of(task, 0, 0)
-    expert = fit_expert(view, x, lesson, transfers=True)
+    expert = fit_expert(view, x, 0.0, lesson, transfers=True)
 
     copy, people = (
         lesson.copies.numpy(),
         torch.cat([task.train.speakers, -1 - task.dev.speakers] * 2)[: len(x)],
     )
     x, y = (np.concatenate([a[copy == c] - a[copy == c].mean(0) for c in (0, 1)]) for a in (x, lesson.labels))
-    weight = np.where(copy, 2 * view.share * np.sqrt(213 / 160), 1)
+    weight = np.where(copy, view.share * np.sqrt(213 / 160), 1)
     weight, out = weight / weight.sum(), np.isin(people, people[lesson.folds == lesson.folds[0]][:1])
     assert (lesson.folds[out] == lesson.folds[0]).all() and out[copy == 1].any()
     kept, ridge = (lesson.folds != lesson.folds[0]).numpy(), Ridge(expert.penalty, fit_intercept=False)
@@ -48,40 +50,92 @@ def test_an_expert_is_ridge_and_holds_a_speaker_out_with_their_copies(monkeypatc
     np.testing.assert_allclose(expert.held_out[~kept[copy == 0]], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("mix", [[0.25] * 4, MOSTLY_NEUTRAL, MOSTLY_NEUTRAL[::-1]])
-def test_the_class_mix_is_found_whatever_the_offset(mix, seed):
-    scores, _ = class_scores(mix, np.random.default_rng(seed).normal(0, 0.3, 4), seed=seed)
-    np.testing.assert_allclose(class_mix(scores, None, list(CLASSES.classes)), mix, atol=0.08)
+def test_a_refit_is_ridge_on_both_domains_and_leaves_each_clip_out():
+    task, _ = make_task(adapt=30, shift=2, space=CLASSES)
+    (lesson,), (view, x) = lessons(task), view_of(task, 0, 0)
+    expert, labels = fit_expert(view, x, 0.0, lesson, True), torch.eye(4)[torch.arange(30) % 4]
+    panel, left_out = Refit(Panel.of([expert], lesson), task.target, NO_SHOTS)(labels)
+
+    x, y = lesson.centred(x)[1], lesson.centred(lesson.labels)[1]
+    target = view.read(task.target)
+    x, y = np.r_[x, target - target.mean(0)], np.r_[y, labels - labels.mean(0)]
+    weight, ridge = (
+        np.r_[lesson.weight / lesson.weight.sum(), [1 / 30] * 30],
+        Ridge(expert.penalty, fit_intercept=False),
+    )
+    np.testing.assert_allclose(panel.coefficients[0].T, ridge.fit(x, y, weight).coef_, atol=1e-5)
+    last = ridge.fit(x[:-1], y[:-1], weight[:-1]).predict(x[-1:])[0]
+    np.testing.assert_allclose(left_out[-1] - labels.mean(0), last, atol=1e-4)
 
 
-def test_a_slight_skew_is_believed_sooner_of_neutral_than_of_another_class():
-    scores, _ = class_scores([0.15, 0.15, 0.55, 0.15], 0)
-    assert class_mix(scores, None, ["a", "b", "neutral", "d"])[2] > 0.7
-    assert class_mix(scores, None, ["a", "b", "c", "d"]).tolist() == [0.25] * 4
+def test_what_degraded_copies_change_is_not_relied_on():
+    task, test = make_task(400, space=CLASSES)
+    rng, rows = np.random.default_rng(0), torch.arange(100)
+    along = task.train.features.mean()[task.train.labels[:, 0] > 0].mean(0) * (torch.arange(WIDTH) < 8)
+
+    def degraded(features, clips):
+        x = features.mean()[:clips] + torch.tensor(rng.normal(0, 3, (clips, 1))).float() * along
+        return Features(clips, 1, WIDTH, lambda *place: x.clone())
+
+    copies = Labelled(degraded(task.train.features, 100), task.train.labels[:100], task.train.speakers[:100])
+    heard, told = degraded(test.features, 200), replace(task, augmented=(copies,), augmented_rows=rows)
+    plain, robust = (
+        (Auto().predict(weights, heard).argmax(1) == Auto().predict(weights, test.features).argmax(1))
+        .float()
+        .mean()
+        for weights in (Auto().fit(task, 0), Auto().fit(told, 0))
+    )
+    assert robust > 0.95 > 0.85 > plain
 
 
-def test_guesses_follow_the_mix_and_see_through_a_speakers_offset():
+@pytest.mark.parametrize("mix", [[0.25] * 4, MOSTLY_NEUTRAL])
+def test_pseudo_labels_follow_the_mix_whatever_the_offset(mix):
+    scores, classes = class_scores(mix, np.random.default_rng(0).normal(0, 0.3, 4))
+    members = pseudo_labels(scores, torch.tensor(mix), 1)
+    np.testing.assert_allclose(members.mean(0), mix, atol=0.005)
+    assert (members.argmax(1) == classes).float().mean() > 0.95
+    assert torch.equal(pseudo_labels(scores, torch.tensor(mix), 0).argmax(1), scores.argmax(1))
+
+
+@pytest.mark.parametrize("one_emotion_each", [False, True])
+def test_a_speakers_offset_goes_but_not_their_only_emotion(one_emotion_each):
     speakers = np.arange(600) % 4
-    scores, classes = class_scores([0.25] * 4, 0.28 * np.eye(4)[speakers])
-    even = torch.full((4,), 0.25)
-    known, unknown = (guess_classes(scores, each, even)[0] for each in (torch.tensor(speakers), None))
-    torch.testing.assert_close(known.mean(0), even, atol=0.01, rtol=0)
-    assert (known.argmax(1) == classes).float().mean() > (unknown.argmax(1) == classes).float().mean() + 0.03
+    scores, classes = class_scores([0.25] * 4, 0 if one_emotion_each else 0.28 * np.eye(4)[speakers])
+    centred = less_speakers(scores, classes if one_emotion_each else torch.tensor(speakers))
+    before, after = ((each.argmax(1) == classes).float().mean() for each in (scores, centred))
+    assert after > (0.95 if one_emotion_each else before + 0.03)
 
 
-def test_a_speaker_who_shows_one_emotion_keeps_it():
-    scores, classes = class_scores([0.25] * 4, 0)
-    guesses = guess_classes(scores, classes, torch.full((4,), 0.25))[0]
-    assert (guesses.argmax(1) == classes).float().mean() > 0.95
+@pytest.mark.parametrize(
+    "mix", [[0.25] * 4, MOSTLY_NEUTRAL, [0.5, 0, 0.5, 0]], ids=["even", "neutral", "two"]
+)
+@pytest.mark.parametrize("shift", [0, 2])
+def test_a_stated_mix_undoes_a_channel_and_an_unstated_one_does_no_harm(mix, shift):
+    task, _ = make_task(300, space=CLASSES, apart=0.7)
+    target, test = (part(600, seed, shift=shift, space=CLASSES, apart=0.7, mix=mix) for seed in (2, 3))
+    task = replace(task, target=target.features)
+    unadapted, unstated, stated = (
+        score(Auto(), each, test)
+        for each in (replace(task, target=None), task, replace(task, mix=torch.tensor(mix)))
+    )
+    assert unstated > unadapted - 0.03 and stated > 0.9
 
 
-@pytest.mark.parametrize("mix", [None, MOSTLY_NEUTRAL], ids=["even", "mostly neutral"])
-def test_adapting_to_a_channel_gains_whatever_the_targets_mix(mix):
-    task, test = make_task(300, shift=4, space=CLASSES, apart=0.7)
-    target = part(300, 2, shift=4, space=CLASSES, apart=0.7, mix=mix).features
-    unadapted, adapted = (score(Auto(), replace(task, target=each), test) for each in (None, target))
-    assert adapted > max(unadapted + 0.1, 0.8 if mix else 0.95)
+def test_no_class_is_special_by_its_name():
+    task, test = make_task(shift=2, space=CLASSES, mix=MOSTLY_NEUTRAL)
+    renamed = replace(task, space=LabelSpace((), ("neutral", "b", "c", "d")))
+    assert torch.equal(*(Auto().predict(Auto().fit(each, 0), test.features) for each in (task, renamed)))
+
+
+@pytest.mark.parametrize("corpus_of_class", [[0, 1, 2, 3], [0, 0, 1, 1]], ids=["one each", "two each"])
+def test_pooled_corpora_that_share_no_class_teach_them_all(corpus_of_class):
+    task, test = make_task(300, space=CLASSES)
+    train, dev = (
+        replace(each, domains=torch.tensor(corpus_of_class)[each.labels.argmax(1)])
+        for each in (task.train, task.dev)
+    )
+    for target in None, task.target:
+        assert score(Auto(), replace(task, train=train, dev=dev, target=target), test) > 0.95
 
 
 @pytest.mark.parametrize("space", [CLASSES, LabelSpace()], ids=["classes", "attributes"])
@@ -163,10 +217,10 @@ def test_a_few_clips_to_adapt_on_do_little_harm(clips):
 def test_only_a_large_source_with_a_target_has_many_copies():
     counts = [Auto().clips_to_augment(clips, MIXED, True) for clips in (100, 10_000, 84_000)]
     assert counts == [200, 500, 2_000] and not Auto().clips_to_augment(84_000, MIXED, False)
-    assert not Auto().clips_to_augment(84_000, CLASSES, True)
+    assert Auto().clips_to_augment(84_000, CLASSES, True) == 100
 
 
-@pytest.mark.parametrize("augment", [coloured_noise, random_room])
+@pytest.mark.parametrize("augment", [coloured_noise, random_band, random_room])
 @pytest.mark.parametrize("samples", [1, 401, 16_000])
 def test_an_augmentation_is_seeded_and_keeps_the_length_and_silence(augment, samples):
     wave = np.random.default_rng(0).normal(0, 0.1, samples).astype(np.float32)

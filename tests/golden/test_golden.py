@@ -262,6 +262,8 @@ def test_auto_with_speakers_with_shots_and_with_no_target():
         {"target_speakers": torch.arange(40) // 20},
         {"target": task.dev.features, "shots": shots, "shot_rows": torch.arange(12)},
         {"target": None, "augmented": ()},
+        {"mix": torch.linspace(1, 4, len(task.space.classes)).softmax(0)},
+        {"augmented": (task.train,), "augmented_rows": torch.arange(len(task.train.labels)).flip(0)},
     ]
     predicted = [Auto().predict(Auto().fit(replace(task, **change), 0), test) for change in changes]
     assert_golden("downstream auto, other targets", Auto.version, *(sketch(each) * 10 for each in predicted))

@@ -53,6 +53,7 @@ class Train(Step):
 
     def run(self, machine: Machine, progress: Progress) -> None:
         speakers = torch.tensor(self.target.speakers, device=machine.device) if self.target else None
+        copied = self.train.sample(len(self.augmented[0].clips) if self.augmented else 0)
         task = Task(
             self._labelled(self.train, machine),
             self._labelled(self.dev, machine),
@@ -63,7 +64,7 @@ class Train(Step):
             space=self.train.space,
             target_speakers=speakers,
             mix=_tensor(self.mix, machine),
-            mix_is_stated=bool(self.mix),
+            augmented_rows=torch.tensor(copied, device=machine.device) if len(copied) else None,
         )
         downstream = self.downstream.build()
         downstream.validate(task.train.features.layers)

@@ -1,0 +1,83 @@
+"""`auto` for classes: the experts learn from their own pseudo-labels of the target."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from benchmark import Task
+
+from .lessons import Lesson, group_means
+from .panel import PSEUDO_LABEL_SIZE, Panel, Refit, Shots
+
+ROUNDS = 3
+SHARPNESS = 3.0  # of pseudo-labels, in logits per deviation of the scores
+# A shifted recording moves the scores just as a skewed mix does. With no mix to tell the two apart, the
+# pseudo-labels go only part of the way to an even one, and the source's model keeps part of the say.
+CAUTIOUS_PULL, CAUTIOUS_SAY = 0.4, 0.7
+TEMPERING = 0.8  # a stated mix is rough, and too few pseudo-labels of a rare class cost more than too many
+SPEAKER_SHARE = 0.3  # the most variance between speakers, beside that within them, that is taken for offsets
+CONFIDENCE = 0.36  # pseudo-labels agree with the scores far better than the true labels would
+FEW_CLIPS = 5  # with so many to adapt on, the source's model keeps half of the say
+
+
+def adapt_classes(panel: Panel, lesson: Lesson, task: Task, shots: Shots) -> Panel:
+    """The panel that it gives has logits for equally common classes."""
+    if len(lesson.columns) < 2:
+        return panel
+    unadapted = _discriminant(panel, lesson)
+    if not task.target:
+        return unadapted
+    mix, pull, say = torch.ones_like(lesson.mean), CAUTIOUS_PULL, CAUTIOUS_SAY
+    if task.mix is not None:
+        shares = task.mix[lesson.columns - len(task.space.attributes)]
+        mix, pull, say = shares.clamp(min=1e-3) ** TEMPERING, 1.0, 1.0
+    mix = mix / mix.sum()
+    refit, scores = Refit(panel, task.target, shots), panel.predict(task.target)
+    for _ in range(ROUNDS):
+        members = pseudo_labels(less_speakers(scores, task.target_speakers), mix, pull)
+        panel, scores = refit(lesson.mean.lerp(members, PSEUDO_LABEL_SIZE))
+    members = pseudo_labels(scores, mix, pull).index_put((shots.rows,), shots.labels)
+    centre, sharpness = _calibration(scores, members)
+    adapted = panel.stretched(sharpness, lesson.mean if task.mix is None else centre, 0 * centre)
+    return unadapted.towards(adapted, say * len(scores) / (len(scores) + FEW_CLIPS))
+
+
+def pseudo_labels(scores: Tensor, mix: Tensor, pull: float) -> Tensor:
+    """Probabilities that average to `mix` if `pull` is 1, by Sinkhorn's scaling. At 0 the scores decide."""
+    spread = (scores - scores.mean(0)).square().mean().sqrt()
+    logits = SHARPNESS * scores / spread.clamp(min=1e-3)
+    offset = mix.log() - logits.mean(0)
+    for _ in range(40):
+        offset += (mix / (logits + offset).softmax(1).mean(0).clamp(min=1e-9)).log()
+    return (logits + pull * offset).softmax(1)
+
+
+def less_speakers(scores: Tensor, speakers: Tensor | None) -> Tensor:
+    """Only part of a speaker's offset goes: all of it would erase the label of one who shows one emotion."""
+    if speakers is None:
+        return scores
+    own, clips = group_means(scores, speakers, scores.new_ones(len(scores))), speakers.bincount()[speakers]
+    offsets = own - scores.mean(0)
+    believed = SPEAKER_SHARE * (scores - own).square().mean() / (offsets.square().mean() + 1e-12)
+    return scores - offsets * believed.clamp(max=0.9) * (clips / (clips + 10))[:, None]
+
+
+def _calibration(scores: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
+    """The point amid the classes, and the logits per unit of score, for round Gaussians about their means."""
+    count, classes = scores.shape
+    means = (members / members.sum(0).clamp(min=1e-9)).T @ scores
+    distance = ((means - means.mean(0)).trace() / (classes - 1)).clamp(min=0)
+    variance = (scores - members @ means).square().sum() / count / (classes - 1)
+    return means.mean(0), CONFIDENCE * distance / (variance + distance**2 / count + 1e-8)
+
+
+def _discriminant(panel: Panel, lesson: Lesson) -> Panel:
+    """Fisher's rule, as logits. Least squares lets a class that lies between others be masked by them."""
+    scores, members = panel.held_out, lesson.labels[lesson.scored]
+    means = (members / members.sum(0).clamp(min=1)).T @ scores
+    scatter = (scores - members @ means).T.cov(correction=0)
+    scatter.diagonal().add_(0.1 * scatter.diagonal().mean() + 1e-4)
+    slopes = torch.linalg.solve(scatter, means.T)
+    intercept = (panel.intercept - lesson.mean) @ slopes - (means * slopes.T).sum(1) / 2
+    return replace(panel, coefficients=[each @ slopes for each in panel.coefficients], intercept=intercept)
