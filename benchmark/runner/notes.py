@@ -81,7 +81,7 @@ def unknown_mix(parts: Sequence[Part], systems: Systems) -> list[str]:
         listing(part.strategy for part in blind),
     )
     return [
-        f"No mix of classes is stated for {corpora}, so {names} adapted only cautiously, and probabilities take "
-        "the classes to be equally common. A target's `mix`, such as `even` or `{neutral: 0.8}`, allows full "
-        "adaptation and probabilities that fit. So do ten or more `shots`."
+        f"No mix of classes is stated for {corpora}, so {names} adapted only cautiously, and probabilities "
+        "take the classes to be equally common. A target's `mix`, such as `even` or `{neutral: 0.8}`, allows "
+        "full adaptation and probabilities that fit. So do ten or more `shots`."
     ]
