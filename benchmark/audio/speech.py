@@ -4,6 +4,8 @@
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +27,7 @@ _STEADY, _STEADY_HOPS = 4.0, 31  # a stretch that moves by fewer dB is backgroun
 _BACKGROUND = 8.0  # unless it is this near the peak, as a held vowel is
 _LONGEST_PAUSE = 25  # hops
 _RISE = 4.5  # dB, in two bands. Steady noise stays under 4, and speech in noise is nearly always over 6
+_MOVING = 0.25  # the share of speech that is not steady. A tone that starts or stops has less
 _FAINTEST = -60.0  # about one step of 16-bit samples
 _LEVEL = 19.0  # about -26 dB of full scale
 
@@ -34,22 +37,28 @@ class Heard(NamedTuple):
     has_speech: bool
 
 
-def hear(windows: Iterable[np.ndarray], audio: Audio) -> Iterator[Heard]:
-    """A clip's windows as a model gets them. Those with no speech are pauses, unless there is no other."""
-    first, found = None, False
-    for window in windows:
-        speech, has_speech = speech_of(torch.tensor(window))
-        heard = Heard(window if audio == "raw" else speech.numpy(), bool(has_speech))
-        first = first or heard
-        if heard.has_speech or audio == "raw":
-            found = True
-            yield heard
-    if first and not found:
-        yield first
+def hear(read: Callable[[], Iterable[np.ndarray]], audio: Audio) -> Iterator[Heard]:
+    """A clip's windows as a model gets them. Several are read twice, so that only one is in memory."""
+    if audio == "raw":
+        yield from (Heard(wave, bool(speech_of(torch.tensor(wave))[1].isfinite())) for wave in read())
+        return
+    found = (speech_of(torch.tensor(wave)) for wave in read())
+    first, peak = next(found)
+    spoken = spoken_windows(torch.stack([peak, *(peak for _, peak in found)]))
+    if not spoken[1:].any():  # a clip with no speech at all still needs features
+        yield Heard(first.numpy(), bool(spoken[0]))
+        return
+    for wave in compress(read(), spoken):
+        yield Heard(speech_of(torch.tensor(wave))[0].numpy(), True)
+
+
+def spoken_windows(peaks: Tensor) -> Tensor:
+    """Which of a clip's windows are more than pauses."""
+    return (peaks > -torch.inf) & (peaks >= peaks.max() - _LOUD)
 
 
 def speech_windows(clip: Clip, max_seconds: float) -> Iterator[np.ndarray]:
-    return (heard.wave for heard in hear(windows(clip, max_seconds), "speech"))
+    return (heard.wave for heard in hear(partial(windows, clip, max_seconds), "speech"))
 
 
 def training_crop(clip: Clip, seconds: float, max_seconds: float, audio: Audio) -> np.ndarray:
@@ -63,21 +72,22 @@ DECODERS: dict[Audio, Decoder] = {"speech": speech_windows, "raw": windows}
 
 
 def speech_of(wave: Tensor) -> tuple[Tensor, Tensor]:
-    """The speech in 16 kHz samples, and whether there is any. Steady noise, hum and tones have none."""
+    """The speech in 16 kHz samples, and its peak in dB: -inf for steady noise, hum and tones."""
     samples, wave = wave.shape[0], F.pad(wave - wave.mean(), (_MARGIN, _MARGIN))
     bands = _band_powers(wave)
     power = bands.sum(0)
     level = _sustained(_decibels(power))
     peak = level.max()
-    background = _steady(_decibels(power)) & (level < peak - _BACKGROUND)
+    steady = _steady(_decibels(power))
     loud = _lowest(level, 5) >= peak - _LOUD  # which undoes the smearing of a sudden start or end
-    spoken = loud & ~background
+    spoken = loud & ~(steady & (level < peak - _BACKGROUND))
     since_start, until_end = spoken.long().cumsum(0) > 0, spoken.long().flip(0).cumsum(0).flip(0) > 0
     kept = since_start & until_end & (_highest(spoken.float(), _LONGEST_PAUSE) > 0)
     speech = F.pad(wave, (0, _HOP))[: level.shape[0] * _HOP].reshape(-1, _HOP)[kept].flatten()
     gain = 10 ** ((_LEVEL - _decibels((power * spoken).sum() / spoken.sum())) / 20)
     speech = (gain * (speech - speech.mean())).clamp(-1, 1)
-    return speech[:samples], (peak > _FAINTEST) & _rises(bands, loud)
+    moves = (spoken & ~steady).sum() >= _MOVING * spoken.sum()
+    return speech[:samples], peak.where((peak > _FAINTEST) & moves & _rises(bands, loud), -torch.inf)
 
 
 def _band_powers(wave: Tensor) -> Tensor:

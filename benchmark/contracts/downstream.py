@@ -90,7 +90,7 @@ class Task:
     shot_rows: Tensor | None = None  # (shots,) their positions in `target`, if that is given
     shots_in_train: int = 0  # for any other downstream, they are the last so many clips of `train`
     target_speakers: Tensor | None = None  # (target clips,), numbered as in `Labelled`
-    # (classes,) the target's shares, as stated or as its shots show. Given with `target` or shots, if known.
+    # (classes,) the target's shares, as stated or else by its shots. Given with `target` or shots, if known.
     mix: Tensor | None = None
     augmented_rows: Tensor | None = None  # the positions in `train` of the clips that `augmented` copies
 

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -134,16 +135,15 @@ class EmotionModel:
         return self._pool(self._hear(wave))
 
     def _hear(self, wave: np.ndarray) -> list[Heard]:
-        return list(hear(windows_of(wave, self.encoder.max_seconds), self.audio))
+        return list(hear(partial(windows_of, wave, self.encoder.max_seconds), self.audio))
 
     def _pool(self, heard: list[Heard]) -> Features:
         waves = [window.wave for window in heard]
         return self._features(pool_windows(self.encoder, waves, self._precision, self._device, self._layers))
 
     def head(self, features: Features) -> Tensor:
-        """The scores, with no check of them, so that it can be traced."""
-        values = self._downstream.predict(self._weights, features).float()
-        return under_mix(as_scores(values, self._rated, self.space), self.mix)
+        """The scores for equally common classes, with no check of them, so that it can be traced."""
+        return as_scores(self._downstream.predict(self._weights, features).float(), self._rated, self.space)
 
     def _shares(self, mix: Statement | None) -> Mix | None:
         try:
@@ -164,7 +164,7 @@ class EmotionModel:
         with_speech = set()
 
         def listen(clip: Clip, max_seconds: float) -> Iterator[np.ndarray]:
-            for window in hear(windows(clip, max_seconds), self.audio):
+            for window in hear(partial(windows, clip, max_seconds), self.audio):
                 if window.has_speech:
                     with_speech.add(clip)
                 yield window.wave

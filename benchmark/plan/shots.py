@@ -13,7 +13,6 @@ from benchmark.support.errors import UserError
 from benchmark.support.hashing import digest
 from benchmark.support.wording import counted
 
-_STATED_SHOTS = 60  # a stated mix counts as so many
 _MEASURING_SHOTS = 10  # fewer would be a guess
 
 
@@ -74,11 +73,11 @@ def draw_shots(
 
 
 def believed_mix(stated: Mix | None, shots: Shots | None) -> Mix | None:
-    """The stated mix, corrected by the shots' classes. With none stated, enough shots measure it."""
-    counts = (
-        np.nansum(shots.rows.labels[:, shots.rows.space.class_columns], 0, float) if shots else np.zeros(0)
-    )
-    if counts.sum() < (1 if stated else _MEASURING_SHOTS):
+    """A stated mix stands, as the labelled clips may have been picked. With none, enough shots measure it."""
+    if stated or not shots:
         return stated
-    counts += _STATED_SHOTS * np.array(stated) if stated else 1  # a class with no shot may still occur
+    counts = np.nansum(shots.rows.labels[:, shots.rows.space.class_columns], 0, float)
+    if counts.sum() < _MEASURING_SHOTS:
+        return None
+    counts += 1  # a class with no shot may still occur
     return tuple((counts / counts.sum()).tolist())

@@ -10,7 +10,7 @@ import pandas as pd
 from benchmark.contracts import EMOTION
 from benchmark.report.lineup import Lineup
 from benchmark.report.membership import Membership
-from benchmark.report.mix import mix_told
+from benchmark.report.mix import mix_given
 from benchmark.runs.keys import Cell, Question, System
 from benchmark.scoring import scores, summary
 from benchmark.scoring.estimate import Estimate
@@ -121,7 +121,7 @@ class Findings:
             del table["trained_on"]
         if shots := self.lineup.shots:
             table["shots"] = [shots.get(name, 0) for name in table["strategy"]]
-        if any(mixes := [mix_told(self.lineup, cell.system, cell.corpus) for cell in self.estimates]):
+        if any(mixes := [mix_given(self.lineup, cell.system, cell.transfer) for cell in self.estimates]):
             table["mix"] = mixes
         if self.baseline:
             table["against_baseline"] = [self.against_baseline.get(cell, "") for cell in self.estimates]

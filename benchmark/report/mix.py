@@ -1,31 +1,36 @@
-"""What a report says of the mixes of classes that its systems were told."""
+"""What a report says of the mixes of classes that its systems were given."""
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from benchmark.corpora.mix import describe_mix
 from benchmark.report.lineup import Lineup
-from benchmark.runs.keys import System
-from benchmark.support.grouping import grouped
+from benchmark.runs.keys import System, Transfer
 from benchmark.support.wording import listing
 
 
-def mix_told(lineup: Lineup, system: System, corpus: str) -> str:
-    """Empty if none was stated."""
-    record = lineup.origins[system].record
-    if not record or system in lineup.ready_made or corpus not in record.corpora:
-        return ""
-    return describe_mix(mix) if (mix := record.corpora[corpus].mix) else ""
+def mix_given(lineup: Lineup, system: System, transfer: Transfer) -> str:
+    """The stated one, or else the mean of those that its shots measured. Empty if it had none."""
+    for run, record in lineup.runs.items():
+        if stated := run.stated_mix(system, transfer):
+            return describe_mix(stated)
+        rows = (row for row in run.trained.get(system, ()) if row.transfer == transfer)
+        if measured := [mix for row in rows for mix in row.mixes.values()]:
+            return f"by shots: {describe_mix(dict(zip(record.classes, np.mean(measured, 0), strict=True)))}"
+    return ""
 
 
 def describe_mixes(lineup: Lineup) -> Iterator[str]:
-    """A sentence for each group of systems that were told the same."""
-
-    def told(system: System) -> str:
-        by_mix = grouped(lineup.corpora, lambda corpus: mix_told(lineup, system, corpus))
-        return "; ".join(f"{mix} for {listing(own, len(own))}" for mix, own in by_mix.items() if mix)
-
-    groups = grouped(lineup.origins, told)
-    for mixes, systems in groups.items():
-        if mixes:
-            who = f", to {listing(map(str, systems), len(systems))} alone" if len(groups) > 1 else ""
-            yield f"The mix of classes was stated{who}: {mixes}."
+    """A sentence for each mix that was stated, with the systems that had it unless all did."""
+    told: dict[str, list[tuple[System, Transfer]]] = {}
+    for run in lineup.runs:
+        for cell in run.seeds:
+            if stated := run.stated_mix(*cell):
+                told.setdefault(describe_mix(stated), []).append(cell)
+    for mix, own in told.items():
+        systems, corpora = {system for system, _ in own}, {transfer.corpus for _, transfer in own}
+        where = listing(filter(corpora.__contains__, lineup.corpora), len(corpora))
+        tested = {system for corpus in corpora for system, _ in lineup.sets[corpus].predictions}
+        who = "" if systems >= tested else f", to {listing(map(str, sorted(systems)), len(systems))} alone"
+        yield f"The mix of classes was stated for {where}{who}: {mix}."

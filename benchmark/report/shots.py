@@ -21,7 +21,7 @@ def describe_shots(lineup: Lineup) -> Iterator[str]:
         yield (
             f"Shots are clips of the target that come with their labels: {counts}. Each seed draws them from "
             "the labelled adaptation clips, not by class and never from the fold that is tested."
-            + " Ten or more also measure the mix of classes."
+            + " Ten or more measure a mix that is not stated, as results.csv shows."
             * bool(lineup.space.classes)
         )
 

@@ -39,13 +39,14 @@ def finished_ready_parts(plan: Plan, store: Store) -> list[ReadyPart]:
 def _predictions(
     parts: Sequence[Part], ready: Sequence[ReadyPart], store: Store
 ) -> Iterator[tuple[Part | ReadyPart, int, Mix | None, np.ndarray]]:
-    """With each seed and its mix. A ready-made model has neither, and stands under 0."""
+    """With each seed and its mix, which is yet to be applied. A ready-made model stands under seed 0."""
     for part in parts:
         for seed, entry in zip(part.train.seeds, part.predict.entries, strict=True):
-            scores, mix = torch.from_numpy(np.load(store.file(entry, PREDICTED_VALUES))), part.mix(seed)
-            yield part, seed, mix, under_mix(scores, mix).numpy()
+            yield part, seed, part.mix(seed), np.load(store.file(entry, PREDICTED_VALUES))
     for each in ready:
-        yield each, 0, None, each.ready.readout.predictions(each.outputs())
+        # Only of our own exports is it known that they take classes to be equally common.
+        mix = each.trial.mix if each.ready.is_export else None
+        yield each, 0, mix, each.ready.readout.predictions(each.outputs())
 
 
 def predictions_table(
@@ -61,7 +62,7 @@ def predictions_table(
         names.append({**part.cell, "seed": seed})
         clips.append(in_order(part.trial.scored_on))
         others.append(others_in_order(part.trial.experiment.test))
-        values.append(own[by_id(part.trial.scored_on)])
+        values.append(under_mix(torch.from_numpy(own), mix).numpy()[by_id(part.trial.scored_on)])
         shares.append(np.full((len(own), len(space.classes)), mix or 1.0))
     labelled = pd.concat(clips or [pd.DataFrame(columns=["id", "speaker", *space.scored])], ignore_index=True)
     table = pd.DataFrame(names, columns=[*_CELL, "seed"])

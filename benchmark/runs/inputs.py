@@ -72,6 +72,14 @@ class Input:
             found[key] = row.replicate_of or row.model
         return found
 
+    def stated_mix(self, system: System, transfer: Transfer) -> dict[str, float]:
+        """Empty if this system was told none there."""
+        if not self.record or (system, transfer) not in self.seeds:
+            return {}
+        upstream = self.record.upstreams[system.upstream]
+        own_head = upstream.ready_made and upstream.upstream != "exported"
+        return {} if own_head else self.record.corpora[transfer.corpus].mix
+
     def is_fixed(self, system: System) -> bool:
         """Whether another seed would change nothing. A bare table says so by giving no seed."""
         if self.record is None:

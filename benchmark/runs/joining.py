@@ -126,7 +126,7 @@ def _check_plugins(a: Input, b: Input, ours: Record, theirs: Record) -> None:
             _require_same(f"The {kind} '{name}'", a, b, *facts)
 
     require_same("upstream", ours.upstreams, theirs.upstreams, "options", "contents", "revision", "audio")
-    require_same("strategy", ours.strategies, theirs.strategies, "downstream", "finetune", "shots")
+    require_same("strategy", ours.strategies, theirs.strategies, "downstream", "finetune", "shots_asked")
     require_same("tuner of", _tuners(ours), _tuners(theirs), "tuner")
 
 
@@ -146,6 +146,9 @@ def _check_systems(a: Input, b: Input) -> None:
     shared = sorted(a.seeds.keys() & b.seeds.keys())
     ours, theirs = _hashes(a), _hashes(b)
     for key in shared:
+        if a.record and b.record:
+            mixes = ({"mix": each.stated_mix(*key) or "not stated"} for each in (a, b))
+            _require_same(f"The system '{key[0]}'", a, b, *mixes)
         # Where one only repeats the other's seeds, their predictions are compared instead.
         repeated = a.seeds[key] <= b.seeds[key] or b.seeds[key] <= a.seeds[key]
         if not repeated and ours.get(key) != theirs.get(key):

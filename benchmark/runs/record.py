@@ -57,6 +57,10 @@ class StrategyRecord(PluginRecord):
     # Never written. Where `Trained.layers_read` is unknown, the `layer` that the strategy asks for.
     layer_choice: str | int | None = Field(default=None, exclude=True)
 
+    @property
+    def shots_asked(self) -> int | str:
+        return "all" if self.all_shots else self.shots
+
 
 class CorpusRecord(CorpusSummary):
     mix: dict[str, float] = Field(default={})  # of its classes, if stated

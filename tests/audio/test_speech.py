@@ -23,7 +23,7 @@ def speech(wave):
 
 
 def has_speech(wave):
-    return bool(speech_of(torch.tensor(wave).float())[1])
+    return bool(speech_of(torch.tensor(wave).float())[1].isfinite())
 
 
 STEADY = {
@@ -35,6 +35,8 @@ STEADY = {
     "a whistle": np.sin(6_000 * PHASE),
     "a tone in hiss": np.sin(1_000 * PHASE) + 0.1 * NOISE,
     "a tone in silence": np.pad(np.sin(1_000 * PHASE), 16_000),
+    "a beep over hiss": np.pad(np.sin(1_400 * PHASE), 16_000) + 0.1 * np.r_[NOISE, NOISE[::-1]],
+    "hiss that steps up": np.r_[NOISE, 2 * NOISE[::-1]],
     "gated hiss": np.pad(NOISE, 16_000),
 }
 WITHOUT = {
@@ -52,6 +54,7 @@ WITH = {
     "faint speech": at(-80, SPEECH),
     "a far microphone in a noisy room": at(-57, ECHOING) + at(-62, NOISE[::-1]),
     "speech under hum": at(-30, SPEECH) + at(-20, STEADY["hum"]),
+    "a sentence in a noisy half minute": np.pad(at(-20, SPEECH), 224_000) + at(-28, np.tile(NOISE, 15)),
     "a word in a long pause": np.pad(at(-55, SPEECH[:4_000]), 200_000),
 }
 
@@ -84,12 +87,12 @@ def test_a_pause_within_a_clip_is_shortened_however_noisy(noise):
     assert 3.5 < long < 4.5 and long == pytest.approx(short, abs=0.2)
 
 
-def test_a_window_without_speech_is_a_pause_unless_there_is_no_other():
+def test_a_window_without_speech_or_far_fainter_is_a_pause_unless_there_is_no_other():
     hiss, hum = np.float32(at(-30, NOISE)), np.float32(at(-30, STEADY["hum"]))
-    (kept,) = hear([hiss, SPEECH, hum], "speech")
+    (kept,) = hear(lambda: [hiss, SPEECH / 30, SPEECH, hum], "speech")
     assert kept.has_speech and np.array_equal(kept.wave, speech(SPEECH))
-    assert [each.has_speech for each in hear([hiss, hum], "speech")] == [False]
-    raw = list(hear([hiss, SPEECH], "raw"))
+    assert [each.has_speech for each in hear(lambda: [hiss, hum], "speech")] == [False]
+    raw = list(hear(lambda: [hiss, SPEECH], "raw"))
     assert [each.has_speech for each in raw] == [False, True] and raw[0].wave is hiss
 
 

@@ -110,7 +110,7 @@ def test_any_length_external_weights_and_the_cards_example(audio, recipe, cli, m
     native = benchmark.load_model(export(run, "native", "native"))
     tones = np.concatenate([soundfile.read(f"toy/away/test{number}.wav")[0] for number in range(16)])
     waves = [tones[:length] for length in (1, 50, 3_000, 16_000, 16_001, 32_001, 50_003)]
-    waves += [np.zeros(40_000), np.pad(tones[:8_000], (40_000, 0))]
+    waves += [np.zeros(40_000), np.r_[tones[:16_000] / 30, np.zeros(16_000), tones[:8_000]]]
     expected = pd.DataFrame(native.predict(wave, 16_000) for wave in waves)
     assert list(expected["arousal"].isna()) == [True, True, *[False] * 5, True, False]
     np.testing.assert_allclose(graph_scores("model", waves), expected, atol=2e-4)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import benchmark
 from benchmark import UserError
@@ -114,7 +115,7 @@ def test_targets_with_different_mixes_are_exported_apart(recipe):
         benchmark.export_model(run.folder, "model", upstream="fbank", strategy="ridge")
 
 
-def test_shots_are_labelled_clips_and_measure_or_correct_the_mix(recipe, monkeypatch):
+def test_shots_are_labelled_clips_and_measure_an_unstated_mix(recipe, monkeypatch):
     tasks, fit_heads = [], heads.fit_heads
     monkeypatch.setattr(heads, "fit_heads", lambda *given: tasks.append(given[1]) or fit_heads(*given))
     unlabelled = range(0, 40, 2)
@@ -129,13 +130,15 @@ def test_shots_are_labelled_clips_and_measure_or_correct_the_mix(recipe, monkeyp
     assert every.shots.labels.sum(0).tolist() == counts.tolist()
     np.testing.assert_allclose(every.mix, (counts + 1) / 23, atol=1e-6)
     assert run.results.set_index("strategy")["shots"].to_dict() == {"AUTO-9shot": 9, "AUTO-all-shots": 20}
+    few_row, every_row = run.results["mix"]
+    assert not few_row and f"anger {100 * every.mix[0]:.3g}%" in every_row
     model = benchmark.export_model(run.folder, "model", upstream="fbank", strategy="AUTO-all-shots")
     np.testing.assert_allclose(benchmark.load_model(model).mix, every.mix, atol=1e-6)
 
     stating(recipe, {"neutral": 0.8}, strategies=[{"name": "AUTO", "shots": [0, "all"]}])
-    stated, corrected = tasks[-2:]
+    stated, with_shots = tasks[-2:]
     np.testing.assert_allclose(stated.mix, [0.1, 0.8, 0.1], atol=1e-6)
-    np.testing.assert_allclose(corrected.mix, (counts + np.array([6, 48, 6])) / 80, atol=1e-6)
+    assert torch.equal(with_shots.mix, stated.mix)
     with pytest.raises(UserError, match="20 labelled clips"):
         stating(recipe, None, strategies=[{"name": "AUTO", "shots": 21}])
 
@@ -146,3 +149,25 @@ def test_a_run_says_when_auto_lacked_a_mix_and_a_join_says_who_had_one(recipe):
     assert ["`mix`" in run.report.render() for run in (unstated, stated)] == [True, False]
     joined = benchmark.compare([unstated, stated]).results.query("corpus == 'away'")
     assert joined.set_index("strategy")["mix"].to_dict() == {"AUTO": "", "told": "even"}
+
+
+def test_joined_runs_keep_each_targets_mix_and_one_system_has_one(recipe):
+    systems = {"strategies": ["ridge", {"name": "ridge", "shots": "all"}]}
+    first = stating(recipe, "even", "first", **systems)
+    near = {**write_corpus(Path("near").absolute(), {"adapt": 12, "test": 16}, 3), "mix": "anger=1"}
+    edit_table(near, lambda t: t.assign(emotion=np.array(CLASSES)[(3 * t["arousal"]).astype(int)]))
+    second = benchmark.run({**recipe, **systems, "targets": {"near": near}})
+    mixes = benchmark.compare([first, second]).results.groupby("corpus")["mix"].agg(set).to_dict()
+    assert mixes == {"source": {""}, "away": {"even"}, "near": {"anger 100%, neutral 0%, sadness 0%"}}
+    with pytest.raises(UserError, match="`mix`"):
+        benchmark.compare([first, stating(recipe, "neutral=0.8", seeds=[1])])
+
+
+def test_an_export_under_models_follows_the_studys_mix_and_not_its_own(recipe):
+    benchmark.export_model(
+        stating(recipe, "neutral=0.98").folder, "model", upstream="fbank", strategy="ridge"
+    )
+    run = stating(recipe, "anger=0.9", models=[{"name": "ours", "checkpoint": "model"}])
+    trained, exported = (away(run).query(f"upstream == {name!r}") for name in ("fbank", "ours"))
+    np.testing.assert_allclose(exported[P], trained[P], atol=1e-4)
+    assert list(exported["emotion_pred"]) == list(trained["emotion_pred"])

@@ -21,8 +21,8 @@ emotion (float[samples] wave) => ({typed_outputs})
     full = Div(last, longest)
     count = Add(full, one)
     turns = Squeeze(count)
-    moments, frames, signal = Loop(turns, always) <
-        body = window (int64 index, bool going) => (bool again, float[2, ?, ?] its, float n, bool heard) {{
+    moments, frames, peaks = Loop(turns, always) <
+        body = window (int64 index, bool going) => (bool again, float[2, ?, ?] its, float n, float peak) {{
             again = Identity(going)
             next = Add(index, one)
             scaled_start = Mul(length, index)
@@ -30,11 +30,11 @@ emotion (float[samples] wave) => ({typed_outputs})
             start = Div(scaled_start, count)
             end = Div(scaled_end, count)
             piece = Slice(wave, start, end)
-            speech, heard = Hear(piece)
+            speech, peak = Hear(piece)
             its, n = Window(speech)
         }}
     >
-    {outputs} = Scores(moments, frames, signal)
+    {outputs} = Scores(moments, frames, peaks)
 }}
 """
 

@@ -14,7 +14,7 @@ from torch.export import Dim
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional as F
 
-from benchmark.audio.speech import speech_of
+from benchmark.audio.speech import speech_of, spoken_windows
 from benchmark.contracts import SAMPLE_RATE, Audio
 from benchmark.contracts.downstream import Features
 from benchmark.contracts.upstream import Upstream
@@ -26,7 +26,7 @@ Head = Callable[[Features], Tensor]
 
 
 class _Hear(nn.Module):
-    """One window's samples to those that the upstream gets, and whether they have speech."""
+    """One window's samples to those that the upstream gets, and the peak of their speech."""
 
     def __init__(self, audio: Audio) -> None:
         super().__init__()
@@ -34,8 +34,8 @@ class _Hear(nn.Module):
 
     def forward(self, wave: Tensor) -> tuple[Tensor, Tensor]:
         with StftByConvolution():
-            speech, has_speech = speech_of(wave)
-        return wave.clone() if self.audio == "raw" else speech, has_speech
+            speech, peak = speech_of(wave)
+        return wave.clone() if self.audio == "raw" else speech, peak
 
 
 class _Window(nn.Module):
@@ -62,12 +62,13 @@ class _Scores(nn.Module):
         super().__init__()
         self.head, self.outputs, self.audio = head, outputs, audio
 
-    def forward(self, moments: Tensor, frames: Tensor, has_speech: Tensor) -> list[Tensor]:
-        frames = frames if self.audio == "raw" else frames * has_speech
+    def forward(self, moments: Tensor, frames: Tensor, peaks: Tensor) -> list[Tensor]:
+        spoken = spoken_windows(peaks)
+        frames = frames if self.audio == "raw" else frames * spoken
         shares, (means, variances) = (frames / frames.sum())[:, None, None], moments.unbind(1)
         mean = (shares * means).sum(0)
         std = (shares * (variances + (means - mean).square())).sum(0).sqrt()
-        scores = self.head(torch.stack([mean, std]))[0].where(has_speech.any(), torch.nan)
+        scores = self.head(torch.stack([mean, std]))[0].where(spoken.any(), torch.nan)
         return [scores[columns] for columns in self.outputs]
 
 
@@ -107,7 +108,7 @@ def trace_scores(
     _refuse_branches_on_features(settled.graph)
     settled.graph.eliminate_dead_code()
     settled.recompile()
-    windows = torch.stack([pooled, pooled]), torch.ones(2), torch.ones(2, dtype=torch.bool)
+    windows = torch.stack([pooled, pooled]), torch.ones(2), torch.ones(2)
     return _exported(_Scores(settled, outputs, audio), *windows)
 
 

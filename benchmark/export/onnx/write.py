@@ -10,9 +10,11 @@ from onnxscript import ir
 
 from benchmark.audio.voice import utterance
 from benchmark.contracts import SAMPLE_RATE
+from benchmark.contracts.downstream import Features
 from benchmark.export.model import GRAPH, EmotionModel
 from benchmark.export.onnx.join import joined, save
 from benchmark.export.onnx.trace import layers_read, trace_hearing, trace_scores, trace_window
+from benchmark.features.predict import under_mix
 from benchmark.features.probes import probe_clip
 from benchmark.support.errors import UserError, describe
 from benchmark.support.progress import note
@@ -49,9 +51,13 @@ def _graph(model: EmotionModel) -> ir.Model:
     names = {output: own for output, own in names.items() if own}
     with model.encoder.abridged():
         features = model.features_of(probe_clip())
-    layers = layers_read(model.head, features)
+
+    def head(features: Features) -> torch.Tensor:
+        return under_mix(model.head(features), model.mix)
+
+    layers = layers_read(head, features)
     parts = {
-        "Scores": trace_scores(model.head, features, layers, [columns[name] for name in names], model.audio),
+        "Scores": trace_scores(head, features, layers, [columns[name] for name in names], model.audio),
         "Window": trace_window(model.encoder, layers),
         "Hear": trace_hearing(model.audio),
     }
