@@ -93,7 +93,7 @@ def main(out: Path) -> None:
     table.to_csv(out / "scores.csv", index=False)
     for name, corpora in ("All eight", FIVE + NEW), ("The first five", FIVE), ("The other three", NEW):
         means = table[table["corpus"].isin(corpora)].groupby(["true", "stated", "strategy"], sort=False)
-        print(f"{name}\n{means.mean(numeric_only=True).round(3)}\n")
+        print(f"{name}\n{means.mean(numeric_only=True).round(3).to_string()}\n")
     unstated = table[table["stated"] == "-"].pivot(index=["corpus", "true"], columns="strategy", values="UAR")
     loss = (unstated["unadapted"] - unstated["AUTO"]).max()
     print(f"Unstated: mean UAR {unstated['AUTO'].mean():.3f}; worst loss to no adaptation {loss:.3f}\n")

@@ -14,7 +14,7 @@ ROUNDS = 3
 SHARPNESS = 3.0  # of pseudo-labels, in logits per deviation of the scores
 # A shifted recording moves the scores just as a skewed mix does. With no mix to tell the two apart, the
 # pseudo-labels go only part of the way to an even one, and the source's model keeps part of the say.
-CAUTIOUS_PULL, CAUTIOUS_SAY = 0.4, 0.7
+CAUTIOUS_PULL, CAUTIOUS_SAY = 0.4, 0.55
 TEMPERING = 0.8  # a stated mix is rough, and too few pseudo-labels of a rare class cost more than too many
 SPEAKER_SHARE = 0.3  # the most variance between speakers, beside that within them, that is taken for offsets
 CONFIDENCE = 0.36  # pseudo-labels agree with the scores far better than the true labels would
@@ -25,22 +25,31 @@ def adapt_classes(panel: Panel, lesson: Lesson, task: Task, shots: Shots) -> Pan
     """The panel that it gives has logits for equally common classes."""
     if len(lesson.columns) < 2:
         return panel
-    unadapted = _discriminant(panel, lesson)
     if not task.target:
-        return unadapted
-    mix, pull, say = torch.ones_like(lesson.mean), CAUTIOUS_PULL, CAUTIOUS_SAY
-    if task.mix is not None:
-        shares = task.mix[lesson.columns - len(task.space.attributes)]
-        mix, pull, say = shares.clamp(min=1e-3) ** TEMPERING, 1.0, 1.0
+        return _discriminant(panel, lesson)
+    say = len(task.target) / (len(task.target) + FEW_CLIPS)
+    if task.mix is None:
+        even = torch.full_like(lesson.mean, 1 / len(lesson.columns))
+        adapted, _ = _self_trained(panel, lesson, task, shots, even, CAUTIOUS_PULL)
+        return _discriminant(panel.towards(adapted, CAUTIOUS_SAY * say), lesson)
+    mix = task.mix[lesson.columns - len(task.space.attributes)].clamp(min=1e-3) ** TEMPERING
     mix = mix / mix.sum()
+    adapted, scores = _self_trained(panel, lesson, task, shots, mix, 1)
+    members = pseudo_labels(scores, mix, 1).index_put((shots.rows,), shots.labels)
+    centre, sharpness = _calibration(scores, members)
+    return _discriminant(panel, lesson).towards(adapted.stretched(sharpness, centre, 0 * centre), say)
+
+
+def _self_trained(
+    panel: Panel, lesson: Lesson, task: Task, shots: Shots, mix: Tensor, pull: float
+) -> tuple[Panel, Tensor]:
+    """With the target's leave-one-out scores."""
+    assert task.target
     refit, scores = Refit(panel, task.target, shots), panel.predict(task.target)
     for _ in range(ROUNDS):
         members = pseudo_labels(less_speakers(scores, task.target_speakers), mix, pull)
         panel, scores = refit(lesson.mean.lerp(members, PSEUDO_LABEL_SIZE))
-    members = pseudo_labels(scores, mix, pull).index_put((shots.rows,), shots.labels)
-    centre, sharpness = _calibration(scores, members)
-    adapted = panel.stretched(sharpness, lesson.mean if task.mix is None else centre, 0 * centre)
-    return unadapted.towards(adapted, say * len(scores) / (len(scores) + FEW_CLIPS))
+    return panel, scores
 
 
 def pseudo_labels(scores: Tensor, mix: Tensor, pull: float) -> Tensor:

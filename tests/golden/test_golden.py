@@ -8,6 +8,7 @@ import json
 import os
 import zlib
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from safetensors.torch import load_file
 import benchmark
 from benchmark import Channel, Features, Labelled, LabelSpace, ModuleDownstream, Task
 from benchmark.audio.channels import CHANNELS
-from benchmark.audio.decode import read_start
+from benchmark.audio.decode import read_start, windows_of
 from benchmark.audio.facts import examine
 from benchmark.audio.speech import hear
 from benchmark.corpora.experiments import Split
@@ -369,7 +370,7 @@ def test_speech():
         hiss,
         np.sin(2_000 * time),
     ]
-    heard = [next(hear([wave.astype(np.float32)], "speech")) for wave in waves]
+    heard = [next(hear(partial(windows_of, wave, 30), "speech")) for wave in waves]
     outputs = ([len(each.wave) / 160, each.has_speech, *sketch(each.wave) * 100] for each in heard)
     assert_golden("speech", versions.SPEECH, *outputs)
 
