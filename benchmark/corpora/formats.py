@@ -20,7 +20,7 @@ from benchmark.audio.finder import SUFFIXES
 from benchmark.corpora.workbook import Values, open_workbook, values_in
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.escape import plain_text
-from benchmark.support.wording import counted
+from benchmark.support.wording import counted, listing
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -195,9 +195,13 @@ def _parquet(path: Path, check: SizeCheck) -> Page:
     try:
         about = pq.read_metadata(path)
         check(about.num_rows, about.num_columns)
-        with pq.ParquetFile(
-            path, read_dictionary=range(about.num_columns)
-        ) as file:  # repeated text is held once
+        groups = list(map(about.row_group, range(about.num_row_groups)))
+        held_once = [  # repeated text is, but Arrow can't do that with delta encodings
+            at
+            for at in range(about.num_columns)
+            if not any("DELTA" in name for group in groups for name in group.column(at).encodings)
+        ]
+        with pq.ParquetFile(path, read_dictionary=held_once) as file:
             frame = file.read(use_threads=False).to_pandas(integer_object_nulls=True, use_threads=False)
     except (ValueError, pa.ArrowException) as error:
         raise UserError(plain_text(f"{path} can't be read as Parquet ({error}). Write it again.")) from None
@@ -241,11 +245,34 @@ def _json(path: Path, check: SizeCheck) -> list[Page]:
     text, note = _decoded(path)
     is_whole = text.lstrip().startswith(("[", "{") if path.suffix.lower() == ".json" else "[")
     if is_whole and (whole := parsed(1, text, object_pairs_hook=without_repeats)) is not None:
+        whole, unread = _unwrapped(whole, path)
+        if unread:
+            note = plain_text(f"{note} Not read from {path.name}: {listing(unread)}.".strip())
         return [page(list(enumerate(records, 1))) for records in _readings(whole, check)]
     lines = enumerate(io.StringIO(text, newline=None).read().split("\n"), 1)
     values = [(line, part) for line, part in lines if part.strip()]
     check(len(values))
     return [page([(line, parsed(line, part)) for line, part in values])]
+
+
+def _unwrapped(whole: Any, path: Path) -> tuple[Any, list[str]]:
+    """The list in {"data": [...]}, and the keys beside it. An object that names a clip is a record itself."""
+
+    def is_audio(value: Any) -> bool:
+        return isinstance(value, str) and value.lower().endswith(SUFFIXES)
+
+    def holds_clips(value: Any) -> bool:
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        return isinstance(items, list) and any(isinstance(each, dict) or is_audio(each) for each in items)
+
+    if isinstance(whole, list) or any(map(is_audio, whole.values())) or isinstance(whole.get("audio"), dict):
+        return whole, []
+    keys = [key for key, value in whole.items() if holds_clips(value)]
+    if not any(isinstance(whole[key], list) and isinstance(whole[key][0], dict) for key in keys):
+        return whole, []
+    if len(keys) > 1:
+        raise UserError(plain_text(f"{path} has records under {listing(keys)}. Put the clips in one list."))
+    return whole[keys[0]], [key for key in whole if key not in keys]
 
 
 def _readings(whole: Any, check: SizeCheck) -> list[list[Any]]:
@@ -254,9 +281,6 @@ def _readings(whole: Any, check: SizeCheck) -> list[list[Any]]:
         check(len(whole))
         return [whole]
     held = list(whole.values())
-    arrays = [each for each in held if isinstance(each, list) and each and isinstance(each[0], dict)]
-    if len(arrays) == 1:  # as in {"data": [...]}
-        return _readings(arrays[0], check)
     if not (held and all(isinstance(each, dict) for each in held)):
         return [[whole]]
     inner = dict.fromkeys(key for each in held for key in each)

@@ -52,8 +52,11 @@ def classes_of(cells: Cells) -> list[str]:
             corpus.notes.append(f"No class where {EMOTION} {fault.what}: {counted(len(cases), 'clip')}.")
     corpus.notes += class_agreement([votes[cell] for cell in column])
     classes = {cell: majority(own) for cell, own in votes.items()}
-    if ties := sum(bool(votes[cell]) for cell in column if not classes[cell]):
-        corpus.notes.append(f"The raters tie, which gives no class: {counted(ties, 'clip')}.")
+    if ties := [cell for cell in column if votes[cell] and not classes[cell]]:
+        note = f"The raters tie, which gives no class: {counted(len(ties), 'clip')}."
+        if spelt := listing((repr(cell) for cell in ties if isinstance(cell, str)), 4):
+            note += f" They have {spelt}. To keep such a name as a class, put it in `rename`."
+        corpus.notes.append(note)
     return [classes[cell] for cell in column]
 
 

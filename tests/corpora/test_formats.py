@@ -34,6 +34,11 @@ WRITERS = {
     "wrapped.json": lambda path: FRAME.to_json(path, orient="table", index=False, indent=1),
     "keyed.json": lambda path: FRAME.set_index("file").to_json(path, orient="index", indent=1),
     "table.parquet": FRAME.to_parquet,
+    "delta.parquet": lambda path: FRAME.to_parquet(
+        path,
+        use_dictionary=["speaker"],
+        column_encoding={"file": "DELTA_BYTE_ARRAY", "emotion": "DELTA_LENGTH_BYTE_ARRAY"},
+    ),
     "indexed.parquet": FRAME.set_index("file").to_parquet,
 }
 
@@ -107,6 +112,22 @@ def test_json_keyed_by_clip(folder, indent):
     record = {"x": {"wav": "{data_root}/wav/b.wav", "emo": "sad"}, "007": {"wav": "{data_root}/wav/é.wav"}}
     write_lines(folder / "m.json", [json.dumps(record, indent=indent)])
     assert [(row.id, row.emotion) for row in read(folder / "m.json").rows] == [("x", "sadness"), ("007", "")]
+
+
+@pytest.mark.parametrize("test", [{"b": {"path": "b"}}, [{"path": "b"}], ["b.wav"], {"b.wav": "sad"}])
+def test_json_with_clips_under_several_keys_is_refused(folder, test):
+    write_lines(folder / "m.json", [json.dumps({"train": [{"path": "wav/b.wav"}], "test": test})])
+    assert "train and test" in refusal(read, folder / "m.json")
+
+
+def test_json_names_what_lies_beside_its_records(folder):
+    write_lines(folder / "m.json", [json.dumps({"data": [{"path": "wav/b.wav"}], "held_out": ["c"]})])
+    assert "held_out" in " ".join(read(folder / "m.json").notes)
+
+
+def test_one_json_record_with_a_nested_list(folder):
+    write_lines(folder / "m.json", [json.dumps({"path": "wav/b.wav", "segs": [{"word": "no"}]})])
+    assert [row.id for row in read(folder / "m.json").rows] == ["wav/b.wav"]
 
 
 def test_nested_values(folder):

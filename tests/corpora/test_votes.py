@@ -2,12 +2,14 @@
 
 import csv
 
+import numpy as np
 import pytest
 
 from benchmark import LabelSpace
 from benchmark.corpora.describe import describe_corpus
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.spec import CorpusSpec
+from benchmark.corpora.votes import class_votes
 from benchmark.support.problems import Problems
 from tests.corpora.helpers import refusal
 from tests.corpora.trees import write_audio
@@ -41,7 +43,7 @@ def classes(spec, space=CLASSES):
 
 
 def test_a_tie_is_no_class_however_it_is_spelt(table):
-    joints = [":", "/", "|", ";", ", ", "+", " & ", " and ", " or ", "-", "_", " "]
+    joints = [":", "/", "|", ";", ", ", "+", " & ", " and ", " or "]
     ties = [
         *(f"Angry{joint}sad" for joint in joints),
         "['sad', 'angry']",
@@ -52,6 +54,44 @@ def test_a_tie_is_no_class_however_it_is_spelt(table):
     assert classes(table("emotion", "sad", *ties), LabelSpace()) == ["sadness", *[""] * len(ties)]
     assert classes(table("emotion", "A", "S", "A:S", "A:F", "S:S:A")) == ["a", "s", "", "", "s"]
     assert classes(table("emotion", "1", "2", "1|2", "-1", "1,0")) == ["1", "2", "", "-1", "1"]
+
+
+def test_votes_may_have_several_words_or_a_trailing_separator(table):
+    names = ["pleasant_surprise", "hot anger", "Neutral state", "sad;", "ang;"]
+    ties = ["angry;pleasant_surprise", "hot anger|sadness", "Neutral state;Anger", "ang;sad;", "sad;guilt"]
+    found = classes(table("emotion", *names, *ties, rename={"Neutral state": "neutral"}))
+    assert found == ["pleasant_surprise", "hot anger", "neutral", "sadness", "anger", *[""] * len(ties)]
+
+
+def test_a_comma_between_two_numbered_classes_is_refused(table):
+    assert "line 5: '1,2'" in refusal(
+        read, table("emotion", "1", "2", "3", "1,2"), LabelSpace((), ("1", "2"))
+    )
+    assert classes(table("emotion", "0,0", "1,0", "2,0")) == ["0", "1", "2"]
+
+
+def test_a_class_that_looks_like_a_tie_is_shown_and_can_be_kept(table):
+    names = ["neutral", "neutral/calm"]
+    spec = table("emotion", *names)
+    assert "'neutral/calm'" in describe_corpus(spec, spec.path, None)
+    assert classes(table("emotion", *names, rename={names[1]: names[1]})) == names
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["low", "medium", "high", "medium-high"],
+        ["neutral", "positive", "neutral-positive", "other", "other-excited"],
+        ["happiness", "surprise_happy", "surprise_sad", "happy surprise", "happy+"],
+        ["+", "v+", "v-", "v+a+", "v+a-"],
+    ],
+)
+def test_a_compound_class_is_no_tie(table, names):
+    assert classes(table("emotion", *names)) == names
+
+
+def test_a_tuple_of_one_vote(table):
+    assert classes(table("emotion", "('sad',)", "('ang', 'sad', 'ang')")) == ["sadness", "anger"]
 
 
 def test_joined_votes_are_renamed_and_counted(table):
@@ -84,6 +124,10 @@ def test_a_name_of_several_words_stays_one_class(table):
         "[['sad']]",
         "anger:3;sad:1",
         "tensor(2)",
+        "angry (0.93)",
+        "angry 0.93",
+        "angry 93%",
+        "b'anger'",
         "[np.str_('sad')]",
     ],
 )
@@ -106,6 +150,11 @@ COUNTS = [[6, 0, 0], [1, 4, 1], [3, 3, 0], [0, 1, 5], [0, 0, 0], [2, "", 1]]
         [[1, 0, 0], [0, 1, 0]],
         [[True, False, False], [False, False, True]],
         [[1, "", ""], ["", 1, ""]],
+        [["yes", "no", "no"], ["yes", "yes", "no"]],
+        [["ja", "nein", "nein"], ["nein", "ja", "nein"]],
+        [["x", "", ""], ["", "x", ""]],
+        [["80%", "10%", "10%"], ["0%", "0%", "100%"]],
+        [[1, 1, 1], [2, 1, 0], [0, 3, 0], *[[0, 0, 0]] * 4],
     ],
 )
 def test_counts_are_not_taken_for_raters(table, rows):
@@ -124,12 +173,30 @@ def test_raters_may_number_their_classes(table):
     assert "count" in refusal(read, table("emotion", "[0,0,1]", "[0,1,0]", rename=rename))
 
 
+def test_raters_may_all_name_one_class(table):
+    assert classes(table("emotion_1 emotion_2", ["sad", "sad"], ["sad", "ang"])) == ["sadness", ""]
+
+
+@pytest.mark.parametrize("raters", [10, 20])
+def test_many_raters_need_never_be_unanimous(raters):
+    rng = np.random.default_rng(0)
+    clips = [rng.choice(6, raters, p=np.roll([0.6, *[0.08] * 5], at)) for at in range(200)]
+    clips = [clip for clip in clips if len(set(clip)) > 1]
+    assert not class_votes([tuple(map(str, clip)) for clip in clips], {}, ()).faults
+    counts = [np.bincount(clip[: 1 + at % raters], minlength=6) for at, clip in enumerate(clips)]
+    assert class_votes([tuple(map(str, clip)) for clip in counts], {}, ()).faults
+
+
 def test_a_column_of_votes_for_each_class(table):
     columns = {"emotion": {"anger": "A", "Sad": "S", "neutral": "N"}}
     expected = ["anger", "sadness", "", "neutral", "", "anger"]
     assert classes(table("A S N", *COUNTS, columns=columns)) == expected
     assert classes(table("A S N", ["0,5", 0.25, 0.25], [False, True, False], columns=columns)) == expected[:2]
+    for rows in [["80%", "5%", "15 %"], ["", "x", ""]], [["Yes", "no", "no"], ["no", "yes", "no"]]:
+        assert classes(table("A S N", *rows, columns=columns)) == expected[:2]
     assert classes(table("A S N", [3, 2, 2], columns=columns, rename={"neutral": "sad"})) == ["sadness"]
+    moods = {"emotion": {"up": "A", "down": "S"}}
+    assert classes(table("A S", [2, 1], [0, 3], columns=moods), LabelSpace()) == ["up", "down"]
     assert "anger: -1" in refusal(read, table("A S N", [1, 0, 0], [-1, 0, 0], columns=columns))
     assert "Only `emotion`" in refusal(read, table("A", "1", columns={"arousal": {"high": "A"}}))
 
@@ -138,7 +205,7 @@ def test_decimal_commas_in_lists(table):
     def means(*cells):
         return [round(10 * row.labels[0], 4) for row in read(table("arousal", *cells), LabelSpace())]
 
-    assert means("[2,5 4,5]", "[2,5; 4]", "[2,5]", "[3 4]", "1,5") == [3.5, 3.25, 2.5, 3.5, 1.5]
+    assert means("[2,5 4,5]", "[2,5; 4]", "[3 4]", "1,5") == [3.5, 3.25, 3.5, 1.5]
     assert means("[2,5]", "[1,2,6]", "[1.5, 2.5]", "[3. nan 4.]", "['1', '2']") == [3.5, 3, 2, 3.5, 1.5]
-    for unclear in ["[2,5, 4]"], ["[2,5 4,5]", "[2,5,4,5]"]:
-        assert f"line {len(unclear) + 1}" in refusal(means, *unclear)
+    for unclear in ["[2,5, 4]"], ["[1,2]", "[3,4]", "[2,3 4]"], ["[1, 2]", "[2,3 4]"]:
+        assert f"line {len(unclear) + 1}: {unclear[-1]!r}" in refusal(means, *unclear)
