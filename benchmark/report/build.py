@@ -18,6 +18,7 @@ from benchmark.report.lineup import load_lineup
 from benchmark.report.membership import membership
 from benchmark.report.mix import describe_mixes
 from benchmark.report.shots import describe_shots
+from benchmark.runs.finetunings import as_text
 from benchmark.runs.layout import FORMATS, GROUPS
 from benchmark.support.arguments import checking_types
 from benchmark.support.errors import UserError, suggest
@@ -37,6 +38,8 @@ class Report:
         self.predictions.attrs["synthetic"] = sorted(
             {name for each in findings.lineup.inputs for name in each.synthetic}
         )
+        if finetunings := {row for each in findings.lineup.inputs for row in each.finetunings}:
+            self.predictions.attrs["finetunings"] = as_text(finetunings)  # and are tested as they are here
         if classes := findings.lineup.space.classes:  # and so that their classes need no vouching for again
             self.predictions.attrs["classes"] = list(classes)
         self.significance: str = findings.test

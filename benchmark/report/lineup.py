@@ -73,14 +73,14 @@ class Lineup:
 
     @cached_property
     def finetunings(self) -> dict[tuple[System, Transfer], Finetunings]:
-        """Over all runs, as each may bring further seeds."""
-        rows = [row for record in self.runs.values() for row in record.trained if row.finetuned]
+        """Over all inputs, as each may bring further seeds."""
+        rows = sorted(row for each in self.inputs for row in each.finetunings)
         return {
             key: Finetunings(
                 frozenset(row.model for row in own),
                 once=len({row.model for row in own if row.fold == own[0].fold}) == 1,
             )
-            for key, own in grouped(rows, lambda row: (row.entered, row.transfer)).items()
+            for key, own in grouped(rows, lambda row: (row.system, row.transfer)).items()
         }
 
     @cached_property

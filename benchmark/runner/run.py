@@ -26,6 +26,7 @@ from benchmark.runner.cluster.settings import Cluster
 from benchmark.runner.dry_run import describe_plan
 from benchmark.runner.estimate import long_work
 from benchmark.runner.execute import InProcess, pending
+from benchmark.runs.finetunings import as_text, recorded
 from benchmark.runs.folder import OutFolder
 from benchmark.runs.layout import DISTANCES, PREDICTIONS, RUN, SWEEP, TRAINING
 from benchmark.runs.record import Execution, Record, Results
@@ -182,9 +183,13 @@ def _is_written(report: Report, folder: Path) -> bool:
 def _write_data(folder: Path, computed: _Computed) -> None:
     results = computed.results
     synthetic = [key for key, corpus in results.corpora.items() if corpus.synthetic]
-    about = {**results.model_dump(include={"format", "attributes", "classes"}), "synthetic": synthetic}
+    attrs = {"synthetic": synthetic, "finetunings": as_text(recorded(results))}
+    about = results.model_dump(include={"format", "attributes", "classes"}) | attrs
     table = pa.Table.from_pandas(computed.predictions, preserve_index=False)
-    marks = {b"benchmark": json.dumps(about)}
+    marks = {
+        b"benchmark": json.dumps(about),
+        b"PANDAS_ATTRS": json.dumps(attrs),
+    }  # pd.read_parquet keeps these
     table = table.replace_schema_metadata({**table.schema.metadata, **marks})
     pq.write_table(table, folder / PREDICTIONS, write_page_checksum=True)
     for name, extra in computed.extras.items():

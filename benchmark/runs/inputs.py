@@ -10,6 +10,7 @@ import pandas as pd
 from benchmark.contracts.corpus import OTHERS
 from benchmark.contracts.labels import LabelSpace
 from benchmark.recipe.strategies import OF_THE_PAPER, STRATEGIES
+from benchmark.runs.finetunings import Finetuning, recorded
 from benchmark.runs.keys import System, Transfer
 from benchmark.runs.layout import DISTANCES, PREDICTIONS, RUN, TRAINING
 from benchmark.runs.migration import read_record
@@ -37,6 +38,7 @@ class Input:
     seeds: dict[tuple[System, Transfer], set[int]]
     synthetic: frozenset[str]  # corpora
     seeded: frozenset[System]  # those whose rows give a seed
+    finetunings: frozenset[Finetuning]
     stated: frozenset[str] = frozenset()  # the classes that may be predicted where no clip has them
     rename: Mapping[str, str] = field(default_factory=dict)  # of a bare table's classes
 
@@ -113,19 +115,20 @@ def load_input(path: Path, rename: Mapping[str, str] = {}) -> tuple[Input, pd.Da
         return _from_table(file, rename)
     record = read_record(path)
     _verify_checksums(path, record)
-    table, space, synthetic, seeds, seeded, _ = read_predictions(file, most_rows=ANY_SIZE)
+    table, space, synthetic, seeds, seeded, *_ = read_predictions(file, most_rows=ANY_SIZE)
     synthetic += [name for name, corpus in record.corpora.items() if corpus.synthetic]
-    return Input(path, record, space, seeds, frozenset(synthetic), seeded), table
+    return Input(path, record, space, seeds, frozenset(synthetic), seeded, recorded(record)), table
 
 
 def _from_table(
     path: Path, rename: Mapping[str, str], frame: pd.DataFrame | None = None
 ) -> tuple[Input, pd.DataFrame]:
-    table, space, synthetic, seeds, seeded, stated = read_predictions(path, frame, rename)
+    table, space, synthetic, seeds, seeded, stated, finetunings = read_predictions(path, frame, rename)
     if table.empty:
         raise UserError(f"{path} has no rows. Write one for each system, seed and clip.")
     table["speaker"] = united_speakers(table, path)
-    return Input(path, None, space, seeds, frozenset(synthetic), seeded, stated, rename), table
+    own = frozenset(each for each in finetunings if (each.system, each.transfer) in seeds)
+    return Input(path, None, space, seeds, frozenset(synthetic), seeded, own, stated, rename), table
 
 
 def _verify_checksums(folder: Path, record: Record) -> None:

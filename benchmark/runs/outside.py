@@ -66,4 +66,6 @@ def _rename_lone_source(outside: Input, table: pd.DataFrame, runs: Tables) -> tu
     if len(own) > 1 or own & {OTHERS, *targets} or any(pairing.source != SOURCE for pairing in pairings):
         return outside, table
     seeds = {(system, each._replace(source=SOURCE)): given for (system, each), given in outside.seeds.items()}
-    return replace(outside, seeds=seeds), table.replace({"source": dict.fromkeys(own, SOURCE)})
+    tuned = (each._replace(transfer=each.transfer._replace(source=SOURCE)) for each in outside.finetunings)
+    outside = replace(outside, seeds=seeds, finetunings=frozenset(tuned))
+    return outside, table.replace({"source": dict.fromkeys(own, SOURCE)})

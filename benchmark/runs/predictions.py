@@ -21,6 +21,7 @@ from benchmark.corpora.names import RECORDING, lookalikes, speakers_of
 from benchmark.corpora.others import OUTPUT_KEYS
 from benchmark.corpora.sheet import Sheet, number, read_sheet
 from benchmark.corpora.votes import class_votes
+from benchmark.runs.finetunings import Finetuning, from_text
 from benchmark.runs.keys import System, Transfer
 from benchmark.runs.layout import RUN_FORMAT
 from benchmark.support.errors import UserError
@@ -40,6 +41,7 @@ class Predictions(NamedTuple):
     seeds: dict[tuple[System, Transfer], set[int]]
     seeded: frozenset[System]  # those for which it gives a seed
     stated: frozenset[str]  # the classes that the file or `rename` vouches for
+    finetunings: frozenset[Finetuning]
 
 
 def read_predictions(
@@ -98,6 +100,7 @@ def read_predictions(
         list(about.get("synthetic", [])),
         *_seeds(table),
         frozenset([*declared, *_vouched_for(rename)]),
+        from_text(about.get("finetunings", "[]")),
     )
 
 
@@ -208,7 +211,9 @@ def _read_parquet(path: Path, most_rows: int) -> tuple[pd.DataFrame, dict[str, A
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             check_size(path, file.metadata.num_rows, file.metadata.num_columns, most_rows)
             stored = file.read()
-        about = json.loads((stored.schema.metadata or {}).get(b"benchmark", b"{}"))
+        marks = stored.schema.metadata or {}
+        attrs, about = (json.loads(marks.get(key, b"{}")) for key in (b"PANDAS_ATTRS", b"benchmark"))
+        about = {key: attrs[key] for key in ("synthetic", "finetunings") if key in attrs} | about
     except (OSError, ValueError, pa.ArrowException) as error:
         raise UserError(
             f"{path} is damaged, or can't be read as Parquet ({error}). Write it again."

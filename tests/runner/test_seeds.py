@@ -1,5 +1,6 @@
 """A seed is a whole replicate, unless `finetune.seed` fixes one fine-tuning for all."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,13 @@ def test_only_systems_on_the_same_fixed_fine_tuning_are_tested(recipe):
     assert run.report.results.query("strategy == 'plain'")["ci_low"].notna().all()
     assert "for want of a second fine-tuning" in run.report.render("markdown")
     assert "untested" not in outcomes(benchmark.compare("out", significance="subsets")).values()
+
+    copied = shutil.copy("out/predictions.parquet", "copied.parquet")
+    run.predictions.to_parquet("saved.parquet")
+    for table in run.predictions, copied, pd.read_parquet(copied), "saved.parquet":
+        report = benchmark.compare(table)
+        assert outcomes(report) == outcomes(run.report)
+        assert set(report.results.dropna(subset="ci_low")["strategy"]) == {"plain"}
 
 
 def test_runs_of_further_seeds_join_unless_one_fixes_its_fine_tuning(recipe):
