@@ -71,7 +71,7 @@ def class_votes(cells: Sequence[Cell], rename: Mapping[str, str], own: Collectio
     written = {name for names in spelt.values() for name in names}
     parts = _parts(written, stated)
     meaning = {part: class_name(renamed.get(part, part)) for name in written for part in parts[name]}
-    data = {name for name in written - stated if _DATA.search(name)}
+    data = {name for name in written - stated if _DATA.search(name) or _repeats_an_emotion(name)}
     pairs = {text for text in spelt if re.fullmatch(r"\d+,\d+", text) and spelt.keys() >= {*text.split(",")}}
     raters = {cell: [name for text in _texts(cell) for name in spelt[text]] for cell in distinct}
     are_counts = _are_counts([raters[cell] for cell in cells if not _counted(cell)], written, stated)
@@ -135,6 +135,11 @@ def _items(text: str, between: re.Pattern[str] = _BETWEEN_NAMES) -> list[str]:
     if not _LIST.fullmatch(text):
         return [text]
     return [item.strip(" '\"") for item in between.split(text[1:-1].strip().rstrip(","))]
+
+
+def _repeats_an_emotion(name: str) -> bool:
+    """As votes do that only spaces part, and no compound class does."""
+    return any(is_emotion(class_name(word)) for word, uses in Counter(name.split()).items() if uses > 1)
 
 
 def _parts(names: Collection[str], stated: Collection[str]) -> dict[str, list[str]]:

@@ -127,6 +127,7 @@ def test_a_name_of_several_words_stays_one_class(table):
         "angry (0.93)",
         "angry 0.93",
         "angry 93%",
+        "[anger sad sad]",
         "b'anger'",
         "[np.str_('sad')]",
     ],
