@@ -4,6 +4,7 @@ python -m perf.stability [OUT]
 """
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -36,12 +37,17 @@ def with_noise(wave: np.ndarray, rng: np.random.Generator, decibels: float, seco
     return padded + wave.std() * 10 ** (-decibels / 20) * rng.standard_normal(len(padded))
 
 
+def room_tone(wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return wave.std() * 10 ** (-35 / 20) * rng.standard_normal(SAMPLE_RATE)
+
+
 def as_saved(wave: np.ndarray) -> np.ndarray:
     return (wave * 32767).round().clip(-32768, 32767) / 32768
 
 
-CHANGES = {
-    "room tone": lambda wave, rng: with_noise(wave, rng, 35, seconds=1),
+CHANGES: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
+    "room tone around": lambda wave, rng: np.r_[room_tone(wave, rng), wave, room_tone(wave, rng)],
+    "room tone throughout": lambda wave, rng: with_noise(wave, rng, 35, seconds=1),
     "20 dB quieter": lambda wave, rng: as_saved(wave / 10),
     "peak-normalised": lambda wave, rng: as_saved(wave / np.abs(wave).max()),
     "white noise": lambda wave, rng: with_noise(wave, rng, 20),

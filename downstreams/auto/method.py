@@ -50,7 +50,8 @@ class Auto(Method):
                 view, source = view_of(task, statistic, layer)
                 drift = drift_of(task, source)
                 for index in readers:
-                    experts[index].append(fit_expert(view, source, drift, lessons[index], bool(task.target)))
+                    lesson = lessons[index]
+                    experts[index].append(fit_expert(view, source, drift, lesson, _transfers(task, lesson)))
             task.progress((2 * layer + statistic + 1) / (2 * features.layers + 1))
 
         weights, panels = save_space(task.space) | labels.save("labels"), []
@@ -77,6 +78,11 @@ class Auto(Method):
 def _reads(lesson: Lesson, statistic: int, features: Features) -> bool:
     """A deep model's deviations tell classes apart within a corpus, and mislead in the next."""
     return statistic == 0 or not lesson.of_classes or features.layers == 1
+
+
+def _transfers(task: Task, lesson: Lesson) -> bool:
+    """A heavier penalty carries over better, but leaves an offset that only a mix lets us remove."""
+    return bool(task.target) and (task.mix is not None or not lesson.of_classes)
 
 
 def _shots(task: Task, scale: Scale, lesson: Lesson) -> Shots:
