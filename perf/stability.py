@@ -57,7 +57,7 @@ CHANGES: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
 
 def unchanged(run: Any, paths: pd.Series) -> dict[str, float]:
     with TemporaryDirectory() as folder:
-        benchmark.export_model(run.folder, folder, upstream=WHISPER["name"], strategy="AUTO")
+        benchmark.export_model(run.folder, folder, upstream="whisper-small", strategy="AUTO")
         model, rng = benchmark.load_model(folder), np.random.default_rng(0)
     waves = [read_start(clip, 30) for clip in clips_of(list(map(Path, paths.sample(CLIPS, random_state=0))))]
     before, shares = pd.DataFrame(model.predict(wave, SAMPLE_RATE) for wave in waves), {}

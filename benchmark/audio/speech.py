@@ -25,6 +25,7 @@ _BINS, _BANDS = slice(5, 85), 8  # 200 to 3,400 Hz, which a telephone keeps and 
 _LOUD = 25.0  # dB under the peak
 _STEADY, _STEADY_HOPS = 4.0, 31  # a stretch that moves by fewer dB is background noise,
 _BACKGROUND = 8.0  # unless it is this near the peak, as a held vowel is
+_SUDDEN = 20.0  # dB from one hop to the next
 _LONGEST_PAUSE = 25  # hops
 _RISE = 4.5  # dB, in two bands. Steady noise stays under 4, and speech in noise is nearly always over 6
 _MOVING = 0.25  # the share of speech that is not steady. A tone that starts or stops has less
@@ -81,13 +82,19 @@ def speech_of(wave: Tensor) -> tuple[Tensor, Tensor]:
     steady = _steady(_decibels(power))
     loud = _lowest(level, 5) >= peak - _LOUD  # which undoes the smearing of a sudden start or end
     spoken = loud & ~(steady & (level < peak - _BACKGROUND))
-    since_start, until_end = spoken.long().cumsum(0) > 0, spoken.long().flip(0).cumsum(0).flip(0) > 0
-    kept = since_start & until_end & (_highest(spoken.float(), _LONGEST_PAUSE) > 0)
-    speech = F.pad(wave, (0, _HOP))[: level.shape[0] * _HOP].reshape(-1, _HOP)[kept].flatten()
+    hops = F.pad(wave, (0, _HOP))[: level.shape[0] * _HOP].reshape(-1, _HOP)
+    speech = hops[_between_ends(spoken, hops) & (_highest(spoken.float(), _LONGEST_PAUSE) > 0)].flatten()
     gain = 10 ** ((_LEVEL - _decibels((power * spoken).sum() / spoken.sum())) / 20)
     speech = (gain * (speech - speech.mean())).clamp(-1, 1)
     moves = (spoken & ~steady).sum() >= _MOVING * spoken.sum()
     return speech[:samples], peak.where((peak > _FAINTEST) & moves & _rises(bands, loud), -torch.inf)
+
+
+def _between_ends(spoken: Tensor, hops: Tensor) -> Tensor:
+    """From the first spoken hop to the last. A faint one beside a sudden start or end is still pause."""
+    own = _decibels(hops.square().mean(1))
+    ends = (spoken & (own >= _highest(own, 3) - _SUDDEN)).long()
+    return (ends.cumsum(0) > 0) & (ends.flip(0).cumsum(0).flip(0) > 0)
 
 
 def _band_powers(wave: Tensor) -> Tensor:

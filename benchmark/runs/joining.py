@@ -7,7 +7,7 @@ from benchmark.corpora.spec import CorpusSpec
 from benchmark.runs.differences import Facts, first_difference, models_differ
 from benchmark.runs.inputs import Input
 from benchmark.runs.keys import System, Transfer
-from benchmark.runs.record import CorpusRecord, Pairing, PluginRecord, Record, TunerRecord
+from benchmark.runs.record import CorpusRecord, Pairing, PluginRecord, Record, StrategyRecord, TunerRecord
 from benchmark.support.errors import UserError
 
 
@@ -126,7 +126,7 @@ def _check_plugins(a: Input, b: Input, ours: Record, theirs: Record) -> None:
             _require_same(f"The {kind} '{name}'", a, b, *facts)
 
     require_same("upstream", ours.upstreams, theirs.upstreams, "options", "contents", "revision", "audio")
-    require_same("strategy", ours.strategies, theirs.strategies, "downstream", "finetune", "shots_asked")
+    require_same("strategy", ours.strategies, theirs.strategies, "downstream", "finetune", "shots")
     require_same("tuner of", _tuners(ours), _tuners(theirs), "tuner")
 
 
@@ -137,6 +137,8 @@ def _tuners(run: Record) -> dict[str, TunerRecord]:
 def _identity(plugin: PluginRecord, *fields: str) -> Facts:
     """A built-in's `code` is its version. Release 0.1 gave a hash instead, and had version 1 of each."""
     facts = {field: getattr(plugin, field) for field in fields}
+    if isinstance(plugin, StrategyRecord) and "shots" in facts:
+        facts["shots"] = plugin.shots_asked
     if plugin.code and plugin.code.startswith("version "):
         return facts | {"version": plugin.code.removeprefix("version ")}
     return facts | {"code": plugin.code, "version": "1" if plugin.code else None}

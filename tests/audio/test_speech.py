@@ -77,6 +77,13 @@ def test_neither_the_cut_nor_the_level_changes_what_is_heard(seed):
     assert 20 * np.log10(speech(wave).std()) == pytest.approx(-26, abs=4)
 
 
+def test_a_sudden_start_and_end_take_none_of_the_hiss_beside_them():
+    tight = np.sin(700 * PHASE[:8_000]) * (0.3 + 0.2 * np.sin(4 * PHASE[:8_000]))
+    loose = np.r_[at(-50, NOISE[:8_000]), tight, at(-50, NOISE[-8_000:])]
+    assert len(speech(tight)) == len(tight)
+    np.testing.assert_allclose(speech(loose), speech(tight), atol=1e-3)
+
+
 @pytest.mark.parametrize("noise", [-60, -12], ids=["faint", "loud"])
 def test_a_pause_within_a_clip_is_shortened_however_noisy(noise):
     def talk(pause):

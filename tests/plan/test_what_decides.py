@@ -153,11 +153,11 @@ def test_a_downstream_is_given_each_split_and_augmentation_as_it_is(recipe, monk
             assert_holds(part, features_of(recipe, [scaled(path, gain) for path in train["path"]]), train)
 
 
-def test_auto_hears_every_training_clip_again_in_two_other_ways(recipe, monkeypatch):
+def test_auto_hears_every_training_clip_again_in_three_other_ways(recipe, monkeypatch):
     tasks = tasks_given_to(Auto, monkeypatch)
     run(recipe, {"strategies": ["AUTO"]})
     heard = np.concatenate([part.features.mean() for part in (tasks[-1].train, *tasks[-1].augmented)])
-    assert len(heard) == 3 * 32
+    assert len(heard) == 4 * 32
     assert pdist(heard).min() > 1e-3
 
 
