@@ -16,7 +16,7 @@ from .lessons import Lesson
 TEMPERATURE = 0.04  # an expert whose held-out score is this much lower gets 1/e of the vote
 LEAST_VOTE = 0.25  # beside the best expert's
 PSEUDO_LABEL_SIZE = 0.8  # ridge shrinks its scores, so any as large as labels would overrule the source
-SHOT_WEIGHT = 0.025  # beside the source's 1, and the whole target's
+MATCHING_SHOTS = 40  # so many weigh as much as the source. Beyond that, their weight grows as its root
 GUESSED_SHOTS = 60  # what is guessed of the target's mean rating counts as so many shots
 MAX_GAIN = 4.0
 
@@ -75,7 +75,8 @@ class Refit:
     def __init__(self, panel: Panel, target: Features, shots: Shots) -> None:
         self.panel, self.target, self.shots = panel, target, shots
         weight = panel.intercept.new_full((len(target),), 1 / len(target))
-        self.weight = weight.index_fill(0, shots.rows, SHOT_WEIGHT)[:, None]
+        of_a_shot = (MATCHING_SHOTS * max(MATCHING_SHOTS, len(shots.rows))) ** -0.5
+        self.weight = weight.index_fill(0, shots.rows, of_a_shot)[:, None]
         self.factors, self.leverages = [], []
         for expert in panel.experts:
             x = expert.view.read(target)
