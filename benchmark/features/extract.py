@@ -43,6 +43,8 @@ def pool_clips(
     """float32 (clips, 2, layers, width): the mean and standard deviation over time, in the order given."""
     total = max(1.0, sum(clip.seconds for clip in clips) * SAMPLE_RATE)
     with ThreadPoolExecutor(1 if device.type == "cpu" else GPU_DECODERS) as threads:
+        if device.type == "cpu" and decode is not windows:
+            _keep_to_one_core(threads)
         stream = _decode_ahead(clips, decode, model.max_seconds, 2 * batch_seconds(device), threads)
         names = [clip.path if clip.start is None else f"{clip.path} from {clip.start:g} s" for clip in clips]
         return _pool(model, stream, names, precision, device, lambda n: progress(min(n / total, 1)), layers)
@@ -82,6 +84,14 @@ def mean_of_last_layer(model: Upstream, waves: Sequence[Tensor]) -> Tensor:
 
 def _long_enough(model: Upstream, wave: Tensor) -> Tensor:
     return wave if len(wave) >= model.min_samples else F.pad(wave, (0, model.min_samples - len(wave)))
+
+
+def _keep_to_one_core(thread: ThreadPoolExecutor) -> None:
+    """Left alone, torch gives a decoding thread a team of its own, which slows the model's by a third."""
+    cores = torch.get_num_threads()
+    thread.submit(torch.get_num_threads)  # torch sets a thread up on first use, which would undo the limit
+    thread.submit(torch.set_num_threads, 1).result()
+    torch.set_num_threads(cores)  # the default for later threads
 
 
 def _decode_ahead(
