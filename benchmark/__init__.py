@@ -33,12 +33,12 @@ if TYPE_CHECKING:
     )
     from benchmark.contracts.tuner import Tuner, TuningBatch
     from benchmark.contracts.upstream import Packed, Upstream
-    from benchmark.fitting.epochs import train_network
-    from benchmark.fitting.module import ModuleDownstream
-    from benchmark.fitting.network import Batch, Network
-    from benchmark.fitting.noise import Noise
-    from benchmark.fitting.scaling import Scale
-    from benchmark.fitting.training_data import Schedule, TrainingData
+    from benchmark.training.heads.epochs import train_network
+    from benchmark.training.heads.module import ModuleDownstream
+    from benchmark.training.heads.network import Batch, Network
+    from benchmark.training.heads.noise import Noise
+    from benchmark.training.heads.scaling import Scale
+    from benchmark.training.heads.training_data import Schedule, TrainingData
 
 _MODULES = {
     "api": ("compare", "download", "dry_run", "export_model", "extract", "load_model", "run"),
@@ -64,12 +64,12 @@ _MODULES = {
         "task_scores",
         "to_predictions",
     ),
-    "fitting.training_data": ("Schedule", "TrainingData"),
-    "fitting.epochs": ("train_network",),
-    "fitting.module": ("ModuleDownstream",),
-    "fitting.network": ("Batch", "Network"),
-    "fitting.noise": ("Noise",),
-    "fitting.scaling": ("Scale",),
+    "training.heads.training_data": ("Schedule", "TrainingData"),
+    "training.heads.epochs": ("train_network",),
+    "training.heads.module": ("ModuleDownstream",),
+    "training.heads.network": ("Batch", "Network"),
+    "training.heads.noise": ("Noise",),
+    "training.heads.scaling": ("Scale",),
 }
 
 __all__ = [

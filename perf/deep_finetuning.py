@@ -18,10 +18,10 @@ from transformers import AutoFeatureExtractor, AutoModel
 from benchmark import ATTRIBUTES, UserError
 from benchmark.audio.clip import Clip
 from benchmark.audio.facts import examine
-from benchmark.finetune.loop import finetune
-from benchmark.finetune.prepared import Prepared
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.support.device import choose_device, fast_bf16
+from benchmark.training.upstream.loop import finetune
+from benchmark.training.upstream.prepared import Prepared
 from benchmark_downstreams.tuners.full import Full
 from benchmark_upstreams.wav2vec2 import Wav2Vec2
 from benchmark_upstreams.whisper import Whisper

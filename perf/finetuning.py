@@ -11,14 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from benchmark import LabelSpace, Tuner, ccc_loss
-from benchmark.finetune.gradients import backward_batch
-from benchmark.finetune.prepared import Prepared
-from benchmark.finetune.steering import SteeringHead
 from benchmark.plugins import registry
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.support.device import fast_bf16, upload
 from benchmark.support.kernels import chosen_kernels
 from benchmark.support.seeding import seed_all
+from benchmark.training.upstream.gradients import backward_batch
+from benchmark.training.upstream.prepared import Prepared
+from benchmark.training.upstream.steering import SteeringHead
 from benchmark_downstreams.tuners.full import Full
 from perf.measure import Row, Timed, release_memory, timed
 from perf.stock import Stock

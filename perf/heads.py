@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from benchmark import Features, Labelled, Task, concordance
-from benchmark.fitting.network import PAPER_LOSS_WEIGHTS
 from benchmark.support.device import fast_bf16
 from benchmark.support.seeding import seed_all
+from benchmark.training.heads.network import PAPER_LOSS_WEIGHTS
 from benchmark_downstreams._shared.head import Head
 from benchmark_downstreams.ada import REVERSAL, Adversarial
 from benchmark_downstreams.dal import Ladder

@@ -10,8 +10,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 TOP_TO_BOTTOM = [
-    *("cli", "api", "checks", "export", "runner", "report", "plan", "scoring", "finetune", "features"),
-    *("runs", "recipe", "corpora", "plugins", "store", "audio", "fitting", "contracts", "support"),
+    *("cli", "api", "checks", "export", "runner", "report", "plan", "scoring", "training", "features"),
+    *("runs", "recipe", "corpora", "plugins", "store", "audio", "contracts", "metrics", "support"),
 ]
 
 

@@ -18,15 +18,15 @@ from benchmark.contracts.tuner import Tuner
 from benchmark.contracts.upstream import Upstream
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import mean_of_last_layer
-from benchmark.finetune.gradients import backward_batch, is_trainable
-from benchmark.finetune.prepared import TUNED_WEIGHTS, Prepared
-from benchmark.finetune.steering import BatchLoss, SteeringHead
 from benchmark.plugins import registry
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.support.device import choose_device
 from benchmark.support.kernels import chosen_kernels
 from benchmark.support.seeding import seed_all
 from benchmark.support.wording import counted
+from benchmark.training.upstream.gradients import backward_batch, is_trainable
+from benchmark.training.upstream.prepared import TUNED_WEIGHTS, Prepared
+from benchmark.training.upstream.steering import BatchLoss, SteeringHead
 
 _SPACE = LabelSpace(("arousal",), ("calm", "excited"))
 _LABELS = [[0.1, 1, 0], [0.9, 0, 1], [np.nan, 1, 0], [0.6, np.nan, np.nan]]

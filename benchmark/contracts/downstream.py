@@ -128,7 +128,7 @@ class Task:
     def record_scored(
         self, seeds: Sequence[int], *, epoch: int | None = None, layer: int | None = None, **metrics: Tensor
     ) -> None:
-        """`record` for tensors that broadcast to (seeds, space.scored). `dev` becomes dev_ccc or dev_uar."""
+        """`record` for tensors that broadcast to (seeds, space.scored). `dev` becomes dev_<its metric>."""
         shape = len(seeds), len(self.space.scored)
         tables = {name: values.expand(shape).tolist() for name, values in metrics.items()}
         for row, seed in enumerate(seeds):

@@ -1,6 +1,6 @@
 """What a study predicts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.support.errors import UserError
@@ -13,12 +13,14 @@ class LabelSpace:
     """Named attributes, a list of classes, or both.
 
     Labels and predictions are tables with a column for each attribute, on 0..1, and then one for each class.
-    A clip's class is a 1 among zeros, and a prediction gives the classes' probabilities. What is not known of
-    a clip is NaN, so a clip without a class has NaN in every class's column.
+    A clip's labels are each class's share of its votes, which for one label is a 1 among zeros. A prediction
+    gives the classes' probabilities. What is not known of a clip is NaN, in every class's column if need be.
     """
 
     attributes: tuple[str, ...] = ATTRIBUTES
     classes: tuple[str, ...] = ()
+    # What scores the classes: a key of `metrics.METRICS`. It has no bearing on the columns.
+    metric: str = field(default="uar", compare=False)
 
     def __post_init__(self) -> None:
         for key in "attributes", "classes":
@@ -42,8 +44,11 @@ class LabelSpace:
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        """The name of the score of each of `scored`."""
-        return ("ccc",) * len(self.attributes) + (("uar",) if self.classes else ())
+        """That of each of `scored`."""
+        return tuple(map(self.metric_of, self.scored))
+
+    def metric_of(self, label: str) -> str:
+        return self.metric if label == EMOTION else "ccc"
 
     @property
     def attribute_columns(self) -> slice:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from benchmark.contracts.labels import LabelSpace
+from benchmark.metrics import METRICS
 from benchmark.support.errors import UserError
 
 
@@ -27,13 +28,14 @@ def ccc_loss(predicted: Tensor, labels: Tensor, weights: Tensor | float = 1.0) -
     return (weights * (1 - concordance(predicted, labels)) * (~labels.isnan()).any(-2)).sum(-1)
 
 
-def average_recall(logits: Tensor, members: Tensor) -> Tensor:
-    """UAR over the classes that have a clip: (..., clips, classes) to (...). It is 0 if none has."""
-    members = members.nan_to_num()
+def class_score(metric: str, logits: Tensor, shares: Tensor) -> Tensor:
+    """(..., clips, classes) to (...), against the majority. Tied clips don't count, and no clips give 0."""
+    leading = shares == shares.amax(-1, keepdim=True)
+    decided = leading.sum(-1, keepdim=True) == 1
     chosen = logits.argmax(-1, keepdim=True) == torch.arange(logits.shape[-1], device=logits.device)
-    counts = members.sum(-2)
-    recalls = (chosen * members).sum(-2) / counts.clamp(min=1)
-    return recalls.sum(-1) / (counts > 0).sum(-1).clamp(min=1)
+    labelled, predicted = torch.broadcast_tensors(leading & decided, chosen & decided)
+    sums = torch.stack([labelled, predicted, labelled & predicted]).sum(-2).movedim(-1, 1)
+    return METRICS[metric].score(sums).nan_to_num()
 
 
 def class_loss(logits: Tensor, members: Tensor, balance: Tensor | float = 1.0) -> Tensor:
@@ -78,12 +80,13 @@ def loss_terms(loss: Tensor | dict[str, Tensor], plugin: object) -> dict[str, Te
 
 
 def task_scores(space: LabelSpace, outputs: Tensor, labels: Tensor) -> Tensor:
-    """(..., len(space.scored)): each attribute's CCC, then the classes' UAR."""
+    """(..., len(space.scored)): each attribute's CCC, then the classes' score by the study's metric."""
     attributes, classes = space.attribute_columns, space.class_columns
     scores = concordance(outputs[..., attributes], labels[..., attributes])
     if not space.classes:
         return scores
-    return torch.cat([scores, average_recall(outputs[..., classes], labels[..., classes])[..., None]], -1)
+    of_classes = class_score(space.metric, outputs[..., classes], labels[..., classes])
+    return torch.cat([scores, of_classes[..., None]], -1)
 
 
 def has_labels(space: LabelSpace, labels: Tensor) -> Tensor:

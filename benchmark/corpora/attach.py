@@ -7,7 +7,7 @@ from benchmark.audio.facts import Facts, examine_all, gap_notes
 from benchmark.audio.finder import Finder
 from benchmark.corpora.readers.manifest import Manifest
 from benchmark.corpora.rows import Corpus, Row
-from benchmark.corpora.starter import starter_entry
+from benchmark.corpora.tables.starter import starter_entry
 from benchmark.support.escape import plain_text
 from benchmark.support.grouping import grouped
 from benchmark.support.wording import counted, unique

@@ -10,15 +10,15 @@ from tabulate import tabulate
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora.classes import is_emotion
 from benchmark.corpora.coverage import check_labels_exist, class_counts, labels_in
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.locate import download_command, location, reader_of
-from benchmark.corpora.others import output_names
 from benchmark.corpora.rows import Corpus, Row, other_columns
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.corpora.splits import as_source, as_target
-from benchmark.corpora.write import write_manifest
+from benchmark.corpora.splits.roles import as_source, as_target
+from benchmark.corpora.tables.classes import is_emotion
+from benchmark.corpora.tables.others import output_names
+from benchmark.corpora.tables.write import write_manifest
 from benchmark.support.errors import UserError
 from benchmark.support.escape import plain_text
 from benchmark.support.files import as_path, output_file

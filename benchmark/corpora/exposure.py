@@ -8,10 +8,10 @@ from pandas import DataFrame
 from benchmark.audio.clip import Clip
 from benchmark.audio.facts import Facts
 from benchmark.contracts.corpus import CorpusSummary
-from benchmark.corpora.leaks import same_audio, unite_copies
 from benchmark.corpora.rows import Row
-from benchmark.corpora.sheet import plain_name
 from benchmark.corpora.spec import GENERIC_READERS
+from benchmark.corpora.splits.leaks import same_audio, unite_copies
+from benchmark.corpora.tables.sheet import plain_name
 
 FINGERPRINTS = "fingerprints.parquet"
 # Four of the file, and two of the clip.

@@ -9,13 +9,13 @@ from benchmark.audio.clip import Clip
 from benchmark.contracts import EMOTION
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.attach import attach_audio
-from benchmark.corpora.columns import COLUMNS
-from benchmark.corpora.formats import TABLES
-from benchmark.corpora.others import clear_of
-from benchmark.corpora.parse import rows_of
 from benchmark.corpora.readers.manifest import Manifest
 from benchmark.corpora.rows import Corpus
 from benchmark.corpora.spec import CorpusSpec
+from benchmark.corpora.tables.columns import COLUMNS
+from benchmark.corpora.tables.formats import TABLES
+from benchmark.corpora.tables.others import clear_of
+from benchmark.corpora.tables.parse import rows_of
 from benchmark.support.errors import UserError
 from benchmark.support.problems import Problems
 from benchmark.support.progress import note

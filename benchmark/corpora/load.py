@@ -10,15 +10,15 @@ from pandas import DataFrame
 
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.attach import attach_audio
-from benchmark.corpora.columns import COLUMNS
 from benchmark.corpora.coverage import labelled
-from benchmark.corpora.leaks import unite_copies
 from benchmark.corpora.locate import location, reader_failure, reader_of
-from benchmark.corpora.parse import rows_of
 from benchmark.corpora.readers.manifest import Manifest
 from benchmark.corpora.rows import Corpus, other_columns
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.corpora.starter import starter_entry
+from benchmark.corpora.splits.leaks import unite_copies
+from benchmark.corpora.tables.columns import COLUMNS
+from benchmark.corpora.tables.parse import rows_of
+from benchmark.corpora.tables.starter import starter_entry
 from benchmark.support.problems import Problems
 from benchmark.support.wording import counted, listing
 

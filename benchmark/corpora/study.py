@@ -4,11 +4,11 @@ from pathlib import Path
 
 from benchmark.corpora.coverage import check_labels_exist, note_other_classes
 from benchmark.corpora.design import Design
-from benchmark.corpora.experiments import Study
 from benchmark.corpora.load import load_corpus, without_collection
 from benchmark.corpora.locate import locate_all
-from benchmark.corpora.matrix import matrix_study
-from benchmark.corpora.pooled import pooled_study
+from benchmark.corpora.splits.experiments import Study
+from benchmark.corpora.splits.matrix import matrix_study
+from benchmark.corpora.splits.pooled import pooled_study
 from benchmark.support.problems import Problems
 
 

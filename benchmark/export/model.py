@@ -23,7 +23,7 @@ from benchmark.contracts.downstream import Features
 from benchmark.contracts.labels import LabelSpace, Mix
 from benchmark.contracts.upstream import Layers, Upstream
 from benchmark.corpora.mix import Statement, stated_mix
-from benchmark.corpora.others import clear_of
+from benchmark.corpora.tables.others import clear_of
 from benchmark.export.inputs import clips_to_score
 from benchmark.features.arithmetic import Precision
 from benchmark.features.columns import predicted_columns
@@ -31,7 +31,6 @@ from benchmark.features.extract import pool_clips, pool_windows
 from benchmark.features.precision import policy
 from benchmark.features.predict import HEAD_WEIGHTS, as_scores, predict, under_mix
 from benchmark.features.probes import HEAD_PROBE, alike, head_is_unchanged, probe_upstream
-from benchmark.finetune.prepared import TUNED_WEIGHTS
 from benchmark.plan.models import restore
 from benchmark.plan.tuning import Tuning
 from benchmark.plugins.plugin import Plugin
@@ -47,6 +46,7 @@ from benchmark.support.files import read_versioned
 from benchmark.support.hashing import content_digest
 from benchmark.support.progress import bar, note
 from benchmark.support.wording import counted
+from benchmark.training.upstream.prepared import TUNED_WEIGHTS
 
 FORMAT = 4
 DESCRIPTION = "model.json"

@@ -14,7 +14,6 @@ from benchmark.export.choice import Choice, Format
 from benchmark.export.model import DESCRIPTION, ENCODER, FORMAT, EmotionModel, loads_itself
 from benchmark.features.predict import HEAD_WEIGHTS
 from benchmark.features.probes import HEAD_PROBE, probe_upstream, repeatable
-from benchmark.finetune.prepared import TUNED_WEIGHTS
 from benchmark.plan import first_release, variants
 from benchmark.plan.models import Model
 from benchmark.plan.tuning import Tuning
@@ -31,6 +30,7 @@ from benchmark.support.extras import needs_extra
 from benchmark.support.files import files_under, inherit_permissions, write_json
 from benchmark.support.hashing import content_digest
 from benchmark.support.source import source_files
+from benchmark.training.upstream.prepared import TUNED_WEIGHTS
 
 _REMEDY = "Run the recipe again, then export."
 

@@ -8,7 +8,7 @@ from typing import Any
 from benchmark.contracts.downstream import Downstream
 from benchmark.contracts.labels import Mix
 from benchmark.contracts.upstream import Layers
-from benchmark.corpora.experiments import Study
+from benchmark.corpora.splits.experiments import Study
 from benchmark.plan import versions
 from benchmark.plan.extraction import Extraction, ExtractionPlanner
 from benchmark.plan.finetuning import plan_finetuning

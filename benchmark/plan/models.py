@@ -12,8 +12,6 @@ import torch
 from benchmark.contracts import Audio
 from benchmark.contracts.upstream import Upstream
 from benchmark.features.probes import layers_and_width, tensor_digest
-from benchmark.finetune.gradients import is_trainable
-from benchmark.finetune.prepared import TUNED_WEIGHTS
 from benchmark.plan import variants, versions
 from benchmark.plan.tuning import Tuning
 from benchmark.plugins.plugin import Plugin
@@ -22,6 +20,8 @@ from benchmark.support.errors import UserError, describe
 from benchmark.support.files import write_json
 from benchmark.support.hashing import content_digest, digest
 from benchmark.support.seeding import seed_all
+from benchmark.training.upstream.gradients import is_trainable
+from benchmark.training.upstream.prepared import TUNED_WEIGHTS
 
 _loaded: dict[str, Upstream] = {}  # at most one: a large model takes gigabytes
 

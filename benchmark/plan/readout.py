@@ -8,9 +8,9 @@ from scipy.special import logsumexp, softmax
 
 from benchmark.contracts import ATTRIBUTES
 from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora.classes import class_name
-from benchmark.corpora.sheet import plain_name
 from benchmark.corpora.spec import RatingScale
+from benchmark.corpora.tables.classes import class_name
+from benchmark.corpora.tables.sheet import plain_name
 from benchmark.recipe.ready_made import ModelSpec
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.wording import listing

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmark.audio.clip import Clip
 from benchmark.contracts.channel import Channel
-from benchmark.corpora.experiments import Split
+from benchmark.corpora.splits.experiments import Split
 from benchmark.features.probes import probe_clip
 from benchmark.plan import versions
 from benchmark.support.hashing import digest

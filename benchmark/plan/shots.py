@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from benchmark.contracts.labels import LabelSpace, Mix
-from benchmark.corpora.experiments import Split
+from benchmark.corpora.splits.experiments import Split
 from benchmark.plan.sources import SourceRows
 from benchmark.recipe.schema import StrategySpec
 from benchmark.support.errors import UserError

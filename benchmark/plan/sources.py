@@ -12,7 +12,7 @@ from benchmark.contracts import EMOTION
 from benchmark.contracts.channel import Channel
 from benchmark.contracts.downstream import Features, Labelled
 from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora.experiments import Split
+from benchmark.corpora.splits.experiments import Split
 from benchmark.plan.rows import Rows, in_content_order, speaker_numbers
 from benchmark.support.hashing import digest
 
@@ -79,9 +79,10 @@ class SourceRows(Rows):
 
     @property
     def context(self) -> list[object]:
-        """What else gives the labels their meaning. Empty for the paper's study, whose keys have none."""
+        """What else gives the labels their meaning. Stored fine-tunings are found by it, without defaults."""
         space = [] if self.space == LabelSpace() else [self.space.attributes, self.space.classes]
-        return [*space, *([self.domains.tobytes()] if self.domains.any() else [])]
+        metric = [] if self.space.metric == LabelSpace.metric else [self.space.metric]
+        return [*space, *metric, *([self.domains.tobytes()] if self.domains.any() else [])]
 
     @cached_property
     def rated(self) -> list[bool]:

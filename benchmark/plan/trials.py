@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.contracts.labels import Mix
-from benchmark.corpora.experiments import Domain, Experiment, Split, Study
+from benchmark.corpora.splits.experiments import Domain, Experiment, Split, Study
 from benchmark.plan.rows import Rows, TargetRows, in_content_order
 from benchmark.plan.shots import ShotPool
 from benchmark.plan.sources import Source, SourceRows

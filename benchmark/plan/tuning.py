@@ -6,10 +6,10 @@ from typing import Any, Self
 import torch
 
 from benchmark.contracts.upstream import Upstream
-from benchmark.finetune.prepared import Prepared
 from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.finetune_settings import FULL, FinetuneSettings
 from benchmark.support.hashing import digest
+from benchmark.training.upstream.prepared import Prepared
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,19 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     StringConstraints,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.labels import LabelSpace, predicted, probability
-from benchmark.corpora.classes import class_name
-from benchmark.corpora.columns import COLUMNS
-from benchmark.corpora.others import OUTPUT_KEYS
-from benchmark.corpora.sheet import plain_name
+from benchmark.corpora.tables.classes import class_name
+from benchmark.corpora.tables.columns import COLUMNS
+from benchmark.corpora.tables.others import OUTPUT_KEYS
+from benchmark.corpora.tables.sheet import plain_name
+from benchmark.metrics import class_metric
+from benchmark.support.errors import UserError
 from benchmark.support.grouping import grouped
 
 _TAKEN = (*COLUMNS, EMOTION, "line", *OUTPUT_KEYS)
@@ -37,11 +40,25 @@ class LabelKeys(BaseModel):
 
     attributes: Names | None = None
     classes: Names = []
+    metric: str | None = None  # of the classes
 
     @property
     def space(self) -> LabelSpace:
         default = () if self.classes else ATTRIBUTES
-        return LabelSpace(default if self.attributes is None else tuple(self.attributes), tuple(self.classes))
+        attributes = default if self.attributes is None else tuple(self.attributes)
+        return LabelSpace(attributes, tuple(self.classes), self.metric or LabelSpace.metric)
+
+    @field_validator("metric")
+    @classmethod
+    def _metric_is_of_classes(cls, spelt: str | None, info: ValidationInfo) -> str | None:
+        if spelt is None:
+            return None
+        if info.data.get("classes") == []:
+            raise ValueError("it scores `classes`, and there are none. Attributes are scored by CCC.")
+        try:
+            return class_metric(spelt)
+        except UserError as error:
+            raise ValueError(str(error)) from None
 
     @field_validator("attributes")
     @classmethod

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, field_serializer
 
-from benchmark.corpora.sheet import plain_name
 from benchmark.corpora.spec import GENERIC_READERS, CorpusSpec, RatingScales
+from benchmark.corpora.tables.sheet import plain_name
 from benchmark.plugins import registry
 from benchmark.plugins.paths import checkpoint_text
 from benchmark.recipe.label_keys import Name, Names

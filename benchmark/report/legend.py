@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
-from benchmark.corpora.names import RECORDING
+from benchmark.corpora.tables.names import RECORDING
 from benchmark.report.classes import absent_classes
 from benchmark.report.findings import Findings, unlearnt
 from benchmark.report.formats.board import ABSENT, ARROWS, COLLAPSED, FAILED, Board

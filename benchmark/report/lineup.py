@@ -13,7 +13,7 @@ import pandas as pd
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora.classes import is_emotion
+from benchmark.corpora.tables.classes import is_emotion
 from benchmark.report.causes import Pruning, pruning_of
 from benchmark.report.references import bibtex
 from benchmark.report.roles import Baseline, regressors, roles_of, unadapted

@@ -8,9 +8,9 @@ import pandas as pd
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.labels import predicted, probability
-from benchmark.corpora.names import gender_name
-from benchmark.corpora.others import clear_of
-from benchmark.corpora.sheet import NO_SPEAKER, number, plain_name
+from benchmark.corpora.tables.names import gender_name
+from benchmark.corpora.tables.others import clear_of
+from benchmark.corpora.tables.sheet import NO_SPEAKER, number, plain_name
 from benchmark.report.lineup import Lineup
 from benchmark.runs.keys import System, Transfer
 from benchmark.scoring.groups import Members

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tabulate import tabulate
 
-from benchmark.corpora.experiments import Split
+from benchmark.corpora.splits.experiments import Split
 from benchmark.plan.build import Plan
 from benchmark.plan.finetuning import why_again
 from benchmark.plan.steps.step import Machine, Step

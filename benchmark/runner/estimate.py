@@ -12,8 +12,6 @@ from benchmark.contracts.upstream import Layers, Upstream
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips
 from benchmark.features.precision import calibrate
-from benchmark.finetune.gradients import backward_within_memory, is_trainable
-from benchmark.finetune.prepared import Prepared
 from benchmark.plan.models import release_model
 from benchmark.plan.steps.step import Machine, Step
 from benchmark.plan.steps.upstream import Extract, Finetune
@@ -22,6 +20,8 @@ from benchmark.support.errors import StoreError
 from benchmark.support.grouping import grouped
 from benchmark.support.progress import duration, note
 from benchmark.support.wording import listing
+from benchmark.training.upstream.gradients import backward_within_memory, is_trainable
+from benchmark.training.upstream.prepared import Prepared
 
 AudioStep = Extract | Finetune
 LONG_HOURS = {"cpu": 1.0, "cuda": 50.0}  # of audio through one model. With less, timing it would be felt

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from benchmark.finetune.loop import DIVERGED
 from benchmark.plan.build import Part
 from benchmark.plan.systems import Systems
 from benchmark.plan.trials import Trial
@@ -10,6 +9,7 @@ from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.recipe.schema import Recipe
 from benchmark.store.entries import Store
 from benchmark.support.wording import listing, unique
+from benchmark.training.upstream.loop import DIVERGED
 
 
 def stopped_early(parts: Sequence[Part], store: Store) -> list[str]:

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmark.corpora.experiments import Study
 from benchmark.corpora.exposure import with_aliases
+from benchmark.corpora.splits.experiments import Study
 from benchmark.features.arithmetic import Precision
 from benchmark.features.predict import HEAD_WEIGHTS
 from benchmark.plan import variants
@@ -53,6 +53,7 @@ def describe_results(
         recipe=replayable(recipe, systems),
         attributes=study.space.attributes,
         classes=study.space.classes,
+        metric=study.space.metric,
         upstreams=_upstreams(recipe, study, systems, plan, store) | _models(recipe, study, systems),
         strategies=_strategies(recipe, systems, plan, store),
         corpora=_corpora(recipe, study),

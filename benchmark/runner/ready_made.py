@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from benchmark.corpora.experiments import Split, Study
 from benchmark.corpora.exposure import FINGERPRINTS, fingerprint_table, is_named, sharing_audio, with_aliases
+from benchmark.corpora.splits.experiments import Split, Study
 from benchmark.plan.build import Part
 from benchmark.plan.ready_made import ReadyMade
 from benchmark.plan.ready_parts import ReadyPart

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmark.corpora.experiments import Study
+from benchmark.corpora.splits.experiments import Study
 from benchmark.corpora.study import load_study
 from benchmark.plan.build import build_plan
 from benchmark.plan.finetuning import why_again
@@ -184,7 +184,7 @@ def _write_data(folder: Path, computed: _Computed) -> None:
     results = computed.results
     synthetic = [key for key, corpus in results.corpora.items() if corpus.synthetic]
     attrs = {"synthetic": synthetic, "finetunings": as_text(recorded(results))}
-    about = results.model_dump(include={"format", "attributes", "classes"}) | attrs
+    about = results.model_dump(include={"format", "attributes", "classes", "metric"}) | attrs
     table = pa.Table.from_pandas(computed.predictions, preserve_index=False)
     marks = {
         b"benchmark": json.dumps(about),

@@ -13,6 +13,7 @@ from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.contracts.labels import LabelSpace, Mix, predicted
 from benchmark.features.columns import predicted_columns
 from benchmark.features.predict import under_mix
+from benchmark.metrics import METRICS
 from benchmark.plan.build import Part, Plan
 from benchmark.plan.ready_parts import ReadyPart
 from benchmark.plan.steps.heads import PREDICTED_VALUES
@@ -67,7 +68,8 @@ def predictions_table(
     labelled = pd.concat(clips or [pd.DataFrame(columns=["id", "speaker", *space.scored])], ignore_index=True)
     table = pd.DataFrame(names, columns=[*_CELL, "seed"])
     table = table.take(np.repeat(table.index, [len(each) for each in clips])).reset_index(drop=True)
-    given = predicted_columns(np.concatenate(values), space, np.concatenate(shares))  # as suits UAR
+    against = np.concatenate(shares) if METRICS[space.metric].ignores_mix else 1.0
+    given = predicted_columns(np.concatenate(values), space, against)
     columns = {name: labelled[name] for name in ("id", "speaker", *space.attributes)}
     columns |= {predicted(name): given.pop(name) for name in space.attributes}
     if space.classes:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.labels import LabelSpace, predicted
-from benchmark.corpora.sheet import plain_name
+from benchmark.corpora.tables.sheet import plain_name
 from benchmark.runs.inputs import Input
 from benchmark.runs.predictions import name_classes, name_column, numbers
 from benchmark.support.errors import UserError, suggest

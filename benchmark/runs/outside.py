@@ -7,7 +7,7 @@ import pandas as pd
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.contracts.labels import predicted
-from benchmark.corpora.sheet import plain_name
+from benchmark.corpora.tables.sheet import plain_name
 from benchmark.runs.borrowing import Tables, with_labels
 from benchmark.runs.inputs import Input
 from benchmark.support.errors import UserError

@@ -15,12 +15,12 @@ import pyarrow.parquet as pq
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import SOURCE
 from benchmark.contracts.labels import LabelSpace, predicted, probability
-from benchmark.corpora.classes import class_name, is_emotion, majority
-from benchmark.corpora.formats import check_size
-from benchmark.corpora.names import RECORDING, lookalikes, speakers_of
-from benchmark.corpora.others import OUTPUT_KEYS
-from benchmark.corpora.sheet import Sheet, number, read_sheet
-from benchmark.corpora.votes import class_votes
+from benchmark.corpora.tables.classes import class_name, is_emotion, majority
+from benchmark.corpora.tables.formats import check_size
+from benchmark.corpora.tables.names import RECORDING, lookalikes, speakers_of
+from benchmark.corpora.tables.others import OUTPUT_KEYS
+from benchmark.corpora.tables.sheet import Sheet, number, read_sheet
+from benchmark.corpora.tables.votes import class_votes
 from benchmark.runs.finetunings import Finetuning, from_text
 from benchmark.runs.keys import System, Transfer
 from benchmark.runs.layout import RUN_FORMAT

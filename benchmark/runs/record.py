@@ -12,6 +12,7 @@ from benchmark.contracts.corpus import SOURCE, CorpusSummary
 from benchmark.contracts.labels import LabelSpace, Mix
 from benchmark.runs.keys import System, Transfer
 from benchmark.runs.layout import RUN_FORMAT
+from benchmark.runs.remark import Remark
 
 
 class PluginRecord(BaseModel):
@@ -137,17 +138,19 @@ class Results(BaseModel):
     recipe: dict[str, Any]  # as resolved, for the reader's eyes and to run it again
     attributes: tuple[str, ...] = ATTRIBUTES
     classes: tuple[str, ...] = ()
+    metric: str = LabelSpace.metric
     upstreams: dict[str, UpstreamRecord]
     strategies: dict[str, StrategyRecord]
     corpora: dict[str, CorpusRecord]
     pairings: list[Pairing]
     missing: list[Entrant] = []  # those that failed
-    notes: list[str] = []
+    remarks: list[Remark] = []
+    notes: list[str] = []  # up to format 2, the remarks as sentences
     trained: list[Trained] = []
 
     @property
     def space(self) -> LabelSpace:
-        return LabelSpace(self.attributes, self.classes)
+        return LabelSpace(self.attributes, self.classes, self.metric)
 
     def in_recipe(self, section: str, name: str) -> dict[str, Any]:
         """An upstream, a strategy, the lone source or a target, as the recipe gave it."""

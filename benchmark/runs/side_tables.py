@@ -8,13 +8,14 @@ import pandas as pd
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import SOURCE
-from benchmark.corpora.sheet import read_sheet
+from benchmark.corpora.tables.sheet import read_sheet
+from benchmark.metrics import METRICS
 from benchmark.runs.inputs import Input
 from benchmark.runs.layout import DISTANCES, TRAINING
 from benchmark.runs.predictions import ANY_SIZE, numbers, sheet_table
 
 _SERIES = ["upstream", "strategy", "source", "corpus", "fold", "seed", "attribute", "metric"]
-_DEV_SCORES = ("dev_ccc", "dev_uar")
+_DEV_SCORES = tuple(f"dev_{metric}" for metric in METRICS)
 
 
 def _read(path: Path, texts: Sequence[str], values: Sequence[str]) -> pd.DataFrame:

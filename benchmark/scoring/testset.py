@@ -11,7 +11,7 @@ import pandas as pd
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import SOURCE
 from benchmark.contracts.labels import LabelSpace, predicted
-from benchmark.corpora.names import RECORDING
+from benchmark.corpora.tables.names import RECORDING
 from benchmark.runs.keys import Cell, System
 from benchmark.support.errors import UserError
 

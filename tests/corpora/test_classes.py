@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora.classes import class_name
 from benchmark.corpora.describe import describe_corpus
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.spec import CorpusSpec
+from benchmark.corpora.tables.classes import class_name
 from benchmark.support.problems import Problems
 from tests.corpora import trees
 from tests.corpora.helpers import manifest

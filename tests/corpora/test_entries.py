@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import benchmark
-from benchmark.corpora.pattern import Pattern
 from benchmark.corpora.spec import CorpusSpec
+from benchmark.corpora.tables.pattern import Pattern
 from benchmark.recipe.load import load_recipe
 from tests.corpora.helpers import clips_of, loaded, manifest, refusal
 from tests.corpora.trees import write_audio, write_lines

@@ -9,9 +9,9 @@ import pytest
 import soundfile
 
 from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora import across
 from benchmark.corpora.design import Design
 from benchmark.corpora.load import load_corpus
+from benchmark.corpora.splits import across
 from benchmark.corpora.study import load_study
 from benchmark.support.problems import Problems
 from tests.corpora.helpers import manifest, refusal, stems

@@ -8,11 +8,11 @@ import pytest
 
 from benchmark import LabelSpace
 from benchmark.cli.audio import corpus as corpus_command
-from benchmark.corpora.columns import manifest_sheet
 from benchmark.corpora.describe import describe_corpus
-from benchmark.corpora.frames import saved_frame
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.corpora.times import seconds
+from benchmark.corpora.tables.columns import manifest_sheet
+from benchmark.corpora.tables.frames import saved_frame
+from benchmark.corpora.tables.times import seconds
 from benchmark.store.entries import Store
 from benchmark.store.usage import describe_store
 from tests.corpora import trees

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import recall_score
 
-from benchmark.corpora import agreement
-from benchmark.corpora.raters import rater_columns
+from benchmark.corpora.tables import agreement
+from benchmark.corpora.tables.raters import rater_columns
 from tests.corpora.helpers import loaded, manifest, refusal
 
 IN_COLUMNS = [

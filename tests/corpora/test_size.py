@@ -13,7 +13,7 @@ from openpyxl.styles import PatternFill
 from openpyxl.worksheet.cell_range import CellRange
 
 import benchmark
-from benchmark.corpora.sheet import read_sheet
+from benchmark.corpora.tables.sheet import read_sheet
 from tests.corpora.helpers import loaded, refusal
 from tests.corpora.test_formats import FRAME, WRITERS
 

@@ -10,9 +10,9 @@ import soundfile
 from benchmark import Channel
 from benchmark.audio.decode import read_start
 from benchmark.audio.facts import Facts
-from benchmark.corpora.leaks import overlapping, same_audio
 from benchmark.corpora.rows import Row
 from benchmark.corpora.spec import CorpusSpec
+from benchmark.corpora.splits.leaks import overlapping, same_audio
 from tests.corpora import trees
 from tests.corpora.helpers import SYNTHETIC, as_source, as_target, manifest, one_source, refusal, stems
 

@@ -6,7 +6,7 @@ import torch
 from scipy.spatial.distance import cdist
 
 from benchmark import LabelSpace, Noise, Scale
-from benchmark.fitting.noise import NOISE_STARTS
+from benchmark.training.heads.noise import NOISE_STARTS
 from benchmark_downstreams._shared.alignment import shift_share
 from benchmark_downstreams._shared.reversal import reverse_gradient
 from benchmark_downstreams._shared.stacked import Initialiser

@@ -12,8 +12,8 @@ from transformers import AutoModel
 import benchmark
 from benchmark import Upstream, UserError
 from benchmark.features.extract import mean_of_last_layer
-from benchmark.finetune.gradients import backward_batch, first_micro_seconds
 from benchmark.support.kernels import true_float32
+from benchmark.training.upstream.gradients import backward_batch, first_micro_seconds
 from benchmark_downstreams.tuners.lora import Lora
 from benchmark_upstreams._packed.changes import is_known
 from tests.tiny import BF16_SAFE, FAMILIES, tiny_checkpoint
@@ -204,7 +204,7 @@ def test_layers_that_it_cannot_adapt_are_refused(modules, message):
 def test_a_study_stores_only_the_adapter_and_its_export_stands_alone(
     tmp_path, store_folder, monkeypatch, no_figures
 ):
-    monkeypatch.setattr("benchmark.finetune.steering.WARM_STEPS", 2)
+    monkeypatch.setattr("benchmark.training.upstream.steering.WARM_STEPS", 2)
     folder = tiny_checkpoint("wavlm", tmp_path / "wavlm", num_conv_pos_embeddings=8)
     recipe = toy_recipe(tmp_path / "toy") | {
         "upstreams": [{"upstream": "wavlm", "checkpoint": str(folder)}],

@@ -10,10 +10,10 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmark import LabelSpace, Noise, Scale, train_network
-from benchmark.fitting import epochs
-from benchmark.fitting.network import PAPER_LOSS_WEIGHTS
-from benchmark.fitting.noise import NOISE_STARTS
-from benchmark.fitting.training_data import draw_epoch
+from benchmark.training.heads import epochs
+from benchmark.training.heads.network import PAPER_LOSS_WEIGHTS
+from benchmark.training.heads.noise import NOISE_STARTS
+from benchmark.training.heads.training_data import draw_epoch
 from benchmark_downstreams._shared.stacked import Initialiser
 from benchmark_downstreams.ada import Adversarial
 from benchmark_downstreams.dal import Ladder

@@ -10,10 +10,10 @@ import torch.nn.functional as F
 from benchmark import LabelSpace, task_loss
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_waves
-from benchmark.finetune.gradients import backward_batch
-from benchmark.finetune.prepared import Prepared
-from benchmark.finetune.steering import BatchLoss, SteeringHead
 from benchmark.recipe.finetune_settings import FinetuneSettings
+from benchmark.training.upstream.gradients import backward_batch
+from benchmark.training.upstream.prepared import Prepared
+from benchmark.training.upstream.steering import BatchLoss, SteeringHead
 from benchmark_downstreams.tuners.adversarial import Adversarial
 from benchmark_downstreams.tuners.pooling import MIX_SPEED, Pooling
 from tests.toy_plugins import Toy

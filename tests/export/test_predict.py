@@ -10,7 +10,7 @@ import soundfile
 import benchmark
 from benchmark import UserError
 from benchmark.audio.decode import windows
-from benchmark.corpora.write import write_manifest
+from benchmark.corpora.tables.write import write_manifest
 from benchmark.export.inputs import clips_to_score
 from tests.toy import edit_table
 

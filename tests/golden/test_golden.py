@@ -24,19 +24,19 @@ from benchmark.audio.channels import CHANNELS
 from benchmark.audio.decode import read_start, windows_of
 from benchmark.audio.facts import examine
 from benchmark.audio.speech import hear
-from benchmark.corpora.experiments import Split
+from benchmark.corpora.splits.experiments import Split
 from benchmark.features import precision
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips
 from benchmark.features.probes import probe_clip, probe_upstream
-from benchmark.finetune import loop, steering
-from benchmark.finetune.prepared import Prepared
 from benchmark.plan import build, versions
 from benchmark.plan.shots import ShotPool
 from benchmark.plan.steps import layer_scores
 from benchmark.plugins import registry
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.support.seeding import seed_all
+from benchmark.training.upstream import loop, steering
+from benchmark.training.upstream.prepared import Prepared
 from benchmark_downstreams import dal
 from benchmark_downstreams._shared import layers
 from benchmark_downstreams.auto import Auto, experts, panel, typical

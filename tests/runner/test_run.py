@@ -107,7 +107,7 @@ def test_a_diverged_fine_tuning_costs_only_its_own_cells(recipe):
 @pytest.mark.usefixtures("no_figures")
 def test_a_fine_tuning_that_diverges_late_keeps_its_cells_and_says_so(recipe, monkeypatch):
     scores = Mock(side_effect=[np.ones(3), FloatingPointError("its output is not finite")])
-    monkeypatch.setattr("benchmark.finetune.loop._dev_scores", scores)
+    monkeypatch.setattr("benchmark.training.upstream.loop._dev_scores", scores)
     run = benchmark.run(recipe, overrides={"finetune.epochs": 3})
     assert not run.failures and "Fine-tuning of toy diverged in epoch 2" in repr(run)
 

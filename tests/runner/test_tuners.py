@@ -72,7 +72,7 @@ def study(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BENCHMARK_CACHE", str(folder / "cache"))
         patch.setattr("benchmark.report.formats.page.page", lambda *arguments: {})
-        patch.setattr("benchmark.finetune.steering.WARM_STEPS", 2)
+        patch.setattr("benchmark.training.upstream.steering.WARM_STEPS", 2)
         recipe = with_tuners(folder)
         yield recipe, benchmark.run(recipe, out=folder / "out", device="cpu")
 
@@ -147,8 +147,8 @@ def test_the_advice_on_divergence_reaches_a_rate_that_is_not_the_recipes(set_by,
     if set_by == "upstream":
         recipe["strategies"][0]["finetune"] = True
         recipe["upstreams"][0]["finetune"] = {"learning_rate": 1e-3}
-    monkeypatch.setattr("benchmark.finetune.steering.WARM_STEPS", 2)
-    monkeypatch.setattr("benchmark.finetune.loop.COLLAPSED_SPREAD", np.inf)
+    monkeypatch.setattr("benchmark.training.upstream.steering.WARM_STEPS", 2)
+    monkeypatch.setattr("benchmark.training.upstream.loop.COLLAPSED_SPREAD", np.inf)
     with pytest.raises(UserError, match="diverged") as raised:
         finetunings(recipe)[0].run(Machine.here(Store.open(), "cpu", "fp32"), lambda done: None)
     [assignment] = shlex.split(str(raised.value).partition("--set")[2])

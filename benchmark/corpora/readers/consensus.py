@@ -6,9 +6,9 @@ from typing import Any
 from benchmark.audio.finder import without_suffix
 from benchmark.contracts import EMOTION
 from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora.columns import COLUMNS, LABEL_COLUMNS, passed_on
 from benchmark.corpora.readers.common import MSP_CLASSES, children, shallowest
-from benchmark.corpora.sheet import read_sheet
+from benchmark.corpora.tables.columns import COLUMNS, LABEL_COLUMNS, passed_on
+from benchmark.corpora.tables.sheet import read_sheet
 from benchmark.support.errors import UserError
 
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Literal
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import Reader
-from benchmark.corpora.names import by_value
 from benchmark.corpora.readers.common import children, shallowest
 from benchmark.corpora.readers.named import named_clips
-from benchmark.corpora.sheet import read_details, read_lookup
+from benchmark.corpora.tables.names import by_value
+from benchmark.corpora.tables.sheet import read_details, read_lookup
 from benchmark.support.errors import UserError
 
 if TYPE_CHECKING:

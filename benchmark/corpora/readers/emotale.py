@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import Archive, Reader
 from benchmark.corpora.readers.common import children, clip_table, shallowest
-from benchmark.corpora.sheet import number, read_details, read_sheet
+from benchmark.corpora.tables.sheet import number, read_details, read_sheet
 from benchmark.support.errors import UserError
 
 if TYPE_CHECKING:

@@ -13,14 +13,14 @@ from benchmark.audio.finder import Finder, recordings_under, without_suffix
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import Reader
 from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora.columns import COLUMNS, known_columns, manifest_sheet, passed_on
-from benchmark.corpora.folders import from_subfolders, metadata_tables
-from benchmark.corpora.formats import TABLES
-from benchmark.corpora.others import clear_of
-from benchmark.corpora.pattern import Pattern
-from benchmark.corpora.raters import Clips, clip_key, one_row_per_clip
 from benchmark.corpora.readers.common import children, clip_table, unfit_note
-from benchmark.corpora.sheet import Sheet
+from benchmark.corpora.tables.columns import COLUMNS, known_columns, manifest_sheet, passed_on
+from benchmark.corpora.tables.folders import from_subfolders, metadata_tables
+from benchmark.corpora.tables.formats import TABLES
+from benchmark.corpora.tables.others import clear_of
+from benchmark.corpora.tables.pattern import Pattern
+from benchmark.corpora.tables.raters import Clips, clip_key, one_row_per_clip
+from benchmark.corpora.tables.sheet import Sheet
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.wording import counted, listing, unique
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from benchmark.audio.finder import audio_under, without_suffix
 from benchmark.contracts import EMOTION
-from benchmark.corpora.pattern import Pattern
 from benchmark.corpora.readers.common import clip_table, unfit_note
+from benchmark.corpora.tables.pattern import Pattern
 from benchmark.support.errors import UserError
 from benchmark.support.wording import counted
 

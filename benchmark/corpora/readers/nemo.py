@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from benchmark.audio.finder import without_suffix
 from benchmark.contracts.corpus import Archive, Reader
-from benchmark.corpora.classes import class_name
 from benchmark.corpora.readers.common import shallowest
 from benchmark.corpora.readers.manifest import Manifest
+from benchmark.corpora.tables.classes import class_name
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from benchmark.audio.finder import without_suffix
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import Archive, Reader
-from benchmark.corpora.classes import class_name
-from benchmark.corpora.names import by_value
 from benchmark.corpora.readers.common import clip_table, shallowest
 from benchmark.corpora.readers.manifest import Manifest
-from benchmark.corpora.sheet import read_sheet
+from benchmark.corpora.tables.classes import class_name
+from benchmark.corpora.tables.names import by_value
+from benchmark.corpora.tables.sheet import read_sheet
 from benchmark.support.errors import UserError
 from benchmark.support.wording import listing
 

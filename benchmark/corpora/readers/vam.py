@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from benchmark.audio.finder import audio_under, found_under, without_suffix
-from benchmark.corpora.formats import TABLES
-from benchmark.corpora.pattern import Pattern
 from benchmark.corpora.readers.common import children, clip_table, unfit_note
 from benchmark.corpora.readers.manifest import Manifest
-from benchmark.corpora.sheet import number
+from benchmark.corpora.tables.formats import TABLES
+from benchmark.corpora.tables.pattern import Pattern
+from benchmark.corpora.tables.sheet import number
 from benchmark.support.errors import UserError
 from benchmark.support.problems import Problems
 

@@ -7,7 +7,6 @@ from benchmark.contracts.upstream import Layers
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips
 from benchmark.features.precision import calibrate
-from benchmark.finetune.loop import finetune
 from benchmark.plan import variants
 from benchmark.plan.models import Model
 from benchmark.plan.rows import Rows
@@ -18,6 +17,7 @@ from benchmark.plugins.plugin import Plugin
 from benchmark.store.entries import Store
 from benchmark.store.shards import write_shard
 from benchmark.support.files import write_json
+from benchmark.training.upstream.loop import finetune
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,106 @@
+"""Parts the labelled rows of a source into train and dev."""
+
+import math
+from collections import Counter
+
+from benchmark.corpora.rows import Corpus, Row
+from benchmark.corpora.splits.groups import clip_groups, speaker_groups
+from benchmark.support.grouping import grouped
+from benchmark.support.wording import counted
+
+_DEV_SHARE = 0.15
+_LEAST_SHARE = 0.05
+_MOST_SHARE = 0.35  # one speaker of three
+
+Kind = int | str  # of a label: an attribute's place, or a class's name
+
+
+def hold_out_speakers(corpus: Corpus, rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    """Whole speakers, however many clips that takes."""
+    groups = speaker_groups(rows)
+    if len(groups) < 2:
+        corpus.complain(
+            "dev can't be held out from a single speaker or recording. Mark some rows 'dev' in `split`."
+        )
+        return rows, []
+    dev = set[Row]()
+    for group in groups:
+        if _brings_closer(group, dev, rows):
+            dev.update(group)
+    smallest = min(groups, key=len)  # for when every group is far too large
+    return _parted(rows, dev or set(smallest))
+
+
+def hold_out_sample(corpus: Corpus, rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    """Whole speakers if a few of them can stand for all the rows, and otherwise clips."""
+    dev = _sample_of_speakers(corpus, rows)
+    if not _stands_for(corpus, dev, rows):
+        dev = _sample_of_clips(corpus, rows)
+        corpus.notes.append(
+            f"No speakers can be spared for a dev split with train's labels, so dev is "
+            f"{counted(len(dev), 'clip')} of train's own speakers."
+        )
+    return _parted(rows, dev)
+
+
+def _parted(rows: list[Row], dev: set[Row]) -> tuple[list[Row], list[Row]]:
+    return [row for row in rows if row not in dev], [row for row in rows if row in dev]
+
+
+def _brings_closer(group: list[Row], dev: set[Row], rows: list[Row]) -> bool:
+    wanted = max(2, _DEV_SHARE * len(rows))
+    return abs(len(dev) + len(group) - wanted) < abs(len(dev) - wanted)
+
+
+def _kinds(corpus: Corpus, rows: list[Row]) -> frozenset[Kind]:
+    rated = {place for row in rows for place, value in enumerate(row.labels) if not math.isnan(value)}
+    return frozenset(rated | ({row.emotion for row in rows} & set(corpus.space.classes)))
+
+
+def _sample_of_speakers(corpus: Corpus, rows: list[Row]) -> set[Row]:
+    """First for its size, then for the labels that it lacks. Train keeps every kind of label."""
+    groups = [(group, _kinds(corpus, group)) for group in speaker_groups(rows)]
+    groups_in_train = Counter(kind for _, kinds in groups for kind in kinds)
+    dev, in_dev = set[Row](), set[Kind]()
+
+    def take_if_spare(group: list[Row], kinds: frozenset[Kind]) -> None:
+        small = len(dev) + len(group) <= _MOST_SHARE * len(rows)
+        if small and all(groups_in_train[kind] > 1 for kind in kinds):
+            dev.update(group)
+            in_dev.update(kinds)
+            groups_in_train.subtract(kinds)
+
+    for group, kinds in groups:
+        if _brings_closer(group, dev, rows):
+            take_if_spare(group, kinds)
+    for group, kinds in sorted(groups, key=lambda entry: len(entry[0])):
+        if kinds - in_dev:
+            take_if_spare(group, kinds)
+    return dev
+
+
+def _stands_for(corpus: Corpus, dev: set[Row], rows: list[Row]) -> bool:
+    """It is not tiny, varies in every attribute, and lacks only rare classes."""
+    for place in range(len(corpus.space.attributes)):
+        values = {row.labels[place] for row in dev if not math.isnan(row.labels[place])}
+        if len(values) < 2 and not all(math.isnan(row.labels[place]) for row in rows):
+            return False
+    lacking = set(corpus.space.classes) - {row.emotion for row in dev}
+    return sum(row.emotion in lacking for row in rows) < _LEAST_SHARE * len(rows) <= len(dev)
+
+
+def _sample_of_clips(corpus: Corpus, rows: list[Row]) -> set[Row]:
+    """A share of each class, spread evenly over its ratings."""
+    strata = grouped(clip_groups(rows), lambda group: _kinds(corpus, group))
+    dev = set[Row]()
+    for kinds, groups in strata.items():
+        least = 2 if any(isinstance(kind, int) for kind in kinds) else 1  # a CCC takes two clips
+        wanted = min(max(least, round(_DEV_SHARE * len(groups))), len(groups) // 2)
+        groups.sort(key=lambda group: min(map(_ratings, group)))
+        for step in range(wanted):
+            dev.update(groups[int((step + 0.5) * len(groups) / wanted)])
+    return dev
+
+
+def _ratings(row: Row) -> list[float]:
+    return [value for value in row.labels if not math.isnan(value)]
