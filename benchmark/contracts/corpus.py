@@ -71,7 +71,7 @@ class Reader(ABC):
         arousal, valence, dominance  on `scale`, high meaning active, positive and strong; NaN if unrated
         any other attribute          likewise, under the name that the recipe gives it
         emotion                      the class's name; empty if it has none. Any label's cells may be tuples,
-                                     with an item for each rater: their mean or their majority is taken
+                                     with an item for each rater: ratings are averaged, and classes are votes
         id, speaker                  text
         recording                    what the clip was cut from; keeps clips together if there is no speaker
         start, end                   seconds or clock times; `duration` may stand for `end`

@@ -30,7 +30,8 @@ class Row:
     clip: Clip = _UNCHECKED
     sound: str = ""  # names the whole file and its copies, unless that is silent or can't be used
     facts: Facts | None = None  # of the whole file, on the same condition
-    emotion: str = ""  # its class, which may lie outside the study
+    emotion: str = ""  # the class of most votes, which may lie outside the study. Empty for a tie
+    shares: tuple[float, ...] = ()  # of its votes, for each of the study's classes, if only they lead
     channel: int | None = None  # of its file, from 0
     others: dict[str, str] = field(default_factory=dict)  # its cells that go on to the predictions
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -45,6 +45,7 @@ class CorpusSpec(BaseModel):
     path: Path | None = None
     scale: RatingScales | None = None
     rename: dict[str, str] = {}  # class names
+    votes: Literal["shares", "majority"] = "shares"  # what is trained on, where raters differ on a class
     mix: Any = None  # of its classes, as `stated_mix` reads it
     channel: str | None = None
     channel_seed: int = 0

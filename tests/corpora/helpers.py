@@ -51,10 +51,10 @@ def as_target(spec, source=SYNTHETIC):
     return study.targets["target"], study.summaries["target"]
 
 
-def loaded(**entry):
+def loaded(space=None, /, **entry):
     """One corpus, before it is split."""
     problems = Problems()
-    corpus = load_corpus(CorpusSpec(**entry), "corpus", Path(), problems, LabelSpace())
+    corpus = load_corpus(CorpusSpec(**entry), "corpus", Path(), problems, space or LabelSpace())
     problems.refuse()
     return corpus
 

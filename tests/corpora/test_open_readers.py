@@ -13,6 +13,7 @@ from benchmark.corpora.readers.ased import Ased
 from benchmark.corpora.readers.crema_d import CremaD
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.study import load_study
+from benchmark.corpora.tables.classes import majority
 from benchmark.recipe.yaml_files import parse
 from tests.corpora.helpers import clips_of, loaded, refusal
 from tests.corpora.trees import write_audio, write_lines
@@ -116,7 +117,20 @@ def test_crema_d_as_intended_and_as_heard(tmp_path):
     heard = {"corpus": "crema_d", "path": tmp_path / "AudioWAV", "labels": "heard"}
     assert [row.emotion for row in loaded(**heard).rows] == ["neutral", "", "fear"]
     write_lines(table, ['"","FileName","VoiceVote"', *votes[1:]])
-    assert "no VoiceVote such as A or A:N for 1001_IEO_HAP_LO" in refusal(loaded, **heard)
+    assert "1001_IEO_HAP_LO" in refusal(loaded, **heard)
+    voice = [
+        "1,1,0,0,0,3,0,1001_IEO_HAP_LO",
+        "2,2,0,0,0,2,1,1002_DFA_DIS_XX",
+        "3,1,0,4,0,0,0,1040_ITH_SAD_XX",
+    ]
+    face = "4,0,0,0,9,0,0,1001_IEO_HAP_LO"
+    write_lines(table.with_name("tabulatedVotes.csv"), [",A,D,F,H,N,S,fileName", *voice, face])
+    rows = loaded(LabelSpace((), ("neutral", "anger")), **heard).rows
+    assert [(row.emotion, row.shares) for row in rows] == [
+        ("neutral", (0.75, 0.25)),
+        ("", (0.5, 0.5)),
+        ("fear", ()),
+    ]
     pointer = ["version https://git-lfs.github.com/spec/v1", f"oid sha256:{'0' * 64}", "size 9"]
     write_lines(tmp_path / f"AudioWAV/{names[0]}.wav", pointer)
     assert "is a Git LFS pointer" in refusal(loaded, corpus="crema_d", path=tmp_path)
@@ -235,7 +249,9 @@ def test_the_real_ased_has_its_genders_and_common_sentences(real_corpus):
 
 
 def test_the_real_crema_d_is_mostly_heard_as_neutral(real_corpus):
-    heard = Counter(CremaD(labels="heard").read(real_corpus("crema_d"))["emotion"])
+    heard = Counter(
+        majority(Counter(votes)) for votes in CremaD("heard").read(real_corpus("crema_d"))["emotion"]
+    )
     assert (heard["neutral"], heard[""]) == (3897, 644)
 
 

@@ -36,7 +36,7 @@ def test_the_mean_and_the_majority(tmp_path, lines):
         ("c.wav", "bob", 0.5, ""),
     ]
     notes = " ".join(corpus.notes)
-    assert "The raters tie, which gives no class: 1 clip." in notes
+    assert any("tie" in note and "1 clip" in note for note in corpus.notes)
     assert "agreement on arousal: Krippendorff's alpha is 0.65, over 3 clips with 2.7 raters" in notes
 
 

@@ -210,3 +210,41 @@ def test_decimal_commas_in_lists(table):
     assert means("[2,5]", "[1,2,6]", "[1.5, 2.5]", "[3. nan 4.]", "['1', '2']") == [3.5, 3, 2, 3.5, 1.5]
     for unclear in ["[2,5, 4]"], ["[1,2]", "[3,4]", "[2,3 4]"], ["[1, 2]", "[2,3 4]"]:
         assert f"line {len(unclear) + 1}: {unclear[-1]!r}" in refusal(means, *unclear)
+
+
+VOTES = ["ang ang sad", "sad ang", "sad", "ang neu", "neu neu sad", "sad neu ang sad sad", ""]
+
+
+def as_lists(table, **keys):
+    return table("emotion", *(str(votes.split()) for votes in VOTES), **keys)
+
+
+def as_columns(table):
+    return table(" ".join(f"emotion_{n}" for n in range(5)), *(votes.split() for votes in VOTES))
+
+
+def as_counts(table):
+    names = ["sad", "neu", "ang"]
+    rows = ([votes.count(name) for name in names] for votes in VOTES)
+    return table("S N A", *rows, columns={"emotion": dict(zip(names, "SNA", strict=True))})
+
+
+def as_rows(table):
+    spec = as_lists(table)
+    rows = (
+        f"{at}.wav,{n},{vote}" for at, votes in enumerate(VOTES) for n, vote in enumerate(votes.split(" "))
+    )
+    spec.path.write_text("\n".join(["path,rater,emotion", *rows]))
+    return spec
+
+
+@pytest.mark.parametrize("written", [as_lists, as_columns, as_counts, as_rows])
+def test_votes_become_shares_of_the_studys_classes(table, written):
+    rows = read(written(table))
+    assert [row.emotion for row in rows] == ["anger", "", "sadness", "", "neutral", "sadness", ""]
+    assert [row.shares for row in rows] == [(2 / 3, 1 / 3), (0.5, 0.5), (0, 1), (), (), (0.25, 0.75), ()]
+
+
+def test_majorities_leave_ties_out(table):
+    rows = read(as_lists(table, votes="majority"))
+    assert [row.shares for row in rows] == [(1, 0), (), (0, 1), (), (), (0, 1), ()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -10,7 +11,7 @@ from benchmark.contracts.corpus import Reader
 from benchmark.corpora.readers.common import children, shallowest
 from benchmark.corpora.readers.named import named_clips
 from benchmark.corpora.tables.names import by_value
-from benchmark.corpora.tables.sheet import read_details, read_lookup
+from benchmark.corpora.tables.sheet import read_details, read_lookup, read_sheet
 from benchmark.support.errors import UserError
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ _DETAILS = {"gender": ("sex",), "age": (), "race": (), "ethnicity": ()}
 
 
 class CremaD(Reader):
-    """`labels` picks the class that the actor was asked for, or the one that most listeners heard."""
+    """`labels` picks the class that the actor was asked for, or the listeners' votes."""
 
     obtain = (
         "Its makers ask you to fill in the form at https://github.com/CheyneyComputerScience/CREMA-D. "
@@ -47,19 +48,40 @@ class CremaD(Reader):
             for column in _DETAILS:
                 table[column] = [actors.get(actor, {}).get(column, "") for actor in table["speaker"]]
         if self.labels == "heard":
-            table[EMOTION] = _heard(shallowest(audio.parent, "summaryTable.csv"), list(table["id"]))
+            file = shallowest(audio.parent, "tabulatedVotes.csv", "summaryTable.csv")
+            if tabulated := children(file.parent, "tabulatedVotes.csv"):
+                file, votes = tabulated[0], _all_votes(tabulated[0])
+            else:
+                votes = _winners(file)
+                table.attrs["notes"].append("Without tabulatedVotes.csv, only the winning votes are known.")
+            table[EMOTION] = _heard(file, votes, table["id"])
         return table
 
 
-def _heard(file: Path, clips: list[str]) -> list[str]:
-    """A tie, such as 'A:N', is no class. The file 1040_ITH_SAD_X is 1040_ITH_SAD_XX in the table."""
-    votes = {
-        name.upper().rstrip("X"): vote for name, vote in read_lookup(file, "FileName", "VoiceVote").items()
+def _all_votes(file: Path) -> dict[str, list[str]]:
+    """A clip's first row is for the voice alone. Its later ones are for the face, and for both."""
+    columns = ["fileName", *_VOTES]
+    cells = read_sheet(file, dict.fromkeys(columns, ()), required=columns).cells
+    votes: dict[str, list[str]] = {}
+    for row, name in enumerate(cells["fileName"]):
+        votes.setdefault(name, [code for code in _VOTES for _ in range(int(cells[code][row]))])
+    return votes
+
+
+def _winners(file: Path) -> dict[str, list[str]]:
+    """'A:N' is a tie."""
+    return {
+        name: vote.upper().split(":") for name, vote in read_lookup(file, "FileName", "VoiceVote").items()
     }
-    classes = []
+
+
+def _heard(file: Path, votes: dict[str, list[str]], clips: Iterable[str]) -> list[tuple[str, ...]]:
+    """The file 1040_ITH_SAD_X is 1040_ITH_SAD_XX in the tables."""
+    votes = {name.upper().rstrip("X"): codes for name, codes in votes.items()}
+    heard = []
     for clip in clips:
-        vote = votes.get(clip.upper().rstrip("X"), "").upper()
-        if not set(vote.split(":")) <= _VOTES.keys():
-            raise UserError(f"{file} has no VoiceVote such as A or A:N for {clip}. Restore the makers' file.")
-        classes.append(_VOTES.get(vote, ""))
-    return classes
+        codes = votes.get(clip.upper().rstrip("X"))
+        if not codes or not set(codes) <= _VOTES.keys():
+            raise UserError(f"{file} has no votes on the voice of {clip}. Restore the makers' file.")
+        heard.append(tuple(_VOTES[code] for code in codes))
+    return heard

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from benchmark.corpora.tables.names import by_value
 from benchmark.corpora.tables.sheet import NO_SPEAKER, number
@@ -51,8 +51,19 @@ def are_classes(texts: Iterable[str], own: Collection[str]) -> bool:
     return 2 * sum(is_emotion(name) or name in own for name in names) >= max(len(names), 1)
 
 
+def leaders(votes: Counter[str]) -> list[str]:
+    most = max(votes.values(), default=0)
+    return [name for name, count in votes.items() if count == most]
+
+
 def majority(votes: Counter[str]) -> str:
     """The class with the most votes. Empty for a tie."""
-    most = max(votes.values(), default=0)
-    leaders = [name for name, count in votes.items() if count == most]
-    return leaders[0] if len(leaders) == 1 else ""
+    return first[0] if len(first := leaders(votes)) == 1 else ""
+
+
+def shares(votes: Counter[str], classes: Sequence[str]) -> tuple[float, ...]:
+    """Of the votes for `classes`. Empty if another class leads too, so the largest is the majority's."""
+    if not votes or not set(leaders(votes)) <= set(classes):
+        return ()
+    total = sum(votes[name] for name in classes)
+    return tuple(votes[name] / total for name in classes)

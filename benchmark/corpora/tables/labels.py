@@ -1,5 +1,6 @@
 """Reads each clip's ratings and class, from one rater or from several."""
 
+from collections import Counter
 from itertools import zip_longest
 from typing import Any
 
@@ -10,7 +11,7 @@ from benchmark.contracts import EMOTION
 from benchmark.corpora.rows import Corpus
 from benchmark.corpora.tables.agreement import class_agreement, rating_agreement
 from benchmark.corpora.tables.cells import Cells
-from benchmark.corpora.tables.classes import majority
+from benchmark.corpora.tables.classes import majority, shares
 from benchmark.corpora.tables.formats import cell_text
 from benchmark.corpora.tables.sheet import number
 from benchmark.corpora.tables.votes import Cell, class_votes, ratings_in, shown
@@ -35,8 +36,8 @@ def labels_of(cells: Cells, ignored: np.ndarray) -> list[list[float]]:
     return labels.tolist()
 
 
-def classes_of(cells: Cells) -> list[str]:
-    """Empty for a clip with no class, or whose raters tie."""
+def classes_of(cells: Cells) -> tuple[list[str], list[tuple[float, ...]]]:
+    """Each clip's majority, and its shares of the study's classes."""
     corpus, column = cells.corpus, _column(cells, EMOTION)
     space = corpus.space
     votes, faults, unused = class_votes(column, corpus.spec.rename, space.classes)
@@ -53,11 +54,16 @@ def classes_of(cells: Cells) -> list[str]:
     corpus.notes += class_agreement([votes[cell] for cell in column])
     classes = {cell: majority(own) for cell, own in votes.items()}
     if ties := [cell for cell in column if votes[cell] and not classes[cell]]:
-        note = f"The raters tie, which gives no class: {counted(len(ties), 'clip')}."
+        note = f"The raters tie, which leaves no majority to score against: {counted(len(ties), 'clip')}."
+        if corpus.spec.votes == "shares":
+            note += " A tie among a study's classes can still be trained on."
         if spelt := listing((repr(cell) for cell in ties if isinstance(cell, str)), 4):
             note += f" They have {spelt}. To keep such a name as a class, put it in `rename`."
         corpus.notes.append(note)
-    return [classes[cell] for cell in column]
+    if corpus.spec.votes == "majority":
+        votes = {cell: Counter([name] if name else []) for cell, name in classes.items()}
+    shared = {cell: shares(own, space.classes) for cell, own in votes.items()}
+    return [classes[cell] for cell in column], [shared[cell] for cell in column]
 
 
 def _column(cells: Cells, label: str) -> list[Cell]:

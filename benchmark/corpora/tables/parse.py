@@ -27,7 +27,7 @@ def rows_of(table: DataFrame, corpus: Corpus) -> list[Row]:
     starts, ends, timeless = times_of(cells)
     channels, splits = _channels(cells), _splits(cells)
     folds = cells.texts("fold") if any(splits) else _folds(cells)
-    labels, emotions = labels_of(cells, np.array(splits) == "adapt"), classes_of(cells)
+    labels, (emotions, shares) = labels_of(cells, np.array(splits) == "adapt"), classes_of(cells)
     speakers = _speakers(cells)
     recordings = _unambiguous(cells, "recording", cells.texts("recording"))
     ids, names, others = cells.texts("id"), _names(cells.paths), _others(cells, emotions)
@@ -47,6 +47,7 @@ def rows_of(table: DataFrame, corpus: Corpus) -> list[Row]:
             end=ends[at],
             labels=labels[at],
             emotion=emotions[at],
+            shares=shares[at],
             channel=channels[at],
             others={column: texts[at] for column, texts in others.items() if texts[at]},
         )
