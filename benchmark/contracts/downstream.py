@@ -150,6 +150,7 @@ class Downstream:
     uses_mix = False  # adapts better with `task.mix`, which a run that has none points out
     deterministic = False  # the seed changes nothing, so one seed is enough for a significance test
     trains_on_dev = False  # fits its weights on `task.dev` too, and so has more labels than other methods
+    developed_on: tuple[str, ...] = ()  # readers of the corpora on which its defaults were chosen
     augmentations: tuple[Channel, ...] = ()
     augmented_clips = 2_000
 

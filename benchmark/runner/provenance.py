@@ -25,7 +25,7 @@ from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.ready_made import READY_MADE
 from benchmark.recipe.schema import Recipe
 from benchmark.recipe.sweep import Sweep
-from benchmark.runner import notes, ready_made
+from benchmark.runner import ready_made, remarks
 from benchmark.runner.execute import Outcome
 from benchmark.runner.replay import replayable
 from benchmark.runs import record
@@ -62,12 +62,10 @@ def describe_results(
             *_missing(recipe, systems, [trials[0] for trials in folds.values()], parts),
             *_missing_models(recipe, folds, ready),
         ],
-        notes=[
-            *notes.on_systems(systems, plan.trials),
-            *notes.unknown_mix(parts, systems),
-            *notes.own_rates(recipe, systems),
-            *notes.stopped_early(parts, store),
-            *ready_made.notes_on(ready, study),
+        remarks=[
+            *remarks.on_systems(systems, plan.trials),
+            *remarks.on_training(parts, systems, store),
+            *ready_made.remarks_on(ready, study),
         ],
         trained=[_trained(part, own, store) for part, own in zip(parts, fingerprints, strict=True)],
     )
@@ -160,19 +158,15 @@ def _strategies(
 ) -> dict[str, record.StrategyRecord]:
     augmenting = {part.strategy for part in plan.parts if part.train.augmented}
     strategies = {
-        spec.name: record.StrategyRecord(downstream=spec.downstream, finetune=bool(spec.tuner))
+        spec.name: record.StrategyRecord(
+            downstream=spec.downstream, finetune=bool(spec.tuner), shots=spec.shots
+        )
         for spec in recipe.strategies
     }
     for spec in recipe.strategies:
         own = [each for each in systems.strategies if each.name == spec.name]
         if records := [_strategy(each, spec.name in augmenting, store) for each in own]:
             strategies[spec.name] = _swept(records, spec.sweep) if spec.sweep else records[0]
-        drawn = (
-            each for part in plan.parts if part.strategy == spec.name for each in part.train.shots.values()
-        )
-        most = max((len(each.positions) for each in drawn), default=0)
-        for each in strategies[spec.name], *records:
-            each.shots, each.all_shots = (most, True) if spec.shots == "all" else (spec.shots, False)
     return strategies | ({READY_MADE: ready_made.AS_IT_IS} if recipe.models else {})
 
 
@@ -181,11 +175,13 @@ def _strategy(strategy: Strategy, augments: bool, store: Store) -> record.Strate
         downstream=strategy.spec.downstream,
         finetune=strategy.tuner is not None,
         tuner=_tuner(strategy, store),
+        shots=strategy.spec.shots,
         adapts=strategy.downstream.adapts or strategy.tunes_on_target,
         last_layer_only=strategy.downstream.last_layer_only,
         augments=augments,
         deterministic=strategy.downstream.deterministic and strategy.spec.shots in (0, "all"),
         trains_on_dev=strategy.downstream.trains_on_dev,
+        developed_on=strategy.downstream.developed_on,
         **_plugin(strategy.plugin, store),
     )
 
@@ -285,6 +281,7 @@ def _trained(part: Part, fingerprints: list[str], store: Store) -> record.Traine
         fold=part.trial.experiment.fold,
         system=part.train.system,
         adapted=part.train.uses_target,
+        shots=max((len(each.positions) for each in part.train.shots.values()), default=0),
         setting_number=part.setting_number,
         rated=part.predict.rated,
         model=extraction.model.key,

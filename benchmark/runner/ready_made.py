@@ -12,11 +12,13 @@ from benchmark.plan.build import Part
 from benchmark.plan.ready_made import ReadyMade
 from benchmark.plan.ready_parts import ReadyPart
 from benchmark.recipe.schema import Recipe
+from benchmark.runner.remarks import remark
 from benchmark.runs.record import StrategyRecord
+from benchmark.runs.remark import Remark
 from benchmark.store.entries import Store
 from benchmark.support.grouping import grouped
 from benchmark.support.hashing import digest
-from benchmark.support.wording import listing, unique
+from benchmark.support.wording import unique
 
 AS_IT_IS = StrategyRecord(
     downstream="none",
@@ -89,23 +91,18 @@ def _overruled(ready: ReadyMade, study: Study) -> list[str]:
     ]
 
 
-def notes_on(parts: Sequence[ReadyPart], study: Study) -> Iterator[str]:
+def remarks_on(parts: Sequence[ReadyPart], study: Study) -> Iterator[Remark]:
     by_name = grouped(parts, lambda part: part.ready.spec.name)
-    if by_name and len({part.trial.experiment.source for part in parts}) > 1:
-        yield f"Ready-made, and so with the same scores under every source: {listing(by_name)}."
     if unknown := [name for name, own in by_name.items() if not own[0].ready.training_is_known]:
-        yield f"With no `trained_on`, {listing(unknown)} may have seen a corpus that is tested here."
+        yield remark("unknown_training", models=unknown)
     for name, own in by_name.items():
         if overruled := _overruled(own[0].ready, study):
-            yield f"{name} has seen some of {listing(overruled)}, which its `trained_on` leaves out."
+            yield remark("undeclared_training", model=name, corpora=overruled)
         readout = own[0].ready.readout
         if readout.ignored:
-            yield f"{name} chooses among the study's classes only, without its {listing(readout.ignored)}."
+            yield remark("ignored_classes", model=name, classes=readout.ignored)
         outputs = np.concatenate([part.outputs() for part in {p.trial.test: p for p in own}.values()])
         for attribute, values in readout.unclipped(outputs).items():
-            if (share := np.mean(abs(values - values.clip(0, 1)) > _OVERSHOOT)) > _MOST_OVERSHOOTING:
+            if (share := float(np.mean(abs(values - values.clip(0, 1)) > _OVERSHOOT))) > _MOST_OVERSHOOTING:
                 low, high = readout.scales[attribute]
-                yield (
-                    f"{name}'s {attribute} lies well outside {low:g}..{high:g} for {share:.0%} of the clips, "
-                    "and was clipped. Give the model's `scale`."
-                )
+                yield remark("clipped", model=name, attribute=attribute, low=low, high=high, share=share)

@@ -144,7 +144,7 @@ def _compute(
     results = provenance.describe_results(recipe, study, systems, plan, parts, ready, store)
     if tried:
         extras[SWEEP] = sweeps.sweep_table(tried)
-        results.notes += sweeps.notes_on(tried)
+        results.remarks += sweeps.remarks_on(tried)
     return _Computed(
         tables.predictions_table(parts, ready, study.space, store),
         extras,

@@ -1,6 +1,6 @@
 """Chooses among a sweep's settings. It reads only predictions and labels of the source's dev clips."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +11,11 @@ from benchmark.contracts.loss import has_labels, task_scores
 from benchmark.plan.build import Part
 from benchmark.plan.steps.heads import PREDICTED_VALUES
 from benchmark.recipe.sweep import describe_setting
-from benchmark.runs.layout import SWEEP
+from benchmark.runner.remarks import remark
+from benchmark.runs.remark import Remark
 from benchmark.store.entries import Store
 from benchmark.support.grouping import grouped
-from benchmark.support.wording import counted
+from benchmark.support.wording import unique
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,11 @@ def sweep_table(tried: Sequence[Tried]) -> pd.DataFrame:
     )
 
 
-def notes_on(tried: Sequence[Tried]) -> list[str]:
-    notes = []
+def remarks_on(tried: Sequence[Tried]) -> Iterator[Remark]:
     for strategy, own in grouped(tried, lambda each: each.part.strategy).items():
         settings = {each.part.setting_number for each in own}
-        chosen = {describe_setting(each.part.setting) for each in own if each.chosen}
-        which = f"which was {chosen.pop()}" if len(chosen) == 1 else "for each upstream, source and fold"
-        notes.append(f"{strategy}: the best of {counted(len(settings), 'setting')} on source dev, {which}.")
-    return [*notes, f"{SWEEP} has every setting's dev score."]
+        chosen = unique(describe_setting(each.part.setting) for each in own if each.chosen)
+        yield remark("sweep", strategy=strategy, settings=len(settings), chosen=chosen)
 
 
 def _dev_score(parts: Sequence[Part], store: Store) -> float:

@@ -3,7 +3,7 @@
 None stands for what a run doesn't record: its plugin was broken, or an earlier release wrote it.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -46,21 +46,25 @@ class StrategyRecord(PluginRecord):
     downstream: str
     finetune: bool = False
     tuner: TunerRecord | None = None  # None if it is frozen, or fine-tuned as by `finetune: true`
-    shots: int = 0  # labelled clips of the target, drawn by the seed
-    all_shots: bool = False  # it took every one, and `shots` is the most that a cell had
+    shots: int | Literal["all"] = 0  # labelled clips of the target, as asked for
     adapts: bool | None = None  # in its downstream or its tuner
     last_layer_only: bool | None = None
     augments: bool | None = None
     deterministic: bool | None = None
     trains_on_dev: bool | None = None
+    developed_on: tuple[str, ...] = ()  # readers of the corpora on which its defaults were chosen
     # It under each setting of its sweep. Its own options then have the lists of values.
     settings: list["StrategyRecord"] = []
     # Never written. Where `Trained.layers_read` is unknown, the `layer` that the strategy asks for.
     layer_choice: str | int | None = Field(default=None, exclude=True)
 
     @property
-    def shots_asked(self) -> int | str:
-        return "all" if self.all_shots else self.shots
+    def shots_asked(self) -> int | str:  # SHIM
+        return self.shots
+
+    @property
+    def all_shots(self) -> bool:  # SHIM
+        return self.shots == "all"
 
 
 class CorpusRecord(CorpusSummary):
@@ -113,6 +117,7 @@ class Trained(Entrant):
     fold: int
     system: str  # a hash of all that decides the heads but their seeds
     adapted: bool | None = None  # whether it was given the target's clips, as shots or unlabelled
+    shots: int = 0  # how many it was given. Format 2 has only its strategy's
     setting_number: int = 0  # among its strategy's `settings`, if that has a sweep
     rated: list[bool]  # for each column of the label space, whether it was learnt
     model: str
@@ -160,6 +165,12 @@ class Results(BaseModel):
 
     def is_ready_made(self, name: str) -> bool:
         return name in self.upstreams and self.upstreams[name].ready_made
+
+    def most_shots(self, strategy: str) -> int:
+        """The most that one of its cells had."""
+        if (asked := self.strategies[strategy].shots) != "all":
+            return asked
+        return max((row.shots for row in self.trained if row.strategy == strategy), default=0)
 
     def frozen_layers(self, upstream: str) -> int | None:
         for row in self.trained:
