@@ -53,12 +53,12 @@ def _cells(lineup: Lineup) -> list[Cell]:
     untaught = unlearnt(lineup)
     cells = [
         cell
-        for cell in scores.scored_cells(lineup.sets)
+        for cell in scores.scored_cells(lineup.sets, lineup.space)
         if (
             _is_predicted(lineup, cell) if cell.system in lineup.ready_made else cell.question not in untaught
         )
     ]
-    return sorted(cells, key=lambda cell: [place[name] for place, name in zip(places, cell, strict=True)])
+    return sorted(cells, key=lambda cell: [place[name] for place, name in zip(places, cell, strict=False)])
 
 
 def _is_predicted(lineup: Lineup, cell: Cell) -> bool:

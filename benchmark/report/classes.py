@@ -9,7 +9,8 @@ from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.report.findings import Findings
 from benchmark.runs.keys import Transfer
-from benchmark.scoring.confusion import confusions, shares
+from benchmark.scoring.diagnostics import confusions
+from benchmark.scoring.diagnostics import row_shares as shares
 from benchmark.scoring.scores import defined
 from benchmark.support.grouping import grouped
 from benchmark.support.wording import listing, unique

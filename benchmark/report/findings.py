@@ -161,5 +161,5 @@ def unlearnt(lineup: Lineup) -> set[Question]:
             names = [name for name in record.attributes if name in pairing.unlearnt]
             if record.classes and set(record.classes) <= set(pairing.unlearnt):
                 names.append(EMOTION)
-            found |= {Question(pairing.transfer, name) for name in names}
+            found |= {Question(pairing.transfer, name, lineup.space.metric_of(name)) for name in names}
     return found

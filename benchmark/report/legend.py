@@ -184,7 +184,7 @@ def _unscored(findings: Findings) -> Iterator[str]:
     for names, corpora in unrated.items():
         yield f"No labels of {names} in {listing(corpora)}."
     untrained: dict[str, list[str]] = {}
-    for transfer, name in sorted(unlearnt(lineup)):
+    for transfer, name, _ in sorted(unlearnt(lineup)):
         tested, source = lineup.sets.get(transfer.corpus), lineup.sets.get(transfer.source)
         said_above = lineup.is_matrix and source and name not in source.labels
         if tested and name in tested.labels and name in findings.attributes and not said_above:

@@ -185,6 +185,7 @@ def _joint_space(inputs: Sequence[Input]) -> LabelSpace:
     return LabelSpace(
         tuple(unique(name for space in spaces for name in space.attributes)),
         tuple(unique(name for space in spaces for name in space.classes)),
+        next((each.record.metric for each in inputs if each.record), LabelSpace.metric),
     )
 
 

@@ -109,10 +109,10 @@ def _rests_on_two_seeds(findings: Findings, systems: list[System]) -> bool:
 
 def _named(findings: Findings, questions: set[Question]) -> str:
     lineup, scored = findings.lineup, set().union(*findings.entered.values())
-    names = []
+    names, metric = [], lineup.space.metric_of
     for transfer in (Transfer(source, corpus) for corpus in lineup.corpora for source in lineup.sources):
-        asked = [name for name in findings.attributes if Question(transfer, name) in scored]
-        if own := [name for name in asked if Question(transfer, name) in questions]:
+        asked = [name for name in findings.attributes if Question(transfer, name, metric(name)) in scored]
+        if own := [name for name in asked if Question(transfer, name, metric(name)) in questions]:
             names.append(str(transfer) if own == asked else f"{transfer} ({listing(own)})")
     return listing(names)
 

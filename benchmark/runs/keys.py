@@ -37,10 +37,11 @@ class Cell(NamedTuple):
     source: str
     corpus: str
     attribute: str  # or 'emotion', for the classes
+    metric: str  # a key of `metrics.METRICS`
 
     @classmethod
     def of(cls, system: System, question: "Question") -> "Cell":
-        return cls(*system, *question.transfer, question.attribute)
+        return cls(*system, *question.transfer, question.attribute, question.metric)
 
     @property
     def system(self) -> System:
@@ -52,7 +53,7 @@ class Cell(NamedTuple):
 
     @property
     def question(self) -> "Question":
-        return Question(self.transfer, self.attribute)
+        return Question(self.transfer, self.attribute, self.metric)
 
 
 class Question(NamedTuple):
@@ -60,3 +61,4 @@ class Question(NamedTuple):
 
     transfer: Transfer
     attribute: str
+    metric: str

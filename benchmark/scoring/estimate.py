@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmark.scoring.metrics import CCC, Metric
+from benchmark.metrics import METRICS, Metric
 
 SMALL_CORPUS = 2000  # clips; between the paper's largest set with 5 subsets and its smallest with 20
 MOST_UNATTRIBUTED = 0.02  # the share of clips that may lack a speaker and still be tested
@@ -51,7 +51,7 @@ class Estimate:
     lacks_speakers: bool = False  # too many clips have no known speaker
     lacks_seeds: bool = False  # the seed matters, and only one was run
     finetunings: Finetunings = FROZEN
-    lowest: float = CCC.lowest
+    lowest: float = -1
     # What one clip is worth, to a score that counts clips. Speakers can tie exactly on such a score, and its
     # standard error is then taken to be this, not 0.
     step: float = 0.0
@@ -73,7 +73,7 @@ def estimate(
     speakers: np.ndarray,
     subsets: np.ndarray,
     *,
-    metric: Metric = CCC,
+    metric: Metric = METRICS["ccc"],
     stochastic: bool = False,
     finetunings: Finetunings = FROZEN,
 ) -> Estimate:
@@ -97,7 +97,7 @@ def estimate(
         lacks_seeds=stochastic and seeds == 1,
         finetunings=finetunings,
         lowest=metric.lowest,
-        step=1 / max(rated.sum(), 1) if metric.counts_clips else 0.0,
+        step=1 / max(rated.sum(), 1) if metric.of_classes else 0.0,
     )
 
 

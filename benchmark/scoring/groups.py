@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from benchmark.contracts import EMOTION
+from benchmark.metrics import METRICS
 from benchmark.runs.keys import Cell, System
 from benchmark.scoring.estimate import FROZEN, Estimate, across_corpora, all_of, average, estimate
-from benchmark.scoring.metrics import metric_of
 from benchmark.scoring.scores import FinetuningsOf, comparison
 from benchmark.scoring.significance import compare, interval, interval_as_tuned
 from benchmark.scoring.summary import pooled_name
@@ -80,7 +80,7 @@ class _Split:
 
     def _score(self, clips: np.ndarray) -> Estimate:
         labels, speakers = np.where(clips, self._labels, np.nan), self._scored.known_speakers
-        metric, one_subset = metric_of(self.name.attribute), np.zeros(len(labels), int)
+        metric, one_subset = METRICS[self.name.metric], np.zeros(len(labels), int)
         predictions = (self._scored.of(cell)[1] for cell in self._cells)
         return average(
             [
@@ -98,7 +98,7 @@ class _Split:
         )
 
     def gap(self, *groups: str) -> Estimate:
-        """UARs over different classes can't be compared, so theirs is over the classes that both have."""
+        """Scores over different classes can't be compared, so theirs is over the classes that both have."""
         a, b = (self.scores[group] for group in groups)
         if self.name.attribute == EMOTION:
             ours, theirs = (classes_in(self._labels, self._members[group]) for group in groups)

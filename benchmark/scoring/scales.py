@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchmark.contracts import EMOTION
-from benchmark.scoring.moments import ccc_from_sums, diagnose, group_sums
+from benchmark.metrics import ccc, moment_sums
+from benchmark.scoring.diagnostics import ccc_losses
 from benchmark.scoring.testset import ByLabel, ScoredSet
 
 # An unbounded regressor overshoots the scale now and then, but not this far for this share of clips.
@@ -64,11 +65,11 @@ def beyond_unit_scale(labels: np.ndarray) -> bool:
 
 def follows_at_a_distance(labels: np.ndarray, predictions: np.ndarray) -> bool:
     """Whether (seeds, clips) predictions correlate well, yet lose CCC as those on another scale do."""
-    sums = group_sums(labels, predictions, np.zeros(len(labels), int), 1)
-    parts = {name: values.mean() for name, values in diagnose(sums).items()}
+    sums = moment_sums(labels, predictions, np.zeros(len(labels), int), 1)
+    parts = {name: values.mean() for name, values in ccc_losses(sums).items()}
     if not parts["pearson"] > max(_GOOD_CORRELATION, 3 / np.sqrt(sums[0].max())):
         return False
-    kept, drift = ccc_from_sums(sums).mean() / parts["pearson"], abs(parts["offset"])
+    kept, drift = ccc(sums).mean() / parts["pearson"], abs(parts["offset"])
     too_wide = parts["scale"] > _WIDEST_SPREAD
     if beyond_unit_scale(labels):  # a sign in itself, so less is enough
         return bool(kept < 2 / 3 and (drift > np.nanstd(labels) * 2 / 3 or too_wide))

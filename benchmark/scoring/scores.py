@@ -6,10 +6,11 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from benchmark.contracts.labels import LabelSpace
+from benchmark.metrics import METRICS
 from benchmark.runs.keys import Cell, System, Transfer
 from benchmark.scoring.estimate import FROZEN, Estimate, Finetunings, estimate, random_subsets
 from benchmark.scoring.markers import judge_column
-from benchmark.scoring.metrics import METRICS, metric_of
 from benchmark.scoring.significance import compare, interval
 from benchmark.scoring.testset import ScoredSet
 from benchmark.support.grouping import grouped
@@ -22,14 +23,14 @@ COMPARISON_COLUMNS = (
 )
 
 
-def scored_cells(sets: Mapping[str, ScoredSet]) -> list[Cell]:
+def scored_cells(sets: Mapping[str, ScoredSet], space: LabelSpace) -> list[Cell]:
     """There is no cell for what a corpus doesn't rate, or for what nothing from its source predicts."""
     cells = []
     predicted: dict[str, set[str]] = defaultdict(set)
     for corpus, scored in sets.items():
         for (system, source), own in scored.predictions.items():
             predicted[source] |= {name for name, values in own.items() if not np.isnan(values).all()}
-            cells += [Cell(*system, source, corpus, name) for name in scored.labels]
+            cells += [Cell(*system, source, corpus, name, space.metric_of(name)) for name in scored.labels]
     # A source with no predictions at all keeps its cells, which then show that something went wrong.
     return [cell for cell in cells if cell.attribute in predicted[cell.source] or not predicted[cell.source]]
 
@@ -44,7 +45,7 @@ def estimate_cells(
             *sets[cell.corpus].of(cell),
             sets[cell.corpus].known_speakers,
             subsets[cell.corpus],
-            metric=metric_of(cell.attribute),
+            metric=METRICS[cell.metric],
             stochastic=cell.system not in fixed,
             finetunings=finetunings.get((cell.system, cell.transfer), FROZEN),
         )
@@ -101,9 +102,10 @@ def scores_table(estimates: Mapping[Cell, Estimate], symbols: Mapping[Cell, str]
 
 
 def by_metric(table: pd.DataFrame) -> pd.DataFrame:
-    """With a column for each metric in place of `score`, as the files have."""
-    place = table.columns.get_loc("score")
-    split, used = table.drop(columns="score"), table["attribute"].map(lambda name: metric_of(name).name)
-    for metric in reversed(METRICS):
-        split.insert(place, metric.column, table["score"].where(used == metric.name))
-    return split
+    """With the scores once more under `ccc` and `uar`, where the files of 0.2.0 have them."""
+    table = table.copy()
+    for metric in "uar", "ccc":
+        table.insert(
+            table.columns.get_loc("score") + 1, metric, table["score"].where(table["metric"] == metric)
+        )
+    return table

@@ -1,6 +1,7 @@
 """The two paired tests, Holm's correction and the 95% interval. docs/statistics.md derives them."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -42,55 +43,67 @@ def _over_speakers_and_seeds(left_out: np.ndarray, score: Estimate, *seed_errors
     return variance, freedom if np.count_nonzero(score.sizes) > 2 else 1.0
 
 
-def _t_test(difference: float, variance: float, freedom: float) -> tuple[float, float]:
-    if np.isnan(difference + variance):
-        return np.nan, np.nan
-    if abs(difference) < _NEGLIGIBLE:
-        return 0.0, 1.0
-    t = difference / max(np.sqrt(variance), _NEGLIGIBLE)
-    return t, float(2 * stdtr(freedom, -abs(t)))
+class Difference(NamedTuple):
+    """Between two scores, with the independent parts of its variance. They are NaN if it can't be tested.
+
+    One part gives Student's test. Two give Banerjee's, which adds the squares of their margins of error.
+    """
+
+    value: float
+    parts: list[Component]
+
+    def margin(self, alpha: float) -> float:
+        """Half the width of its two-sided interval."""
+        squares = [stdtrit(freedom, alpha / 2) ** 2 * variance for variance, freedom in self.parts]
+        return float(np.maximum(np.sqrt(sum(squares)), _NEGLIGIBLE))
+
+    @property
+    def p(self) -> float:
+        """The alpha at which its margin reaches 0."""
+        variance, freedom = self.parts[-1]
+        if np.isnan(self.value + np.sum(self.parts)):
+            return np.nan
+        if abs(self.value) < _NEGLIGIBLE:
+            return 1.0
+        t = abs(self.value) / max(np.sqrt(variance), _NEGLIGIBLE)
+        if len(self.parts) > 1:
+            from scipy.optimize import brentq  # slow to import, and seldom needed
+
+            first_variance, first_freedom = self.parts[0]
+
+            def excess(t: float) -> float:
+                first_t = stdtrit(first_freedom, stdtr(freedom, -t))
+                return first_t**2 * first_variance + t**2 * variance - self.value**2
+
+            t = brentq(excess, 0, 2 * t)
+        return float(2 * stdtr(freedom, -t))
 
 
-def speakers_test(a: Estimate, b: Estimate) -> tuple[float, float]:
-    """t and p for a - b. Speakers are paired, and so are seeds that share their fine-tunings."""
-    shared = a.finetunings == b.finetunings
+def speakers_test(a: Estimate, b: Estimate) -> Difference:
+    """a - b. Speakers are paired, and so are seeds that share their fine-tunings."""
+    difference, shared = a.value - b.value, a.finetunings == b.finetunings
     if not (a.testable and b.testable) or ((a.finetunings.once or b.finetunings.once) and not shared):
-        return np.nan, np.nan
+        return Difference(difference, [(np.nan, np.nan)])
     left_out, seed_errors = a.left_out - b.left_out, [a.seed_errors, b.seed_errors]
     tuned_by_seed = a.finetunings.by_seed or b.finetunings.by_seed
     if tuned_by_seed and shared and len(a.seed_errors) == len(b.seed_errors):
         seed_errors = [a.seed_errors - b.seed_errors]
-    t, p = _t_test(a.value - b.value, *_over_speakers_and_seeds(left_out, a, *seed_errors))
     varying = [errors for errors in seed_errors if np.abs(errors).max() > _NEGLIGIBLE]
-    if abs(t) > 0 and varying and (tuned_by_seed or [len(errors) for errors in varying] == [2]):
+    if varying and (tuned_by_seed or [len(errors) for errors in varying] == [2]):
         # Two seeds, or a few fine-tunings, often agree by chance, and Satterthwaite's rule would then trust
         # the speakers alone.
         seeds = _combine(*map(_seed_variance, varying))
-        p = _banerjee(a.value - b.value, _speaker_variance(left_out, a), seeds)
-    return t, p
+        return Difference(difference, [_speaker_variance(left_out, a), seeds])
+    return Difference(difference, [_over_speakers_and_seeds(left_out, a, *seed_errors)])
 
 
-def _banerjee(difference: float, speakers: Component, seeds: Component) -> float:
-    """The p at which the difference equals the root sum of squares of each part's own margin of error."""
-    from scipy.optimize import brentq  # slow to import, and seldom needed
-
-    (speaker_variance, speaker_freedom), (seed_variance, seed_freedom) = speakers, seeds
-
-    def excess(seed_t: float) -> float:
-        speaker_t = stdtrit(speaker_freedom, stdtr(seed_freedom, -seed_t))
-        return speaker_t**2 * speaker_variance + seed_t**2 * seed_variance - difference**2
-
-    seed_t = brentq(excess, 0, 2 * abs(difference) / np.sqrt(seed_variance))
-    return float(2 * stdtr(seed_freedom, -seed_t))
-
-
-def subsets_test(a: Estimate, b: Estimate) -> tuple[float, float]:
-    """t and p of the paper's two-tailed paired t-test over random subsets."""
+def subsets_test(a: Estimate, b: Estimate) -> Difference:
+    """The paper's two-tailed paired t-test over random subsets."""
     gaps = a.by_subset - b.by_subset
-    return _t_test(gaps.mean(), gaps.var(ddof=1) / len(gaps), len(gaps) - 1)
+    return Difference(gaps.mean(), [(gaps.var(ddof=1) / len(gaps), len(gaps) - 1)])
 
 
-TESTS: dict[str, Callable[[Estimate, Estimate], tuple[float, float]]] = {
+TESTS: dict[str, Callable[[Estimate, Estimate], Difference]] = {
     "speakers": speakers_test,
     "subsets": subsets_test,
 }
@@ -108,13 +121,13 @@ def holm(p_values: Sequence[float] | np.ndarray) -> np.ndarray:
 def compare(pairs: Sequence[tuple[Estimate, Estimate]], test: str, *, corrected: bool) -> list[dict]:
     """One family of tests. `outcome` says how the first of each pair stands to the second."""
     tested = [TESTS[test](a, b) for a, b in pairs]
-    raw = [p for _, p in tested]
+    raw = [each.p for each in tested]
     rows = []
-    for (a, b), (t, p), adjusted in zip(pairs, tested, holm(raw) if corrected else raw, strict=True):
+    for (a, b), own, p, adjusted in zip(pairs, tested, raw, holm(raw) if corrected else raw, strict=True):
         difference = a.value - b.value
         outcome = "untested" if np.isnan(p) else "not significant"
         # Subsets can favour the system that is behind on the whole set; then neither is called better.
-        if adjusted < ALPHA and t * difference > 0:
+        if adjusted < ALPHA and own.value * difference > 0:
             outcome = "better" if difference > 0 else "worse"
         rows.append({"difference": difference, "p": p, "p_adjusted": adjusted, "outcome": outcome})
     return rows
@@ -145,4 +158,4 @@ def _half_width(left_out: np.ndarray, score: Estimate, seed_errors: np.ndarray) 
         parts = [_speaker_variance(left_out, score), _seed_variance(seed_errors)]
     else:
         parts = [_over_speakers_and_seeds(left_out, score, seed_errors)]
-    return np.sqrt(sum(stdtrit(freedom, 1 - ALPHA / 2) ** 2 * variance for variance, freedom in parts))
+    return Difference(score.value, parts).margin(ALPHA)

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from benchmark.runs.keys import Cell, Question, System
+from benchmark.scoring.best import gaps_to_best
 from benchmark.scoring.estimate import Estimate, across_corpora, average
 from benchmark.scoring.scores import comparison, defined
 from benchmark.scoring.significance import compare
@@ -105,6 +106,26 @@ class Means:
                 shared.items(), compare(means, self._test, corrected=True), strict=True
             )
         ]
+
+    def against_best(self, ranked: Entries) -> list[dict]:
+        """A row for each system: a comparison with its clearest rival, and its gap to the best.
+
+        All answer the same questions, and are compared on those that can be tested.
+        """
+        systems = list(ranked)
+        questions = self.testable(ranked[systems[0]])
+        means = [self.of(map(ranked[system].__getitem__, questions)) for system in systems]
+        rows = []
+        for system, mean, gap in zip(systems, means, gaps_to_best(means, self._test), strict=True):
+            name = pooled_name(Cell.of(system, question) for question in questions)
+            tested = {
+                "difference": mean.value - means[gap.rival].value,
+                "p": gap.p,
+                "p_adjusted": gap.p_adjusted,
+            }
+            tested |= {"outcome": gap.outcome, "gap": gap.gap, "gap_low": gap.low, "gap_high": gap.high}
+            rows.append(comparison("best", name, systems[gap.rival], tested, len(questions)))
+        return rows
 
 
 def compare_adaptation(

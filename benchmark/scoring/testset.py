@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import SOURCE
-from benchmark.contracts.labels import LabelSpace, predicted
+from benchmark.contracts.labels import LabelSpace, predicted, probability
 from benchmark.corpora.tables.names import RECORDING
 from benchmark.runs.keys import Cell, System
 from benchmark.support.errors import UserError
@@ -29,6 +29,8 @@ class ScoredSet:
     speaker_names: list[str]
     predictions: dict[tuple[System, str], ByLabel]  # by system and source: seeds x clips
     ids: Sequence[str] = ()
+    # Likewise, seeds x clips x classes. NaN where a table gives none.
+    probabilities: dict[tuple[System, str], np.ndarray] = field(default_factory=dict)
 
     @property
     def clips(self) -> int:
@@ -104,6 +106,8 @@ class _Aligner:
         self.is_person = np.array([not name.startswith(RECORDING) for name in self.speaker_names] + [False])
         self.labels = {name: _as_numbers(table[name], name, space) for name in space.scored}
         self.predictions = {name: _as_numbers(table[predicted(name)], name, space) for name in space.scored}
+        given = table.reindex(range(len(table) + 1), columns=list(map(probability, space.classes)))
+        self.probabilities = given.apply(pd.to_numeric, errors="coerce").to_numpy(np.float32)
         self.rated = np.zeros(len(table) + 1, bool)
         for labels in self.labels.values():
             self.rated |= ~np.isnan(labels)
@@ -124,8 +128,18 @@ class _Aligner:
         groups = len(named) + np.cumsum(speakers < 0) - 1
         groups[speakers >= 0] = numbers
         stacked = self._stack_seeds(corpus, rows)
-        predictions = {(block.system, block.source): stacked[block.system, block.source] for block in given}
-        return ScoredSet(labels, groups, list(self.speaker_names[named]), predictions, self.ids[clips])
+        stacked = {(block.system, block.source): stacked[block.system, block.source] for block in given}
+        return ScoredSet(
+            labels,
+            groups,
+            list(self.speaker_names[named]),
+            {
+                key: {name: each[own] for name, each in self.predictions.items()}
+                for key, own in stacked.items()
+            },
+            self.ids[clips],
+            {key: self.probabilities[own] for key, own in stacked.items()},
+        )
 
     def _examples(self, rows: np.ndarray) -> str:
         names = self.ids[self.clips[rows[:3]]]
@@ -199,7 +213,8 @@ class _Aligner:
 
     def _stack_seeds(
         self, corpus: str, rows: Mapping[_Block, np.ndarray]
-    ) -> dict[tuple[System, str], ByLabel]:
+    ) -> dict[tuple[System, str], np.ndarray]:
+        """The table's rows for each system and source, as seeds x clips."""
         seen: dict[tuple[System, str], dict[int, _Block]] = defaultdict(dict)
         for block, own in rows.items():
             earlier = seen[block.system, block.source].setdefault(block.seed, block)
@@ -210,11 +225,7 @@ class _Aligner:
                         f"'{corpus}'. Give one of them another upstream or strategy name."
                     )
                 self.kept[block.rows] = False
-        stacked = {}
-        for key, seeds in seen.items():
-            by_seed = np.stack([rows[seeds[seed]] for seed in sorted(seeds)])
-            stacked[key] = {name: each[by_seed] for name, each in self.predictions.items()}
-        return stacked
+        return {key: np.stack([rows[seeds[seed]] for seed in sorted(seeds)]) for key, seeds in seen.items()}
 
 
 def _differ(a: np.ndarray, b: np.ndarray) -> np.ndarray:

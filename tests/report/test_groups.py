@@ -70,7 +70,7 @@ def test_a_real_gap_is_in_every_form(table, tmp_path, no_figures):
     for form in WORDED_FORMS:
         assert "significant in 1 of 1 test, for u / L on danish (arousal: =f" in prose(report, form)
     written = pd.read_csv(tmp_path / "groups.csv")
-    assert list(written)[:6] == [*list(report.results)[:5], "group"] and list(written["group"]) == [
+    assert list(written)[:7] == [*list(report.results)[:6], "group"] and list(written["group"]) == [
         "'=f&",
         "male",
     ]

@@ -8,7 +8,9 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, stdtrit
 
+from benchmark.metrics import METRICS
 from benchmark.runs.keys import Cell
+from benchmark.scoring.best import gaps_to_best
 from benchmark.scoring.estimate import (
     FROZEN,
     Estimate,
@@ -20,10 +22,11 @@ from benchmark.scoring.estimate import (
 )
 from benchmark.scoring.groups import gap, judge_gaps
 from benchmark.scoring.markers import judge_column
-from benchmark.scoring.metrics import CCC, UAR
 from benchmark.scoring.significance import TESTS, interval
 from benchmark.scoring.summary import Means, entries
 from benchmark.scoring.testset import ScoredSet
+
+CCC, UAR = METRICS["ccc"], METRICS["uar"]
 
 # Standard deviations on the 0..1 scale. Errors have a part that all systems share, a part of each
 # system's own, and a part of each seed's own.
@@ -55,7 +58,8 @@ class Scenario:
     unknown: int = 0  # speakers whose clips have no name
     stochastic: bool = True  # whether the test is told that the seed matters
     one_clip_each: bool = False  # the test is told that every clip has a speaker of its own
-    class_mix: tuple[float, ...] = ()  # each class's share of the clips, if the score is UAR
+    class_mix: tuple[float, ...] = ()  # each class's share of the clips, if classes are scored
+    metric: str = "uar"  # of those
     last_class_speakers: int | None = None  # how many speakers have the last class, if not all
     remark: str = ""
 
@@ -70,9 +74,13 @@ def true_ccc(slope: float, scenario: Scenario) -> float:
     return float(np.mean(2 * slopes * variance / (variance * (1 + slopes**2) + noise + offsets**2)))
 
 
-def true_uar(skill: float, scenario: Scenario) -> float:
+def true_class_score(skill: float, scenario: Scenario) -> float:
+    """In closed form: a clip that is missed goes to the next class."""
     spread = np.linalg.norm([*MISS_BY_SPEAKER, *MISS_BY_CLIP, SEED_SKILL * scenario.seed_effect])
-    return float(ndtr((skill + EASE_OF_CLASS) / spread).mean())
+    recalls, labelled = ndtr((skill + EASE_OF_CLASS) / spread), np.array(scenario.class_mix)
+    hits = labelled * recalls
+    f1 = 2 * hits / (labelled + hits + np.roll(labelled - hits, 1))
+    return float({"uar": recalls.mean(), "macro_f1": f1.mean(), "accuracy": hits.sum()}[scenario.metric])
 
 
 def _draw_speakers(scenario: Scenario, rng: np.random.Generator) -> np.ndarray:
@@ -101,7 +109,9 @@ def draw_classes(
     speakers, labels, predictions = _classes(scenario, skills, rng)
     subsets = random_subsets(len(labels))
     return [
-        estimate(labels, system, speakers, subsets, metric=UAR, stochastic=scenario.stochastic)
+        estimate(
+            labels, system, speakers, subsets, metric=METRICS[scenario.metric], stochastic=scenario.stochastic
+        )
         for system in predictions
     ]
 
@@ -153,7 +163,7 @@ def simulate(scenario: Scenario, columns: int) -> dict[tuple[str, str], float]:
     rng = np.random.default_rng(1)
     draw, truth, qualities = draw_column, true_ccc(SLOPE, scenario), [BETTER_SLOPE] + [SLOPE] * 4
     if scenario.class_mix:
-        draw, truth, qualities = draw_classes, true_uar(SKILL, scenario), [BETTER_SKILL] + [SKILL] * 4
+        draw, truth, qualities = draw_classes, true_class_score(SKILL, scenario), [BETTER_SKILL] + [SKILL] * 4
     counts: Counter = Counter()
     for _ in range(columns):
         better, *equal = draw(scenario, qualities, rng)
@@ -191,7 +201,7 @@ def simulate_ranking(speakers: list[int], copies: int, rankings: int) -> tuple[f
         a, b = (across_corpora([average(own[side::2]) for own in drawn], names) for side in (0, 1))
         low, high = interval(a)
         told_apart += any(judge_column([a, b], "speakers")[0])
-        covered += low <= true_uar(SKILL, scenarios[0]) <= high
+        covered += low <= true_class_score(SKILL, scenarios[0]) <= high
     return told_apart / rankings, covered / rankings
 
 
@@ -218,11 +228,32 @@ def simulate_choice(scenario: Scenario, systems: int, studies: int) -> dict[str,
     draw, quality = (draw_classes, SKILL) if scenario.class_mix else (draw_column, SLOPE)
     for _ in range(studies):
         estimates = {
-            Cell(str(system), "L", "source", corpus, "label"): score
+            Cell(str(system), "L", "source", corpus, "label", "ccc"): score
             for corpus in "ab"
             for system, score in enumerate(draw(scenario, [quality] * systems, rng))
         }
         counts.update(_claims(estimates, scenario.speakers))
+    return {name: count / studies for name, count in counts.items()}
+
+
+def simulate_best(scenario: Scenario, best: int, worse: int, studies: int) -> dict[str, float]:
+    """Rates among some equally good systems, and some that lie 0.1 behind them, on one corpus."""
+    rng, counts = np.random.default_rng(1), Counter[str]()
+    draw, truth, (high, low) = draw_column, true_ccc, (BETTER_SLOPE, SLOPE)
+    if scenario.class_mix:
+        draw, truth, (high, low) = draw_classes, true_class_score, (BETTER_SKILL, SKILL)
+    true_gaps = [0] * best + [truth(high, scenario) - truth(low, scenario)] * worse
+    for _ in range(studies):
+        scores = draw(scenario, [high] * best + [low] * worse, rng)
+        gaps = gaps_to_best(scores, "speakers")
+        counts["best is ruled out"] += np.mean([gap.outcome == "worse" for gap in gaps[:best]])
+        covered = [gap.low <= true <= gap.high for gap, true in zip(gaps, true_gaps, strict=True)]
+        counts["coverage"] += np.mean(covered)
+        if worse:
+            counts["power"] += np.mean([gap.outcome == "worse" for gap in gaps[best:]])
+            pairs = judge_column(scores, "speakers")[1]
+            found = [pairs[0, j]["outcome"] == "better" for j in range(best, best + worse)]
+            counts["power of all pairs"] += np.mean(found)
     return {name: count / studies for name, count in counts.items()}
 
 
@@ -234,7 +265,7 @@ def simulate_finetuning(
     `models` has a letter for each system's fine-tuning, or a dash if it is frozen. A fine-tuning is as lucky
     on both corpora. Unless `told`, the test takes every system to be frozen.
     """
-    rng, counts, truth = np.random.default_rng(1), Counter[str](), true_uar(SKILL, scenario)
+    rng, counts, truth = np.random.default_rng(1), Counter[str](), true_class_score(SKILL, scenario)
     models += models[-1]  # once more, but better
     skills = np.array([SKILL] * (len(models) - 1) + [BETTER_SKILL])[:, None]
     known = [Finetunings(frozenset(each), once) if told and each != "-" else FROZEN for each in models]
@@ -246,7 +277,7 @@ def simulate_finetuning(
         for corpus in "ab":
             drawn = draw_classes(scenario, tuned, rng)
             *equal, better = (replace(s, finetunings=own) for s, own in zip(drawn, known, strict=True))
-            estimates |= {Cell(str(n), "L", "source", corpus, "label"): s for n, s in enumerate(equal)}
+            estimates |= {Cell(str(n), "L", "source", corpus, "label", "ccc"): s for n, s in enumerate(equal)}
         low, high = interval(equal[-1])
         counts["false marker"] += any(judge_column(equal, "speakers")[0])
         counts.update(_claims(estimates, scenario.speakers))

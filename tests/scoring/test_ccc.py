@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from benchmark import metrics
 from benchmark.report.published import published_table
-from benchmark.scoring.diagnostics import relative_gains
-from benchmark.scoring.moments import ccc_from_sums, diagnose, group_sums
+from benchmark.scoring.diagnostics import ccc_losses, relative_gains
 
 
 def lin(x, y):
@@ -14,11 +14,11 @@ def lin(x, y):
 
 def ccc(labels, predictions):
     labels, predictions = np.asarray(labels, float), np.asarray(predictions, float)
-    return ccc_from_sums(group_sums(labels, predictions[None], np.zeros(len(labels), int), 1)).item()
+    return metrics.ccc(metrics.moment_sums(labels, predictions[None], np.zeros(len(labels), int), 1)).item()
 
 
 def causes(labels, predictions):
-    parts = diagnose(group_sums(labels, predictions[None], np.zeros(len(labels), int), 1))
+    parts = ccc_losses(metrics.moment_sums(labels, predictions[None], np.zeros(len(labels), int), 1))
     return {name: value.item() for name, value in parts.items()}
 
 

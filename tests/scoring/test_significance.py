@@ -31,7 +31,7 @@ def test_subsets_agrees_with_scipy(clips, count):
     assert len(np.bincount(subsets)) == count and np.ptp(np.bincount(subsets)) <= 1
     labels, systems, scores = two_systems(np.arange(clips) % 7)
     expected = stats.ttest_rel(*([mean_ccc(labels, s, subsets == k) for k in range(count)] for s in systems))
-    assert subsets_test(*scores) == pytest.approx((expected.statistic, expected.pvalue))
+    assert subsets_test(*scores).p == pytest.approx(expected.pvalue)
 
 
 def test_the_partition_never_changes():
@@ -46,7 +46,7 @@ def test_speakers_with_one_seed_is_a_t_test_of_jackknife_pseudo_values():
         [mean_ccc(labels, a, speakers != k) - mean_ccc(labels, b, speakers != k) for k in range(8)]
     )
     t = whole / stats.sem(8 * whole - 7 * without)
-    assert speakers_test(*scores) == pytest.approx((t, 2 * stats.t.sf(abs(t), 7)))
+    assert speakers_test(*scores).p == pytest.approx(2 * stats.t.sf(abs(t), 7))
 
 
 def test_speakers_with_identical_speakers_is_welchs_test_over_seeds():
@@ -54,7 +54,7 @@ def test_speakers_with_identical_speakers_is_welchs_test_over_seeds():
     speakers = np.repeat(np.arange(4), 30)
     scores = [estimate(np.tile(labels, 4), np.tile(s, 4), speakers, random_subsets(120)) for s in systems]
     expected = stats.ttest_ind(*([lin(labels, row) for row in s] for s in systems), equal_var=False)
-    assert speakers_test(*scores) == pytest.approx((expected.statistic, expected.pvalue))
+    assert speakers_test(*scores).p == pytest.approx(expected.pvalue)
 
 
 def tuned(scores, *models, once=False):
@@ -71,14 +71,14 @@ def test_seeds_are_paired_where_they_share_their_fine_tunings(other, reference):
     speakers = np.repeat(np.arange(4), 30)
     scores = [estimate(np.tile(labels, 4), np.tile(s, 4), speakers, random_subsets(120)) for s in systems]
     expected = reference(*([lin(labels, row) for row in s] for s in systems))
-    assert speakers_test(*tuned(scores, "abc", other)) == pytest.approx((expected.statistic, expected.pvalue))
+    assert speakers_test(*tuned(scores, "abc", other)).p == pytest.approx(expected.pvalue)
 
 
 def test_a_mean_that_includes_a_lone_fine_tuning_is_tested_only_against_one_on_the_same():
     *_, frozen = two_systems(np.arange(100) % 5)
     a, b, c = (average([frozen[0], each]) for each in tuned([*frozen, frozen[1]], "a", "a", "c", once=True))
     assert speakers_test(a, b) == speakers_test(*(average([frozen[0], each]) for each in frozen))
-    assert np.isnan([*speakers_test(a, c), *speakers_test(frozen[1], a), *interval(a)]).all()
+    assert np.isnan([speakers_test(a, c).p, speakers_test(frozen[1], a).p, *interval(a)]).all()
 
 
 def test_two_fine_tunings_that_agree_by_chance_are_seldom_told_from_an_equal_frozen_system():
@@ -96,7 +96,7 @@ def test_one_speaker_gives_no_test_and_no_interval():
 @pytest.mark.parametrize("test", [speakers_test, subsets_test])
 def test_a_system_does_not_differ_from_itself(test):
     *_, (score, _) = two_systems(np.arange(100) % 5, seeds=(1, 1))
-    assert test(score, score) == (0, 1)
+    assert test(score, score).p == 1
 
 
 def test_a_perfect_system_has_an_interval():
@@ -171,22 +171,23 @@ def test_a_few_clips_with_no_speaker_count_as_one_speaker_s():
     speakers = np.append(np.arange(980) % 7, np.full(20, 7))
     *_, named = two_systems(speakers)
     *_, unnamed = two_systems(np.where(speakers == 7, -1, speakers))
-    assert speakers_test(*unnamed) == pytest.approx(speakers_test(*named))
+    assert speakers_test(*unnamed).p == pytest.approx(speakers_test(*named).p)
 
 
 def test_two_speakers_give_one_degree_of_freedom_however_many_seeds():
     labels, systems, _ = two_systems(np.zeros(30, int), seeds=(5, 5))
     speakers = np.repeat([0, 1], 30)
-    t, p = speakers_test(
+    tested = speakers_test(
         *(estimate(np.tile(labels, 2), np.tile(s, 2), speakers, random_subsets(60)) for s in systems)
     )
-    assert p == pytest.approx(2 * stats.t.sf(abs(t), 1))
+    t = stats.ttest_ind(*([lin(labels, row) for row in s] for s in systems), equal_var=False).statistic
+    assert tested.p == pytest.approx(2 * stats.t.sf(abs(t), 1), rel=1e-4)
 
 
 def test_the_test_of_means_over_cells_is_calibrated():
     rng = np.random.default_rng(0)
     columns = (draw_column(Scenario(8), [SLOPE] * 6, rng) for _ in range(500))
-    rate = np.mean([speakers_test(average(cells[:3]), average(cells[3:]))[1] < 0.05 for cells in columns])
+    rate = np.mean([speakers_test(average(cells[:3]), average(cells[3:])).p < 0.05 for cells in columns])
     assert 0.01 <= rate <= 0.07
 
 
@@ -199,7 +200,7 @@ def test_two_seeds_against_a_fixed_system_hold_the_level(seed_spread):
         gaps, seeds = rng.normal(0, 10, 100), rng.normal(0, seed_spread * np.sqrt(2), 2)
         errors = (seeds - seeds.mean()) / np.sqrt(2)
         seeded = Estimate(gaps.mean() + seeds.mean(), (gaps.sum() - gaps) / 99, sizes, errors, np.zeros(5))
-        false += speakers_test(seeded, fixed)[1] < 0.05
+        false += speakers_test(seeded, fixed).p < 0.05
     assert false <= 55
 
 
@@ -209,4 +210,5 @@ def test_two_seeds_against_a_fixed_system_meet_each_variance_s_own_critical_valu
     gap = np.hypot(stats.t.isf(0.015, 4) * np.sqrt(4 * left_out.var()), stats.t.isf(0.015, 1) * 0.005)
     seeded = Estimate(gap, left_out, sizes, np.array([0.005, -0.005]) / np.sqrt(2), np.zeros(5))
     fixed = Estimate(0, 0 * sizes, sizes, np.zeros(copies), np.zeros(5))
-    assert speakers_test(seeded, fixed)[1] == speakers_test(fixed, seeded)[1] == pytest.approx(0.03)
+    assert speakers_test(seeded, fixed).p == speakers_test(fixed, seeded).p == pytest.approx(0.03)
+    assert speakers_test(seeded, fixed).margin(0.03) == pytest.approx(gap)

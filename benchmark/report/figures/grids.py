@@ -13,7 +13,8 @@ from benchmark.report.findings import Findings
 from benchmark.report.formats.board import COLLAPSED
 from benchmark.report.numbers import decimal
 from benchmark.runs.keys import Cell, System
-from benchmark.scoring.confusion import confusions, shares
+from benchmark.scoring.diagnostics import confusions
+from benchmark.scoring.diagnostics import row_shares as shares
 from benchmark.scoring.metrics import metric_of
 from benchmark.scoring.testset import ScoredSet
 
@@ -102,6 +103,6 @@ def confusion(scored: ScoredSet, cells: pd.DataFrame, classes: Sequence[str]) ->
     """Of the systems with the highest UAR."""
     grids = {}
     for row in cells.nlargest(MOST_PANELS, "score").itertuples():
-        cell = Cell(row.upstream, row.strategy, row.source, row.corpus, EMOTION)
+        cell = Cell(row.upstream, row.strategy, row.source, row.corpus, EMOTION, row.metric)
         grids[cell.system] = shares(confusions(*scored.of(cell), len(classes)))
     return _heat_maps(grids, classes, classes, ("Labelled", "Predicted", "Share of the row's clips"))

@@ -109,7 +109,7 @@ def _entries(findings: Findings) -> dict[Cell, PrintedScore]:
         tested = lineup.sets.get(transfer.corpus)
         for attribute in findings.attributes:
             if tested is None or attribute in tested.labels:
-                cell = Cell(*system, *transfer, attribute)
+                cell = Cell(*system, *transfer, attribute, lineup.space.metric_of(attribute))
                 entries[cell] = PrintedScore(FAILED, cell=cell)
     shots = lineup.shots
     fewest = min((shots.get(name, 0) for name in lineup.strategies), default=0)

@@ -88,7 +88,7 @@ def page(findings: Findings, folder: Path) -> dict[str, str]:
     )
     return {
         "report.html": html,
-        "diagnostics.csv": csv_text(by_metric(losses)),
+        "diagnostics.csv": csv_text(losses),
         "speakers.csv": csv_text(by_metric(speakers)),
         "confusions.csv": csv_text(confusion_table(lineup.sets, cells, lineup.space.classes)),
     }
