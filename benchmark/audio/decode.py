@@ -8,8 +8,8 @@ import numpy as np
 import soxr
 from xxhash import xxh3_128_intdigest
 
-from benchmark.audio.channels import CHANNELS
 from benchmark.audio.clip import Clip
+from benchmark.audio.degradations import CHANNELS
 from benchmark.audio.mixing import channel_products, channel_to_keep
 from benchmark.audio.stream import Stream, opened
 from benchmark.contracts import SAMPLE_RATE

@@ -35,14 +35,17 @@ def learnable(parts: Collection[LabelSpace]) -> LabelSpace:
     return LabelSpace(tuple(attributes), tuple(classes) if len(classes) > 1 else ())
 
 
-def nothing_to_score(learnt: LabelSpace, tested: LabelSpace) -> bool:
-    """Never true of clips with no labels at all, which are there to be predicted."""
+def why_untestable(learnt: LabelSpace, tested: LabelSpace) -> str:
+    """Empty if something could be scored, and for clips with no labels, which are there to be predicted."""
+    if not learnt.width:
+        return "its source has a single class, so there is nothing to learn. Add clips with other labels."
     shared = set(learnt.attributes) & set(tested.attributes) or set(learnt.classes) & set(tested.classes)
-    return tested.width > 0 and not shared
-
-
-def label_names(space: LabelSpace) -> str:
-    return listing(space.columns)
+    if shared or not tested.width:
+        return ""
+    return (
+        f"it is rated for {listing(tested.columns)} only, and the source for {listing(learnt.columns)} only, "
+        "so nothing could be scored. Choose another source, or remove these ratings to get predictions alone."
+    )
 
 
 def class_counts(rows: list[Row]) -> dict[str, int]:

@@ -6,14 +6,18 @@ from benchmark.corpora.coverage import check_labels_exist, note_other_classes
 from benchmark.corpora.design import Design
 from benchmark.corpora.load import load_corpus, without_collection
 from benchmark.corpora.locate import locate_all
-from benchmark.corpora.splits.experiments import Study
-from benchmark.corpora.splits.matrix import matrix_study
-from benchmark.corpora.splits.pooled import pooled_study
+from benchmark.corpora.splits.experiments import Study, study_of
+from benchmark.corpora.splits.leaks import check_across
+from benchmark.corpora.splits.roles import Roles, roles_of
 from benchmark.support.problems import Problems
 
 
 @without_collection()
 def load_study(design: Design, data: Path) -> Study:
+    return study_of(design, split_corpora(design, data))
+
+
+def split_corpora(design: Design, data: Path) -> dict[str, Roles]:
     """Raises one `UserError` with every problem found."""
     locate_all(design, data)
     problems, corpora = Problems(), {}
@@ -23,5 +27,7 @@ def load_study(design: Design, data: Path) -> Study:
         )
         note_other_classes(corpora[key])
     check_labels_exist(corpora.values(), design.space, problems)
-    build = matrix_study if design.corpora else pooled_study
-    return build(design, corpora, data, problems)
+    roles = {key: roles_of(key, corpus, design, data) for key, corpus in corpora.items()}
+    check_across({own.corpus: own.splits for own in roles.values()})
+    problems.refuse()
+    return roles

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from benchmark.audio.channels import CHANNELS
+from benchmark.audio.degradations import CHANNELS
 from benchmark.corpora.spec import CHANNEL_NAMES
 
 WAVE = np.random.default_rng(0).normal(0, 0.1, 32_000).astype(np.float32)

@@ -5,14 +5,15 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
 
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.design import Design
 from benchmark.corpora.load import load_corpus
-from benchmark.corpora.splits import across
-from benchmark.corpora.study import load_study
+from benchmark.corpora.splits import leaks
+from benchmark.corpora.study import load_study, split_corpora
 from benchmark.support.problems import Problems
 from tests.corpora.helpers import manifest, refusal, stems
 
@@ -48,15 +49,20 @@ def pooled(sources, targets, space=CLASSES):
 
 
 def cells(study):
-    return {(experiment.source, experiment.corpus) for experiment in study.experiments}
+    return {experiment.pairing for experiment in study.experiments}
 
 
 def content(experiment):
-    splits = [split for domain in experiment.domains for split in (domain.train, domain.dev)]
-    return [
-        split and (split.clips, split.table.to_csv())
-        for split in (*splits, experiment.adapt, experiment.test)
-    ]
+    """All that its steps are given."""
+    source = experiment.source
+    sets = source.train, source.dev, experiment.adapt, experiment.test
+    return [each and (each.clips, each.key, each.speakers.tolist()) for each in sets]
+
+
+def speakers(clips, spec):
+    """As the corpus's own table has them."""
+    table = pd.read_csv(spec.path, index_col="path")
+    return {table.speaker[Path(clip.path).name] for clip in clips.clips}
 
 
 def test_a_column_is_one_whole_corpus_and_nobody_is_tested_who_was_heard(corpus):
@@ -65,23 +71,25 @@ def test_a_column_is_one_whole_corpus_and_nobody_is_tested_who_was_heard(corpus)
     assert cells(study) == {(source, tested) for tested in "abc" for source in (*"abc", "others")}
     tested = {cell: [] for cell in cells(study)}
     for experiment in study.experiments:
-        source, key, test = experiment.source, experiment.corpus, experiment.test
+        (source, key), test, domains = experiment.pairing, experiment.test, experiment.source.domains
         tested[source, key] += stems(test.clips)
         expected = sorted({*"abc"} - {key}) if source == "others" else [source]
-        assert [domain.corpus for domain in experiment.domains] == expected
-        heard = [split for domain in experiment.domains for split in (domain.train, domain.dev)]
-        assert all(set(split.table.emotion) == set(CLASSES.classes) for split in heard)
+        assert [domain.corpus for domain in domains] == expected
+        assert all(all(split.rated) for domain in domains for split in (domain.train, domain.dev))
+        heard = [speakers(split, specs[d.corpus]) for d in domains for split in (d.train, d.dev)]
+        assert [f"{stem}.wav" for stem in stems(test.clips)] == list(experiment.truth.id)
+        assert not hasattr(test, "labels")
         if source == key:
             assert experiment.adapt is None
         else:
-            assert list(experiment.adapt.table) == ["id", "speaker"]
+            assert not hasattr(experiment.adapt, "labels")
             assert len(experiment.adapt.clips) + len(test.clips) == study.summaries[key].clips["test"]
-            heard.append(experiment.adapt)
-        assert all(set(split.table.speaker).isdisjoint(test.table.speaker) for split in heard)
+            heard.append(speakers(experiment.adapt, specs[key]))
+        assert all(own.isdisjoint(experiment.truth.speaker) for own in heard)
     for (_, key), names in tested.items():
         assert sorted(names) == sorted(f"{key}{at}" for at in range({"a": 16, "b": 16, "c": 33}[key]))
     crossing = [experiment for experiment in study.experiments if experiment.adapt]
-    assert len({domain for experiment in crossing for domain in experiment.domains}) == 3
+    assert len({domain for experiment in crossing for domain in experiment.source.domains}) == 3
     assert len({e.adapt for e in crossing}) == len({e.test for e in study.experiments}) == 6
     assert study.summaries["b"].clips == {"train": 9, "dev": 3, "adapt": 16, "test": 16}
     assert "dev is 3 clips of train's own speakers" in " ".join(study.summaries["b"].notes)
@@ -92,11 +100,7 @@ def test_a_column_is_one_whole_corpus_and_nobody_is_tested_who_was_heard(corpus)
 def test_a_corpus_s_labels_decide_nothing_that_is_predicted_for_it(corpus, classes):
     def column(spec):
         study = matrix(a=corpus("a"), b=corpus("b"), c=spec)
-        return [
-            (e.source, content(e)[:-1], e.test.clips)
-            for e in study.experiments
-            if e.corpus == "c" and e.adapt
-        ]
+        return [(e.source.name, content(e)) for e in study.experiments if e.corpus == "c" and e.adapt]
 
     assert column(corpus("c", classes=classes)) == column(corpus("c")) != []
 
@@ -105,9 +109,7 @@ def test_adding_a_corpus_changes_no_experiment_without_it(corpus):
     before = matrix(a=corpus("a"), b=corpus("b"))
     assert cells(before) == {(source, tested) for source in "ab" for tested in "ab"}
     after = matrix(c=corpus("c"), a=corpus("a"), b=corpus("b"))
-    kept = [
-        experiment for experiment in after.experiments if {experiment.source, experiment.corpus} <= {*"ab"}
-    ]
+    kept = [experiment for experiment in after.experiments if {*experiment.pairing} <= {*"ab"}]
     assert list(map(content, kept)) == list(map(content, before.experiments))
     alone = matrix(protocols=("leave-one-out",), a=corpus("a"), b=corpus("b"))
     assert cells(alone) == {("others", "a"), ("others", "b")}
@@ -116,7 +118,7 @@ def test_adding_a_corpus_changes_no_experiment_without_it(corpus):
 def test_a_fold_column_decides_within_and_nothing_else(corpus):
     study = matrix(a=corpus("a", fold="xxxxyyyyzzzzzzzz"), b=corpus("b"))
     sizes = {
-        source: [len(e.test.clips) for e in study.experiments if (e.source, e.corpus) == (source, "a")]
+        source: [len(e.test.clips) for e in study.experiments if e.pairing == (source, "a")]
         for source in "ab"
     }
     assert sizes == {"a": [4, 4, 8], "b": [8, 8]}
@@ -156,29 +158,28 @@ def test_dev_is_a_fair_sample_however_unequal_the_speakers(corpus, seed):
     spec = corpus(
         "c", speakers, rng.permutation(classes) if seed % 2 else classes, arousal=rng.uniform(1, 5, 33)
     )
-    study = pooled({"source": spec}, {"a": corpus("a")}, BOTH)
-    (domain,) = study.experiments[0].domains
-    train, dev = domain.train.table, domain.dev.table
-    assert set(train.emotion) == set(dev.emotion) == set(CLASSES.classes)
-    assert 2 <= len(dev) <= 0.35 * 33 and len({*train.id, *dev.id}) == len(train) + len(dev) == 33
-    said = any("train's own speakers" in note for note in study.summaries["source"].notes)
-    assert said != set(train.speaker).isdisjoint(dev.speaker)
+    own = split_corpora(Design(BOTH, {"source": spec}), Path())["source"]
+    train, dev = own.train, own.dev
+    assert {row.emotion for row in train} == {row.emotion for row in dev} == set(CLASSES.classes)
+    assert 2 <= len(dev) <= 0.35 * 33 and len({*train, *dev}) == len(train) + len(dev) == 33
+    said = any("train's own speakers" in note for note in own.corpus.notes)
+    assert said != {row.speaker for row in train}.isdisjoint(row.speaker for row in dev)
 
 
 def test_pooled_sources_keep_their_domains_and_their_test_splits(corpus):
     split = ["train"] * 8 + ["dev"] * 4 + ["test"] * 4
     sources = {"acted": corpus("a", split=split), "rated": corpus("b", classes=[""], arousal=[1, 2, 4])}
     study = pooled(sources, {"new": corpus("c", classes=["sad", "neu", "joy"])}, BOTH)
-    assert [(e.source, e.corpus, e.fold, bool(e.adapt)) for e in study.experiments] == [
+    assert [(*e.pairing, e.fold, bool(e.adapt)) for e in study.experiments] == [
         ("source", "acted", 0, False),
         ("source", "new", 0, True),
         ("source", "new", 1, True),
     ]
     own = study.experiments[0]
-    assert list(own.test.table.emotion) == ["anger", "neutral", "sadness", None]
-    acted, rated = own.domains
+    assert list(own.truth.sort_values("id").emotion) == ["anger", "neutral", "sadness", None]
+    acted, rated = own.source.domains
     assert (acted.corpus, len(acted.train.clips), rated.corpus) == ("acted", 6, "rated")
-    assert acted.train.table.arousal.isna().all() and rated.train.table.emotion.isna().all()
+    assert np.isnan(acted.train.labels[:, 0]).all() and np.isnan(rated.train.labels[:, 1:]).all()
     assert "5 clips, of joy (5)" in study.summaries["new"].notes[0]
     assert "Its test clips lack anger." in study.summaries["new"].notes
 
@@ -225,7 +226,7 @@ def test_leaks_are_found_between_pooled_sources(corpus):
 
 
 def test_the_checks_compare_no_rows_of_corpora_that_share_nothing(corpus, monkeypatch):
-    monkeypatch.setattr(across, "same_audio", lambda *_: pytest.fail("compared"))
+    monkeypatch.setattr(leaks, "_refuse_repeats", lambda *_: pytest.fail("compared"))
     assert len(cells(matrix(**{name: corpus(name) for name in "abcd"}))) == 4 * 5
 
 
@@ -245,7 +246,8 @@ def test_two_published_corpora_have_no_namesakes(corpus, official):
         own.reader = type(name, (), {"official": published, "synthetic": False})()
         corpora.append(own)
     a, b = corpora
-    assert across.LearntRows({a: a.rows}).check_test(b, b.rows) == ({} if all(official) else {a: ["03"]})
+    leaks.check_across({a: {"train": a.rows, "dev": [], "test": []}, b: {"adapt": [], "test": b.rows}})
+    assert len(b.warnings) == (not all(official)) and not b.problems
 
 
 def test_corpora_with_only_classes_ask_for_classes(corpus):

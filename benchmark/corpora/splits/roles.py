@@ -1,25 +1,35 @@
-"""Gives a corpus's rows their roles as a source or as a target."""
+"""Gives a corpus's rows their roles as a source, as a target, or as both in a matrix."""
 
+from dataclasses import dataclass, field
+from math import fsum
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmark.contracts import EMOTION
+from benchmark.contracts.corpus import CorpusSummary
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.coverage import (
     check_train_and_dev,
     check_variance,
+    class_counts,
     forgotten_classes,
     labelled,
     labels_in,
+    lacking_classes,
+    learnable,
     note_lacking_classes,
 )
+from benchmark.corpora.design import Design
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.rows import Corpus, Row
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.corpora.splits.groups import each_with_the_rest, given_folds, speaker_halves
-from benchmark.corpora.splits.holdout import hold_out_sample, hold_out_speakers
-from benchmark.corpora.splits.leaks import keep_apart, unite_copies
-from benchmark.support.wording import counted, listing
+from benchmark.corpora.splits.dev import hold_out
+from benchmark.corpora.splits.folds import each_with_the_rest, given_folds, speaker_halves
+from benchmark.corpora.splits.leaks import Splits, keep_apart, unite_copies
+from benchmark.support.escape import plain_text
+from benchmark.support.wording import counted, listing, unique
+
+_TOO_FEW = "it has too few clips with different labels for both train and dev"
 
 Folds = list[tuple[list[Row], list[Row]]]  # adapt and test
 
@@ -28,6 +38,62 @@ class SourceSplits(NamedTuple):
     train: list[Row]
     dev: list[Row]
     test: list[Row]
+
+
+@dataclass
+class Roles:
+    """Those of one corpus. None depends on the other corpora."""
+
+    corpus: Corpus
+    train: list[Row] = field(default_factory=list)
+    dev: list[Row] = field(default_factory=list)
+    test: list[Row] = field(default_factory=list)  # of all its folds
+    folds: Folds = field(default_factory=list)  # as a target
+    within: list[SourceSplits] = field(default_factory=list)  # in a matrix, for each fold
+
+    @property
+    def splits(self) -> Splits:
+        splits = {"train": self.train, "dev": self.dev} if self.train or not self.folds else {}
+        if self.folds:
+            splits["adapt"] = list(dict.fromkeys(row for rows, _ in self.folds for row in rows))
+        return splits | {"test": self.test}
+
+    def summary(self) -> CorpusSummary:
+        corpus, spec, splits = self.corpus, self.corpus.spec, self.splits.items()
+        return CorpusSummary(
+            corpus=spec.corpus,
+            citation=corpus.reader.citation,
+            path=str(corpus.path),
+            synthetic=corpus.reader.synthetic,
+            channel=spec.channel,
+            channel_seed=spec.channel_seed if spec.channel else None,
+            clips={name: len(rows) for name, rows in splits},
+            hours={name: round(fsum(row.clip.seconds for row in rows) / 3600, 4) for name, rows in splits},
+            folds=len(self.folds) or None,
+            classes=class_counts(corpus.rows) if corpus.space.classes else {},
+            notes=[plain_text(note) for note in unique(corpus.notes)],
+            warnings=[plain_text(warning) for warning in unique(corpus.warnings)],
+        )
+
+
+def roles_of(key: str, corpus: Corpus, design: Design, data: Path) -> Roles:
+    if key in design.sources:
+        return Roles(corpus, *as_source(corpus))
+    folds = as_target(corpus, data, own_folds=key in design.targets)
+    roles = Roles(corpus, test=[row for _, rows in folds for row in rows], folds=folds)
+    if key in design.targets or not (corpus.rows and corpus.labels_ok):
+        return roles
+    if not labelled(corpus.rows, design.space):
+        corpus.warn("It has none of the study's labels, so it is only predicted.")
+        return roles
+    if "within" in design.protocols:
+        roles.within = _within(corpus)
+    if len(design.corpora) > 1 and design.protocols != ("within",):
+        roles.train, roles.dev = _train_and_dev(corpus, corpus.rows, corpus.notes)
+        note_lacking_classes(corpus, roles.train, "training")
+        if not roles.train:
+            corpus.warn(f"It is no source for the other corpora, since {_TOO_FEW}.")
+    return roles
 
 
 def as_source(corpus: Corpus) -> SourceSplits:
@@ -83,10 +149,42 @@ def as_target(corpus: Corpus, data: Path, *, own_folds: bool = True) -> Folds:
     return [(keep_apart(corpus, adapt, part, ("adapt", "test")), part) for adapt, part in folds]
 
 
-def adapted_and_tested(folds: Folds) -> tuple[list[Row], list[Row]]:
-    """Each row once."""
-    adapt = dict.fromkeys(row for rows, _ in folds for row in rows)
-    return list(adapt), [row for _, rows in folds for row in rows]
+def _within(corpus: Corpus) -> list[SourceSplits]:
+    """Every fold or none, so that the cell is scored on the same clips as the rest of its column."""
+    given, folds, notes = given_folds(corpus.rows), [], []
+    if len(parts := given or speaker_halves(corpus.rows)) < 2:
+        corpus.warn(
+            f"It has no `within` cell, since it has a single {'fold' if given else 'speaker or recording'}."
+        )
+        return []
+    for number, (rest, test) in enumerate(each_with_the_rest(parts), 1):
+        name, own = f"fold '{test[0].fold}'" if given else f"fold {number}", list[str]()
+        train, dev = _train_and_dev(corpus, keep_apart(corpus, rest, test, ("the other folds", name)), own)
+        if not learnable([labels_in(train, corpus.space)]).width:
+            corpus.warn(f"It has no `within` cell, since without {name} {_TOO_FEW}.")
+            return []
+        if (lacking := lacking_classes(corpus, train)) != lacking_classes(corpus, corpus.rows):
+            own.append(f"Its training clips lack {lacking}.")
+        notes += [f"`within`, {name}: {note}" for note in own]
+        folds.append(SourceSplits(train, dev, test))
+    corpus.notes += notes
+    if unknown := sum(not row.speaker for row in corpus.rows):
+        corpus.warn(
+            f"No speaker is known for {counted(unknown, 'clip')}, so under `within` one person may be both "
+            "trained and tested on, and scores may be too high."
+        )
+    return folds
+
+
+def _train_and_dev(corpus: Corpus, rows: list[Row], notes: list[str]) -> tuple[list[Row], list[Row]]:
+    """In a matrix, which goes on without the rows that can't be learnt from. Both are then empty."""
+    trial = corpus.on_trial()
+    train, dev = hold_out(trial, labelled(rows, corpus.space), only_speakers=False)
+    check_train_and_dev(trial, train, dev)
+    if trial.problems or not dev:
+        return [], []
+    notes += trial.notes
+    return train, dev
 
 
 def _usable_in_a_source(corpus: Corpus) -> list[Row]:
@@ -137,7 +235,7 @@ def _left_out(corpus: Corpus, clips: int, why: str) -> None:
 
 def _hold_out(corpus: Corpus, rows: list[Row]) -> tuple[list[Row], list[Row]]:
     _note_unknown_speakers(corpus, rows)
-    return hold_out_sample(corpus, rows) if corpus.space.classes else hold_out_speakers(corpus, rows)
+    return hold_out(corpus, rows, only_speakers=not corpus.space.classes)
 
 
 def _halves(corpus: Corpus) -> list[list[Row]]:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 
 from benchmark.corpora.rows import Corpus, Row
-from benchmark.corpora.splits.groups import clip_groups, speaker_groups
+from benchmark.corpora.splits.folds import clip_groups, speaker_groups
 from benchmark.support.grouping import grouped
 from benchmark.support.wording import counted
 
@@ -15,36 +15,33 @@ _MOST_SHARE = 0.35  # one speaker of three
 Kind = int | str  # of a label: an attribute's place, or a class's name
 
 
-def hold_out_speakers(corpus: Corpus, rows: list[Row]) -> tuple[list[Row], list[Row]]:
-    """Whole speakers, however many clips that takes."""
-    groups = speaker_groups(rows)
-    if len(groups) < 2:
-        corpus.complain(
-            "dev can't be held out from a single speaker or recording. Mark some rows 'dev' in `split`."
-        )
-        return rows, []
-    dev = set[Row]()
-    for group in groups:
-        if _brings_closer(group, dev, rows):
-            dev.update(group)
-    smallest = min(groups, key=len)  # for when every group is far too large
-    return _parted(rows, dev or set(smallest))
+def hold_out(corpus: Corpus, rows: list[Row], *, only_speakers: bool) -> tuple[list[Row], list[Row]]:
+    """Train and dev. Dev is whole speakers if a few can stand for all the rows, and otherwise clips.
 
-
-def hold_out_sample(corpus: Corpus, rows: list[Row]) -> tuple[list[Row], list[Row]]:
-    """Whole speakers if a few of them can stand for all the rows, and otherwise clips."""
-    dev = _sample_of_speakers(corpus, rows)
-    if not _stands_for(corpus, dev, rows):
+    With `only_speakers` it is whole speakers, however many clips that takes.
+    """
+    if only_speakers:
+        dev = _any_speakers(corpus, rows)
+    elif not _stands_for(corpus, dev := _sample_of_speakers(corpus, rows), rows):
         dev = _sample_of_clips(corpus, rows)
         corpus.notes.append(
             f"No speakers can be spared for a dev split with train's labels, so dev is "
             f"{counted(len(dev), 'clip')} of train's own speakers."
         )
-    return _parted(rows, dev)
-
-
-def _parted(rows: list[Row], dev: set[Row]) -> tuple[list[Row], list[Row]]:
     return [row for row in rows if row not in dev], [row for row in rows if row in dev]
+
+
+def _any_speakers(corpus: Corpus, rows: list[Row]) -> set[Row]:
+    groups, dev = speaker_groups(rows), set[Row]()
+    if len(groups) < 2:
+        corpus.complain(
+            "dev can't be held out from a single speaker or recording. Mark some rows 'dev' in `split`."
+        )
+        return dev
+    for group in groups:
+        if _brings_closer(group, dev, rows):
+            dev.update(group)
+    return dev or set(min(groups, key=len))  # for when every group is far too large
 
 
 def _brings_closer(group: list[Row], dev: set[Row], rows: list[Row]) -> bool:
