@@ -83,9 +83,10 @@ def build_report(
     baseline: str | None = None,
     by: str | None = None,
     rename: Mapping[str, str] = {},
+    metric: str | None = None,
 ) -> Report:
     """Scores run folders or prediction tables together. With `out`, writes `layout.OUTPUTS` there."""
-    lineup = load_lineup(inputs, rename)
+    lineup = load_lineup(inputs, rename, metric)
     against = None if baseline is None else lineup.system_named(baseline)
     findings = analyse(lineup, significance, against, None if by is None else membership(lineup, by))
     report = Report(findings)

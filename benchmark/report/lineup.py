@@ -14,6 +14,7 @@ from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.tables.classes import is_emotion
+from benchmark.metrics import class_metric
 from benchmark.report.causes import Pruning, pruning_of
 from benchmark.report.references import bibtex
 from benchmark.report.roles import Baseline, regressors, roles_of, unadapted
@@ -133,7 +134,9 @@ class Lineup:
         return {tuned: names[0] for tuned in (False, True) if (names := regressors(plain, tuned))}
 
 
-def load_lineup(paths: Sequence[Path | pd.DataFrame], rename: Mapping[str, str] = {}) -> Lineup:
+def load_lineup(
+    paths: Sequence[Path | pd.DataFrame], rename: Mapping[str, str] = {}, metric: str | None = None
+) -> Lineup:
     if not paths:
         raise UserError("Name at least one run folder or predictions table.")
     tables = in_the_runs_terms(load_inputs(paths, rename))
@@ -141,7 +144,7 @@ def load_lineup(paths: Sequence[Path | pd.DataFrame], rename: Mapping[str, str] 
     for a, b in combinations(inputs, 2):
         check_joinable(a, b)
     runs = {str(each.path): each.record for each in inputs if each.record}
-    space = _joint_space(inputs)
+    space = _joint_space(inputs, metric)
     predictions, sets = align({str(each.path): table for each, table in tables.items()}, runs, space)
     origins = _origins(inputs)
     _check_scales(sets, origins)
@@ -179,14 +182,27 @@ def load_lineup(paths: Sequence[Path | pd.DataFrame], rename: Mapping[str, str] 
     )
 
 
-def _joint_space(inputs: Sequence[Input]) -> LabelSpace:
+def _joint_space(inputs: Sequence[Input], metric: str | None) -> LabelSpace:
     """In the runs' order."""
     spaces = [each.space for each in sorted(inputs, key=lambda each: each.record is None)]
     return LabelSpace(
         tuple(unique(name for space in spaces for name in space.attributes)),
         tuple(unique(name for space in spaces for name in space.classes)),
-        next((each.record.metric for each in inputs if each.record), LabelSpace.metric),
+        _joint_metric(inputs, metric),
     )
+
+
+def _joint_metric(inputs: Sequence[Input], asked: str | None) -> str:
+    """A run's choices on dev and its decisions suit its own metric, so another would be unfair to it."""
+    own = {each.path: each.record.metric for each in inputs if each.record and each.record.classes}
+    metric = class_metric(asked) if asked else next(iter(own.values()), LabelSpace.metric)
+    for path, other in own.items():
+        if other != metric:
+            raise UserError(
+                f"{path} was run with `metric: {other}`, and this report ranks by {metric}. Run its recipe "
+                f"again with --set metric={metric}, which reuses the stored features."
+            )
+    return metric
 
 
 def _origins(inputs: Sequence[Input]) -> dict[System, Input]:
