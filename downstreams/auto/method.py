@@ -10,12 +10,12 @@ from torch import Tensor
 from benchmark import Channel, Features, LabelSpace, Scale, Task, Weights, load_space, save_space
 
 from .._shared.method import Method
-from .experts import Expert, drift_of, fit_expert, view_of
-from .lessons import Lesson, lessons_of
-from .panel import Panel, Shots, adapt_ratings
+from .ensemble import Ensemble, ShotLabels, adapt_ratings
+from .layer_ridge import LayerRidge, drift_of, fit_layer, view_of
 from .self_training import adapt_classes
+from .smoothing import fit_smoothing, smoothed
 from .stored import predict_linear, save_linear, with_stored_head
-from .typical import save_typical, towards_typical
+from .training_sets import TrainingSet, training_sets
 
 
 @dataclass
@@ -42,63 +42,67 @@ class Auto(Method):
 
     def fit_seeds(self, task: Task, seeds: Sequence[int]) -> Iterator[Weights]:
         labels = Scale.of_labels(torch.cat([task.train.labels, task.dev.labels]), task.space)
-        lessons, features = lessons_of(task, labels), task.train.features
-        experts: list[list[Expert]] = [[] for _ in lessons]
+        trainings, features = training_sets(task, labels), task.train.features
+        ridges: list[list[LayerRidge]] = [[] for _ in trainings]
         for layer, statistic in product(range(features.layers), range(2)):
-            readers = [index for index, lesson in enumerate(lessons) if _reads(lesson, statistic, features)]
+            readers = [
+                index for index, training in enumerate(trainings) if _reads(training, statistic, features)
+            ]
             if readers:
                 view, source = view_of(task, statistic, layer)
                 drift = drift_of(task, source)
                 for index in readers:
-                    lesson = lessons[index]
-                    experts[index].append(fit_expert(view, source, drift, lesson, _transfers(task, lesson)))
+                    training = trainings[index]
+                    ridges[index].append(fit_layer(view, source, drift, training, _transfers(task, training)))
             task.progress((2 * layer + statistic + 1) / (2 * features.layers + 1))
 
-        weights, panels = save_space(task.space) | labels.save("labels"), []
+        weights, ensembles = save_space(task.space) | labels.save("labels"), []
         weights["gain"] = torch.ones_like(labels.mean)
-        for number, (lesson, own) in enumerate(zip(lessons, experts, strict=True)):
-            panel, shots = Panel.of(own, lesson), _shots(task, labels, lesson)
-            _record(task, seeds, lesson, own, panel)
-            if lesson.of_classes:
-                panels.append(adapt_classes(panel, lesson, task, shots))
+        for number, (training, own) in enumerate(zip(trainings, ridges, strict=True)):
+            ensemble, shots = Ensemble.of(own, training), _shots(task, labels, training)
+            _record(task, seeds, training, own, ensemble)
+            if training.of_classes:
+                ensembles.append(adapt_classes(ensemble, training, task, shots))
             else:
-                panels.append(adapt_ratings(panel, lesson, task, shots))
-                weights |= save_typical(number, lesson, panel.held_out)
-        weights |= save_linear(features, task.space.width, lessons, panels)
+                ensembles.append(adapt_ratings(ensemble, training, task, shots))
+                weights |= fit_smoothing(number, training, ensemble.held_out)
+        weights |= save_linear(features, task.space.width, trainings, ensembles)
         task.progress(1.0)
         for _ in seeds:
             yield weights
 
     def predict(self, weights: Weights, features: Features) -> Tensor:
-        outputs = towards_typical(weights, predict_linear(weights, features))
+        outputs = smoothed(weights, predict_linear(weights, features))
         predictions = Scale.load(weights, "labels").to_labels(outputs, load_space(weights))
         return with_stored_head(weights, features, predictions)
 
 
-def _reads(lesson: Lesson, statistic: int, features: Features) -> bool:
+def _reads(training: TrainingSet, statistic: int, features: Features) -> bool:
     """A deep model's deviations tell classes apart within a corpus, and mislead in the next."""
-    return statistic == 0 or not lesson.of_classes or features.layers == 1
+    return statistic == 0 or not training.of_classes or features.layers == 1
 
 
-def _transfers(task: Task, lesson: Lesson) -> bool:
+def _transfers(task: Task, training: TrainingSet) -> bool:
     """A heavier penalty carries over better, but leaves an offset that only a mix lets us remove."""
-    return bool(task.target) and (task.mix is not None or not lesson.of_classes)
+    return bool(task.target) and (task.mix is not None or not training.of_classes)
 
 
-def _shots(task: Task, scale: Scale, lesson: Lesson) -> Shots:
+def _shots(task: Task, scale: Scale, training: TrainingSet) -> ShotLabels:
     if task.shots is None or task.shot_rows is None:
-        return Shots(lesson.columns[:0], lesson.labels[:0])
-    labels = scale.apply(task.shots.labels)[:, lesson.columns]
-    known = labels.sum(1) > 0 if lesson.of_classes else ~labels.isnan().all(1)
-    return Shots(task.shot_rows[known], labels[known])
+        return ShotLabels(training.columns[:0], training.labels[:0])
+    labels = scale.apply(task.shots.labels)[:, training.columns]
+    known = labels.sum(1) > 0 if training.of_classes else ~labels.isnan().all(1)
+    return ShotLabels(task.shot_rows[known], labels[known])
 
 
-def _record(task: Task, seeds: Sequence[int], lesson: Lesson, experts: list[Expert], panel: Panel) -> None:
+def _record(
+    task: Task, seeds: Sequence[int], training: TrainingSet, ridges: list[LayerRidge], ensemble: Ensemble
+) -> None:
     """Each layer's better statistic stands for it."""
-    places = [-1] if lesson.of_classes else lesson.columns.tolist()
-    for layer, own in groupby(experts, lambda expert: expert.view.layer):
-        best = max(own, key=lambda expert: float(expert.scores.mean()))
-        figures = {"layer_weight": panel.vote_of(layer), "shift_share": best.view.share}
+    places = [-1] if training.of_classes else training.columns.tolist()
+    for layer, own in groupby(ridges, lambda ridge: ridge.view.layer):
+        best = max(own, key=lambda ridge: float(ridge.scores.mean()))
+        figures = {"layer_weight": ensemble.weight_of(layer), "shift_share": best.view.share}
         for seed, (place, score) in product(seeds, zip(places, best.scores.tolist(), strict=True)):
             dev = {f"dev_{task.space.metrics[place]}": score}
             task.record(seed, task.space.scored[place], epoch=None, layer=layer, **dev, **figures)

@@ -1,4 +1,4 @@
-"""`auto`'s panels as one linear model for each layer, which is how they are stored and applied."""
+"""`auto`'s ensembles as one linear model for each layer, which is how they are stored and applied."""
 
 import torch
 from torch import Tensor
@@ -7,23 +7,25 @@ from benchmark import Features, Scale, Weights
 
 from .._shared.linear import apply_ridge
 from ..regressor import Regressor
-from .lessons import Lesson
-from .panel import Panel
+from .ensemble import Ensemble
+from .training_sets import TrainingSet
 
 
-def save_linear(features: Features, columns: int, lessons: list[Lesson], panels: list[Panel]) -> Weights:
-    shape, like = (features.layers, 2, features.width), lessons[0].labels
+def save_linear(
+    features: Features, columns: int, trainings: list[TrainingSet], ensembles: list[Ensemble]
+) -> Weights:
+    shape, like = (features.layers, 2, features.width), trainings[0].labels
     mean, std = like.new_zeros(shape), like.new_ones(shape)
     slopes, intercept = like.new_zeros(*shape, columns), like.new_zeros(columns)
     shares = like.new_tensor(
-        [sum(p.vote_of(layer) for p in panels) / len(panels) for layer in range(shape[0])]
+        [sum(p.weight_of(layer) for p in ensembles) / len(ensembles) for layer in range(shape[0])]
     )
-    for lesson, panel in zip(lessons, panels, strict=True):
-        intercept[lesson.columns] = panel.intercept
-        for expert, vote, own in zip(panel.experts, panel.votes, panel.coefficients, strict=True):
-            place = expert.view.layer, expert.view.statistic
-            mean[place], std[place] = expert.view.scale
-            slopes[place][:, lesson.columns] = own * vote / shares[expert.view.layer]
+    for training, ensemble in zip(trainings, ensembles, strict=True):
+        intercept[training.columns] = ensemble.intercept
+        for ridge, weight, own in zip(ensemble.ridges, ensemble.weights, ensemble.coefficients, strict=True):
+            place = ridge.view.layer, ridge.view.statistic
+            mean[place], std[place] = ridge.view.scale
+            slopes[place][:, training.columns] = own * weight / shares[ridge.view.layer]
     ridge = torch.cat([slopes.flatten(1, 2), intercept.expand(features.layers, 1, columns)], 1)
     return Scale(mean.flatten(1), std.flatten(1)).save("features") | {"ridge": ridge, "layer_weights": shares}
 

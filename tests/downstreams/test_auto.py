@@ -8,19 +8,19 @@ from sklearn.linear_model import Ridge
 from benchmark import Features, Labelled, LabelSpace, Scale, task_scores
 from benchmark_downstreams.auto import Auto
 from benchmark_downstreams.auto.augment import coloured_noise, random_band, random_room
-from benchmark_downstreams.auto.experts import fit_expert, view_of
-from benchmark_downstreams.auto.lessons import lessons_of
-from benchmark_downstreams.auto.panel import Panel, Refit, Shots
+from benchmark_downstreams.auto.ensemble import Ensemble, Refit, ShotLabels
+from benchmark_downstreams.auto.layer_ridge import fit_layer, view_of
 from benchmark_downstreams.auto.self_training import less_speakers, pseudo_labels
-from benchmark_downstreams.auto.typical import save_typical, towards_typical
+from benchmark_downstreams.auto.smoothing import fit_smoothing, smoothed
+from benchmark_downstreams.auto.training_sets import training_sets
 from tests.downstreams.tasks import CLASSES, MIXED, WIDTH, make_task, part, score
 
 MOSTLY_NEUTRAL = [0.07, 0.07, 0.79, 0.07]
-NO_SHOTS = Shots(torch.arange(0), torch.zeros(0, 4))
+NO_SHOTS = ShotLabels(torch.arange(0), torch.zeros(0, 4))
 
 
-def lessons(task):
-    return lessons_of(task, Scale.of_labels(torch.cat([task.train.labels, task.dev.labels]), task.space))
+def trainings(task):
+    return training_sets(task, Scale.of_labels(torch.cat([task.train.labels, task.dev.labels]), task.space))
 
 
 def class_scores(mix, offset, clips=600, seed=0):
@@ -30,41 +30,43 @@ def class_scores(mix, offset, clips=600, seed=0):
     return torch.tensor(scores).float(), torch.tensor(classes)
 
 
-def test_an_expert_is_ridge_and_holds_a_speaker_out_with_their_copies(monkeypatch):
-    monkeypatch.setattr("benchmark_downstreams.auto.lessons.SPEAKER_CENTRING", 0)
+def test_a_layer_s_model_is_ridge_and_holds_a_speaker_out_with_their_copies(monkeypatch):
+    monkeypatch.setattr("benchmark_downstreams.auto.training_sets.SPEAKER_CENTRING", 0)
     task = replace(make_task(shift=2)[0], augmented=(part(160, 0, shift=3),))
-    (lesson,), (view, x) = lessons(task), view_of(task, 0, 0)
-    expert = fit_expert(view, x, 0.0, lesson, transfers=True)
+    (training,), (view, x) = trainings(task), view_of(task, 0, 0)
+    ridge = fit_layer(view, x, 0.0, training, transfers=True)
 
     copy, people = (
-        lesson.copies.numpy(),
+        training.copies.numpy(),
         torch.cat([task.train.speakers, -1 - task.dev.speakers] * 2)[: len(x)],
     )
-    x, y = (np.concatenate([a[copy == c] - a[copy == c].mean(0) for c in (0, 1)]) for a in (x, lesson.labels))
+    x, y = (
+        np.concatenate([a[copy == c] - a[copy == c].mean(0) for c in (0, 1)]) for a in (x, training.labels)
+    )
     weight = np.where(copy, view.share * np.sqrt(213 / 160), 1)
-    weight, out = weight / weight.sum(), np.isin(people, people[lesson.folds == lesson.folds[0]][:1])
-    assert (lesson.folds[out] == lesson.folds[0]).all() and out[copy == 1].any()
-    kept, ridge = (lesson.folds != lesson.folds[0]).numpy(), Ridge(expert.penalty, fit_intercept=False)
-    np.testing.assert_allclose(expert.sums.solve(expert.penalty).T, ridge.fit(x, y, weight).coef_, atol=1e-5)
-    expected = ridge.fit(x[kept], y[kept], weight[kept]).predict(x[~kept & (copy == 0)])
-    np.testing.assert_allclose(expert.held_out[~kept[copy == 0]], expected, atol=1e-5)
+    weight, out = weight / weight.sum(), np.isin(people, people[training.folds == training.folds[0]][:1])
+    assert (training.folds[out] == training.folds[0]).all() and out[copy == 1].any()
+    kept, stock = (training.folds != training.folds[0]).numpy(), Ridge(ridge.penalty, fit_intercept=False)
+    np.testing.assert_allclose(ridge.sums.solve(ridge.penalty).T, stock.fit(x, y, weight).coef_, atol=1e-5)
+    expected = stock.fit(x[kept], y[kept], weight[kept]).predict(x[~kept & (copy == 0)])
+    np.testing.assert_allclose(ridge.held_out[~kept[copy == 0]], expected, atol=1e-5)
 
 
 def test_a_refit_is_ridge_on_both_domains_and_leaves_each_clip_out():
     task, _ = make_task(adapt=30, shift=2, space=CLASSES)
-    (lesson,), (view, x) = lessons(task), view_of(task, 0, 0)
-    expert, labels = fit_expert(view, x, 0.0, lesson, True), torch.eye(4)[torch.arange(30) % 4]
-    panel, left_out = Refit(Panel.of([expert], lesson), task.target, NO_SHOTS)(labels)
+    (training,), (view, x) = trainings(task), view_of(task, 0, 0)
+    ridge, labels = fit_layer(view, x, 0.0, training, True), torch.eye(4)[torch.arange(30) % 4]
+    ensemble, left_out = Refit(Ensemble.of([ridge], training), task.target, NO_SHOTS)(labels)
 
-    x, y = lesson.centred(x)[1], lesson.centred(lesson.labels)[1]
+    x, y = training.centred(x)[1], training.centred(training.labels)[1]
     target = view.read(task.target)
     x, y = np.r_[x, target - target.mean(0)], np.r_[y, labels - labels.mean(0)]
-    weight, ridge = (
-        np.r_[lesson.weight / lesson.weight.sum(), [1 / 30] * 30],
-        Ridge(expert.penalty, fit_intercept=False),
+    weight, stock = (
+        np.r_[training.weight / training.weight.sum(), [1 / 30] * 30],
+        Ridge(ridge.penalty, fit_intercept=False),
     )
-    np.testing.assert_allclose(panel.coefficients[0].T, ridge.fit(x, y, weight).coef_, atol=1e-5)
-    last = ridge.fit(x[:-1], y[:-1], weight[:-1]).predict(x[-1:])[0]
+    np.testing.assert_allclose(ensemble.coefficients[0].T, stock.fit(x, y, weight).coef_, atol=1e-5)
+    last = stock.fit(x[:-1], y[:-1], weight[:-1]).predict(x[-1:])[0]
     np.testing.assert_allclose(left_out[-1] - labels.mean(0), last, atol=1e-4)
 
 
@@ -184,7 +186,7 @@ def test_a_corpus_with_only_classes_borrows_their_mean_ratings():
         [[0.2, 1, 0, 0], [0.4, 1, 0, 0], [0.9, 0, 1, 0], *np.c_[[np.nan] * 3, np.eye(3)]]
     ).float()
     clips = Labelled(Features.of(np.zeros((6, 2, 1, 1))), labels, torch.arange(6), torch.arange(6) // 3)
-    ratings, _ = lessons_of(replace(make_task()[0], train=clips, dev=clips, space=space), Scale(0, 1))
+    ratings, _ = training_sets(replace(make_task()[0], train=clips, dev=clips, space=space), Scale(0, 1))
     assert ratings.labels[:5, 0].tolist() == pytest.approx([0.2, 0.4, 0.9, 0.3, 0.9])
     assert (ratings.weight[:6] > 0).tolist() == [True] * 5 + [False]
     assert ratings.scored[:6].tolist() == [True] * 3 + [False] * 3
@@ -194,12 +196,12 @@ def test_ratings_are_drawn_towards_those_that_occur():
     rng = np.random.default_rng(0)
     ratings = torch.tensor(rng.choice([-1.0, 1.0], (800, 1))).float()
     noisy = (ratings + torch.tensor(rng.normal(0, 0.5, (800, 1))).float()) / 1.25**0.5
-    lesson = replace(
-        lessons(make_task()[0])[0], labels=ratings, scored=ratings[:, 0] != 0, columns=torch.tensor([0])
+    training = replace(
+        trainings(make_task()[0])[0], labels=ratings, scored=ratings[:, 0] != 0, columns=torch.tensor([0])
     )
-    cells = save_typical(0, lesson, noisy)
-    drawn = towards_typical(cells, noisy)
-    torch.testing.assert_close(towards_typical(cells, noisy.repeat(3, 1)), drawn.repeat(3, 1))  # in two parts
+    cells = fit_smoothing(0, training, noisy)
+    drawn = smoothed(cells, noisy)
+    torch.testing.assert_close(smoothed(cells, noisy.repeat(3, 1)), drawn.repeat(3, 1))  # in two parts
     assert (drawn - ratings).square().mean() < 0.7 * (noisy - ratings).square().mean()
     assert drawn.std() == pytest.approx(1, abs=0.05)
 

@@ -39,7 +39,7 @@ from benchmark.training.upstream import loop, steering
 from benchmark.training.upstream.prepared import Prepared
 from benchmark_downstreams import dal
 from benchmark_downstreams._shared import layers
-from benchmark_downstreams.auto import Auto, experts, panel, typical
+from benchmark_downstreams.auto import Auto, ensemble, layer_ridge, smoothing
 from benchmark_downstreams.tuners.full import Full
 from benchmark_downstreams.tuners.lora import Lora
 from tests.tiny import FAMILIES, tiny_checkpoint
@@ -184,9 +184,9 @@ def at_scale(name, method):
     """The settings that act only on more clips, or odder ones, than a quick test has."""
     if name == "auto":
         return [
-            experts.LEAST_PENALTY,
-            panel.MAX_GAIN,
-            typical.MOST_CLIPS,
+            layer_ridge.LEAST_PENALTY,
+            ensemble.MAX_GAIN,
+            smoothing.MOST_CLIPS,
             method.clips_to_augment(10_000, LabelSpace(), True),
         ]
     found = [layers.MIXING_CLIPS, *([dal.CALIBRATION_CLIPS] if name == "dal" else [])]

@@ -10,7 +10,7 @@ from benchmark import Features, Scale, Task, concordance
 
 from .._shared.alignment import shift_share, towards
 from .._shared.linear import Sums
-from .lessons import Lesson
+from .training_sets import TrainingSet
 
 # The penalty beside sums whose weights add up to 1. A larger source needs less, but no source is the target.
 PENALTY_PER_FEATURE_AND_CLIP = 0.3
@@ -31,12 +31,12 @@ class View(NamedTuple):
         return self.scale.apply(features.read(self.statistic, self.layer))
 
 
-class Expert(NamedTuple):
+class LayerRidge(NamedTuple):
     view: View
     sums: Sums
     penalty: float
-    centre: Tensor  # the features of a clip with the lesson's mean labels
-    held_out: Tensor  # predictions for the lesson's scored clips, less their domain's mean
+    centre: Tensor  # the features of a clip with the training set's mean labels
+    held_out: Tensor  # predictions for the training set's scored clips, less their domain's mean
     scores: Tensor  # of those: each attribute's CCC, or the UAR
 
 
@@ -62,34 +62,36 @@ def drift_of(task: Task, x: Tensor) -> Tensor | float:
     return changes.T @ changes / len(changes)
 
 
-def fit_expert(view: View, x: Tensor, drift: Tensor | float, lesson: Lesson, transfers: bool) -> Expert:
-    weight, clips = _with_copies(lesson, view.share), float(lesson.weight[lesson.copies == 0].sum())
+def fit_layer(
+    view: View, x: Tensor, drift: Tensor | float, training: TrainingSet, transfers: bool
+) -> LayerRidge:
+    weight, clips = _with_copies(training, view.share), float(training.weight[training.copies == 0].sum())
     penalty = PENALTY_PER_FEATURE_AND_CLIP * x.shape[1] / clips + PENALTY_FOR_TRANSFER * transfers
-    penalty, centre = max(penalty, LEAST_PENALTY), lesson.mean_of(x)
-    (x, taught), (y, wanted) = lesson.centred(x), lesson.centred(lesson.labels)
-    folds = [(lesson.folds == fold).nonzero().flatten() for fold in lesson.folds.unique()]
+    penalty, centre = max(penalty, LEAST_PENALTY), training.mean_of(x)
+    (x, taught), (y, wanted) = training.centred(x), training.centred(training.labels)
+    folds = [(training.folds == fold).nonzero().flatten() for fold in training.folds.unique()]
     by_fold = [Sums.of(taught[rows], wanted[rows], weight[rows]) for rows in folds]
     sums = reduce(Sums.plus, by_fold)
     sums = sums._replace(xx=sums.xx + DRIFT_PENALTY * drift)
     held_out = torch.zeros_like(y)
     for rows, part in zip(folds, by_fold, strict=True):
         held_out[rows] = x[rows] @ sums.plus(part, -1).solve(penalty)
-    held_out = held_out[lesson.scored]
-    return Expert(view, sums, penalty, centre, held_out, _scores(lesson, held_out, y))
+    held_out = held_out[training.scored]
+    return LayerRidge(view, sums, penalty, centre, held_out, _scores(training, held_out, y))
 
 
-def _with_copies(lesson: Lesson, share: float) -> Tensor:
+def _with_copies(training: TrainingSet, share: float) -> Tensor:
     """The copies count as far as the target is shifted, and for more each if they are of only a sample."""
-    sizes = lesson.copies.bincount()
+    sizes = training.copies.bincount()
     factors = share * (sizes[0] / sizes).sqrt()
     factors[0] = 1
-    weight = lesson.weight * factors[lesson.copies]
+    weight = training.weight * factors[training.copies]
     return weight / weight.sum()
 
 
-def _scores(lesson: Lesson, held_out: Tensor, centred_labels: Tensor) -> Tensor:
-    if not lesson.of_classes:
-        return concordance(Scale.of_features(held_out).apply(held_out), centred_labels[lesson.scored])
-    weight, labels = lesson.weight[lesson.scored], lesson.labels[lesson.scored]
+def _scores(training: TrainingSet, held_out: Tensor, centred_labels: Tensor) -> Tensor:
+    if not training.of_classes:
+        return concordance(Scale.of_features(held_out).apply(held_out), centred_labels[training.scored])
+    weight, labels = training.weight[training.scored], training.labels[training.scored]
     right = labels.gather(1, held_out.argmax(1, keepdim=True))
     return weight @ right / weight.sum()

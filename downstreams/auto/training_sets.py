@@ -12,7 +12,7 @@ SPEAKER_CENTRING = 0.5  # of ratings. All of it would leave nothing to learn fro
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """Label columns that are known for the same clips. The rows are train, dev, then the augmented copies."""
 
     columns: Tensor
@@ -55,7 +55,7 @@ def group_means(values: Tensor, groups: Tensor, weight: Tensor) -> Tensor:
     return (sums / totals.clamp(min=1e-12)[:, None])[groups]
 
 
-def lessons_of(task: Task, scale: Scale) -> list[Lesson]:
+def training_sets(task: Task, scale: Scale) -> list[TrainingSet]:
     """One for the classes that have a clip, and one for the attributes that the same clips are rated for."""
     space, parts = task.space, (task.train, task.dev, *task.augmented)
     labels = scale.apply(torch.cat([part.labels for part in parts]))
@@ -69,7 +69,7 @@ def lessons_of(task: Task, scale: Scale) -> list[Lesson]:
         [class_balance(space, labels[copies == c], corpora[copies == c]) for c in copies.unique()]
     )
 
-    def lesson(columns: Tensor, of_classes: bool, values: Tensor, weight: Tensor) -> Lesson:
+    def training(columns: Tensor, of_classes: bool, values: Tensor, weight: Tensor) -> TrainingSet:
         scored = (copies == 0) & ~labels[:, columns[0]].isnan()
         # Whole corpora are the better test of what carries over, if enough remain to learn from.
         groupings = [corpora, people] if len(corpora[scored].unique()) > 2 else [people]
@@ -77,20 +77,20 @@ def lessons_of(task: Task, scale: Scale) -> list[Lesson]:
             folds = _numbered(held_out) % FOLDS
             if not of_classes or _each_class_in_two_folds(values[scored], folds[scored]):
                 break
-        return Lesson(
+        return TrainingSet(
             columns, of_classes, values.nan_to_num(), weight, scored, copies, domains, speakers, folds
         )
 
-    lessons, every = [], torch.arange(space.width, device=labels.device)
+    trainings, every = [], torch.arange(space.width, device=labels.device)
     for columns in _rated_together(labels[:, space.attribute_columns]):
         own = labels[:, columns]
         rated, borrowed = ~own[:, 0].isnan(), _class_ratings(space, labels, own)
         weight = torch.where(rated, 1, balance * ~borrowed[:, 0].isnan())
-        lessons.append(lesson(columns, False, own.where(rated[:, None], borrowed), weight))
+        trainings.append(training(columns, False, own.where(rated[:, None], borrowed), weight))
     classes = every[space.class_columns][(labels[:, space.class_columns] > 0).any(0)]
     if len(classes):
-        lessons.append(lesson(classes, True, labels[:, classes], balance * (copies == 0)))
-    return lessons
+        trainings.append(training(classes, True, labels[:, classes], balance * (copies == 0)))
+    return trainings
 
 
 def _each_class_in_two_folds(members: Tensor, folds: Tensor) -> bool:

@@ -1,11 +1,11 @@
-"""Draws predicted ratings towards those that held-out clips with such predictions really have."""
+"""Kernel smoothing: draws predicted ratings towards the true ones of held-out clips with such predictions."""
 
 import torch
 from torch import Tensor
 
 from benchmark import Scale, Weights
 
-from .lessons import Lesson
+from .training_sets import TrainingSet
 
 BANDWIDTH = 0.5  # in deviations
 MOST_CLIPS = 2_000
@@ -13,31 +13,31 @@ PULL = 0.5
 _CLIPS_AT_ONCE = 2_000  # each is compared with every cell
 
 
-def save_typical(number: int, lesson: Lesson, held_out: Tensor) -> Weights:
+def fit_smoothing(number: int, training: TrainingSet, held_out: Tensor) -> Weights:
     """The cells of a grid over the standardised predictions, each with its count and its mean ratings."""
     every = -(-len(held_out) // MOST_CLIPS)
     held_out = Scale.of_features(held_out).apply(held_out)[::every]
-    ratings = lesson.labels[lesson.scored][::every]
+    ratings = training.labels[training.scored][::every]
     _, cell, counts = (held_out / BANDWIDTH).round().unique(dim=0, return_inverse=True, return_counts=True)
     means = torch.nn.functional.one_hot(cell).T / counts[:, None]
     cells = {"centres": means @ held_out, "ratings": means @ ratings, "counts": counts.float()}
     # Averaging shrinks, which CCC punishes.
-    smoothed = Scale.of_features(_typical(cells, held_out))
-    restored = (cells["ratings"] - smoothed.mean) / smoothed.std.clamp(min=0.25) + ratings.mean(0)
-    cells |= {"ratings": restored, "columns": lesson.columns}
+    shrunk = Scale.of_features(_kernel_mean(cells, held_out))
+    restored = (cells["ratings"] - shrunk.mean) / shrunk.std.clamp(min=0.25) + ratings.mean(0)
+    cells |= {"ratings": restored, "columns": training.columns}
     return {f"typical.{number}.{name}": value for name, value in cells.items()}
 
 
-def towards_typical(weights: Weights, outputs: Tensor) -> Tensor:
+def smoothed(weights: Weights, outputs: Tensor) -> Tensor:
     outputs = outputs.clone()
     for prefix in {name.rpartition(".")[0] for name in weights if name.startswith("typical.")}:
         cells = {name: weights[f"{prefix}.{name}"] for name in ("centres", "ratings", "counts", "columns")}
         predicted = outputs[:, cells["columns"]]
-        typical = torch.cat([_typical(cells, part) for part in predicted.split(_CLIPS_AT_ONCE)])
-        outputs[:, cells["columns"]] = predicted.lerp(typical, PULL)
+        means = torch.cat([_kernel_mean(cells, part) for part in predicted.split(_CLIPS_AT_ONCE)])
+        outputs[:, cells["columns"]] = predicted.lerp(means, PULL)
     return outputs
 
 
-def _typical(cells: Weights, predicted: Tensor) -> Tensor:
+def _kernel_mean(cells: Weights, predicted: Tensor) -> Tensor:
     gaps = (predicted[:, None] - cells["centres"]).square().sum(2)
     return (cells["counts"].log() - gaps / (2 * BANDWIDTH**2)).softmax(1) @ cells["ratings"]
