@@ -10,23 +10,26 @@ from torch import Tensor
 
 from benchmark import (
     Features,
+    OnLayer,
     Scale,
     Task,
     Weights,
+    apply_ridge,
+    fit_ridge,
     load_space,
     save_space,
+    sharpness,
     task_scores,
     to_predictions,
 )
 
-from ._shared.layers import OnLayer
-from ._shared.linear import apply_ridge, fit_labels, sharpness
+from ._shared.method import Method
 
 PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 
 
 @dataclass
-class Ridge(OnLayer):
+class Ridge(OnLayer, Method):
     """Ridge regression on the source alone. Each attribute, and the classes, get a penalty chosen on dev."""
 
     version = 1
@@ -36,11 +39,11 @@ class Ridge(OnLayer):
 
     def fit_seeds(self, task: Task, seeds: Sequence[int]) -> Iterator[Weights]:
         layers = self.fit_layers(task, seeds)
-        train, dev = self.read(layers, task.train.features), self.read(layers, task.dev.features)
+        train, dev = (self.on_layer(layers, part.features).mean() for part in (task.train, task.dev))
         space, scale = task.space, Scale.of_features(train)
         rows, balance = task.weighed_train()
         penalties = [self.penalty] if self.penalty else PENALTIES
-        models = fit_labels(space, scale.apply(train[rows]), task.train.labels[rows], penalties, balance)
+        models = fit_ridge(space, scale.apply(train[rows]), task.train.labels[rows], penalties, balance)
         scores, best = task_scores(space, apply_ridge(models, scale.apply(dev)), task.dev.labels).max(0)
         task.record_scored(seeds, epoch=1, dev=scores)
         task.progress(1.0)
@@ -51,5 +54,5 @@ class Ridge(OnLayer):
             yield layers | save_space(space) | scale.save("features") | {"ridge": model}
 
     def predict(self, weights: Weights, features: Features) -> Tensor:
-        x = Scale.load(weights, "features").apply(self.read(weights, features))
+        x = Scale.load(weights, "features").apply(self.on_layer(weights, features).mean())
         return to_predictions(load_space(weights), apply_ridge(weights["ridge"], x))

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from ._shared.head import Adapting, Alignment
+from benchmark import Alignment
+
+from ._shared.head import Adapting
 from .regressor import Regressor
 
 

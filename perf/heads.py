@@ -40,7 +40,7 @@ def synthetic_task(clips: int, device: torch.device) -> Task:
 
 def plain_heads(method: Head, build: Callable[[], nn.Module], task: Task) -> Tensor:
     """Dev CCC by seed and attribute, from index batches and default Adam in fp32, on the same schedule."""
-    data, _ = method.prepare(task, {})
+    data = method.prepare(task, {})
     schedule = method.schedule(len(data.train))
     steps = len(data.train) // schedule.batch_size
     scores = torch.zeros(len(SEEDS), 3)

@@ -118,7 +118,7 @@ class Means:
         rows = []
         for system, mean, gap in zip(systems, means, gaps_to_best(means, self._test), strict=True):
             name = pooled_name(Cell.of(system, question) for question in questions)
-            tested = {
+            tested: dict = {
                 "difference": mean.value - means[gap.rival].value,
                 "p": gap.p,
                 "p_adjusted": gap.p_adjusted,

@@ -8,9 +8,7 @@ from torch import Tensor
 
 from benchmark import Features, Scale, Task
 
-from .._shared.alignment import trust
-from .._shared.linear import cholesky
-from .layer_ridge import LayerRidge
+from .layer_ridge import LayerRidge, cholesky
 from .training_sets import TrainingSet
 
 TEMPERATURE = 0.04  # a ridge whose held-out score is this much lower gets 1/e of the weight
@@ -118,7 +116,7 @@ def adapt_ratings(ensemble: Ensemble, training: TrainingSet, task: Task, shots: 
     )
     scores = ensemble.predict(task.target)
     seen = Scale.of_features(scores)
-    gain = _gain(spread.lerp(seen.std, share**0.5 * trust(scores)))
+    gain = _gain(spread.lerp(seen.std, share**0.5 * Scale.trust(scores)))
     # What the recording does not explain is believed to be emotion.
     mean = _with_shots(training.mean + (1 - share) * gain * (seen.mean - training.mean), shots)
     if len(shots.rows):  # guessed ratings teach nothing, but they hold the other clips in place

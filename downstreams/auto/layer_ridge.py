@@ -1,15 +1,13 @@
 """A ridge regression on one statistic of one layer, kept as sums so that clips can be added and removed."""
 
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from benchmark import Features, Scale, Task, concordance
+from benchmark import Features, Scale, Task, concordance, shift_share
 
-from .._shared.alignment import shift_share, towards
-from .._shared.linear import Sums
 from .training_sets import TrainingSet
 
 # The penalty beside sums whose weights add up to 1. A larger source needs less, but no source is the target.
@@ -17,6 +15,33 @@ PENALTY_PER_FEATURE_AND_CLIP = 0.3
 PENALTY_FOR_TRANSFER = 0.4
 LEAST_PENALTY = 0.01
 DRIFT_PENALTY = 2.0  # on the change that degrading a clip makes to its scores
+
+
+class Sums(NamedTuple):
+    """A ridge regression on centred clips, to which clips can be added, or from which a fold can be taken.
+
+    It is solved in float32, many times over. `fit_ridge` starts from the clips, and solves in float64.
+    """
+
+    xx: Tensor
+    xy: Tensor
+
+    @classmethod
+    def of(cls, x: Tensor, y: Tensor, weight: Tensor) -> Self:
+        weighted = (x * weight[:, None]).T
+        return cls(weighted @ x, weighted @ y)
+
+    def plus(self, other: Self, times: float = 1.0) -> Self:
+        return type(self)(self.xx.add(other.xx, alpha=times), self.xy.add(other.xy, alpha=times))
+
+    def solve(self, penalty: float) -> Tensor:
+        return torch.cholesky_solve(self.xy, cholesky(self.xx, penalty))
+
+
+def cholesky(xx: Tensor, penalty: float) -> Tensor:
+    penalised = xx.clone()
+    penalised.diagonal().add_(penalty)
+    return torch.linalg.cholesky(penalised)
 
 
 class View(NamedTuple):
@@ -49,7 +74,7 @@ def view_of(task: Task, statistic: int, layer: int) -> tuple[View, Tensor]:
     if task.target:
         target = task.target.read(statistic, layer)
         share = float(shift_share(x[: len(labels)], labels, target))
-        rated = Scale(scale.mean, towards(scale, target, share).std)
+        rated = Scale(scale.mean, scale.towards(target, share).std)
     return View(statistic, layer, rated, share), scale.apply(x)
 
 

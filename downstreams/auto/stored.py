@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor
 
-from benchmark import Features, Scale, Weights
+from benchmark import Features, Scale, Weights, apply_ridge
 
-from .._shared.linear import apply_ridge
 from ..regressor import Regressor
 from .ensemble import Ensemble
 from .training_sets import TrainingSet
@@ -26,8 +25,11 @@ def save_linear(
             place = ridge.view.layer, ridge.view.statistic
             mean[place], std[place] = ridge.view.scale
             slopes[place][:, training.columns] = own * weight / shares[ridge.view.layer]
-    ridge = torch.cat([slopes.flatten(1, 2), intercept.expand(features.layers, 1, columns)], 1)
-    return Scale(mean.flatten(1), std.flatten(1)).save("features") | {"ridge": ridge, "layer_weights": shares}
+    models = torch.cat([slopes.flatten(1, 2), intercept.expand(features.layers, 1, columns)], 1)
+    return Scale(mean.flatten(1), std.flatten(1)).save("features") | {
+        "ridge": models,
+        "layer_weights": shares,
+    }
 
 
 def predict_linear(weights: Weights, features: Features) -> Tensor:

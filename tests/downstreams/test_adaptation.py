@@ -5,9 +5,8 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
-from benchmark import LabelSpace, Noise, Scale
+from benchmark import LabelSpace, Noise, Scale, shift_share
 from benchmark.training.heads.noise import NOISE_STARTS
-from benchmark_downstreams._shared.alignment import shift_share
 from benchmark_downstreams._shared.reversal import reverse_gradient
 from benchmark_downstreams._shared.stacked import Initialiser
 from benchmark_downstreams.ada import Adversarial

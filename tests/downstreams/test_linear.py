@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmark_downstreams._shared.linear import fit_ridge
+from benchmark.training.heads.ridge import solve_ridge
 from benchmark_downstreams.ridge import Ridge
 from tests.downstreams.tasks import make_task
 
@@ -26,7 +26,7 @@ def test_ridge_matches_least_squares(shape, missing):
     y[rng.random(y.shape) < missing] = np.nan
     x32, y32, weight32 = (torch.tensor(a).float() for a in (x, y, weight))
     expected = [np.stack([least_squares(x, column, p, weight) for column in y.T], 1) for p in (0.1, 2)]
-    np.testing.assert_allclose(fit_ridge(x32, y32, [0.1, 2], weight32), expected, atol=1e-5)
+    np.testing.assert_allclose(solve_ridge(x32, y32, [0.1, 2], weight32), expected, atol=1e-5)
 
 
 def test_the_plugin_is_ridge_on_standardised_features():

@@ -42,7 +42,8 @@ def test_shots_are_repeated_and_leave_the_source_its_balance():
 def test_an_aligning_head_learns_its_shots_as_it_will_see_them_in_a_test():
     task, _ = make_task(shift=5)
     shots, head = part(40, 7, shift=5), small(Standardise)
-    data, scales = head.prepare(with_shots(task, shots), {})
+    data = head.prepare(with_shots(task, shots), {})
+    scales = data.saved(task)
     expected = (shots.features.mean() - scales["features.mean"]) / scales["features.std"]
     assert torch.allclose(data.train[160:], expected)
-    assert torch.equal(data.train[:160], head.prepare(task, {})[0].train)
+    assert torch.equal(data.train[:160], head.prepare(task, {}).train)

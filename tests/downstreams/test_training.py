@@ -53,7 +53,7 @@ def as_plain(network, plain, attribute):
 def test_stacked_training_equals_a_plain_loop_per_head(method, build):
     task, _ = make_task(shift=1)
     method = replace(method, epochs=1, batch_size=32, learning_rate=3e-3)
-    data, _ = method.prepare(task, {})
+    data = method.prepare(task, {})
     seeds = [4, 7]
 
     def initialised(generator):
@@ -124,7 +124,7 @@ def test_a_step_never_reads_a_value_back(kind, space):
             return operator(*args, **kwargs or {})
 
     method, generator = small(kind), torch.Generator()
-    data, _ = method.prepare(make_task(space=space)[0], {})
+    data = method.prepare(make_task(space=space)[0], {})
     step = epochs.Update(
         method.network(WIDTH, Initialiser(space, generator)), data, method.schedule(160), bf16=False
     )

@@ -35,10 +35,10 @@ from benchmark.plan.steps import layer_scores
 from benchmark.plugins import registry
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.support.seeding import seed_all
+from benchmark.training.heads import layers
 from benchmark.training.upstream import loop, steering
 from benchmark.training.upstream.prepared import Prepared
 from benchmark_downstreams import dal
-from benchmark_downstreams._shared import layers
 from benchmark_downstreams.auto import Auto, ensemble, layer_ridge, smoothing
 from benchmark_downstreams.tuners.full import Full
 from benchmark_downstreams.tuners.lora import Lora

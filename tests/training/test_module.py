@@ -1,12 +1,15 @@
 """A plain module in the shared loop."""
 
+from dataclasses import dataclass
+
 import pytest
 import torch
 from torch import nn
 
 from benchmark import ModuleDownstream, UserError, task_scores
 from benchmark.training.heads.training_data import TrainingData, draw_epoch
-from tests.downstreams.tasks import CLASSES, MIXED, WIDTH, make_task
+from benchmark_downstreams.standardise import Standardise
+from tests.downstreams.tasks import CLASSES, MIXED, WIDTH, make_task, score, small
 
 
 class Small(ModuleDownstream):
@@ -111,3 +114,46 @@ def test_reading_another_layer_keeps_the_layers_in_the_store():
             return features.mean(0)
 
     assert Small().last_layer_only and not Lowest().last_layer_only
+
+
+class Deviations(Small):
+    def read(self, features):
+        return torch.cat([features.mean(), features.std()], 1)
+
+
+@pytest.mark.parametrize("kind", [Small, Deviations])
+@pytest.mark.parametrize("layer", [1, "auto", "weighted"])
+def test_it_reads_the_layer_that_holds_the_labels(kind, layer):
+    task, test = make_task(layers=3, useful=1)
+    assert score(kind(epochs=8, layer=layer), task, test) > 0.6 > 0.2 > score(kind(epochs=8), task, test)
+    assert kind(layer=layer).deepest_layer == (1 if (kind, layer) == (Small, 1) else None)
+
+
+def test_an_option_of_its_own_named_layer_reads_as_it_says():
+    @dataclass
+    class Below(Small):
+        layer: int = 2
+
+        def read(self, features):
+            return features.mean(self.layer - 1)
+
+    task, test = make_task(layers=3, useful=1)
+    assert score(Below(epochs=8), task, test) > 0.6
+
+
+@pytest.mark.parametrize("align", ["measured", "full"])
+@pytest.mark.parametrize("adapts", [False, True])
+def test_it_aligns_as_the_built_in_heads_do_and_trains_on_the_target_only_if_it_adapts(align, adapts):
+    sizes = set()
+
+    class Watched(Small):
+        def loss(self, module, batch):
+            sizes.add(len(batch.target(batch.features)))
+            return super().loss(module, batch)
+
+    kind = type("Method", (Watched,), {"adapts": True} if adapts else {})
+    (task, test), method = make_task(shift=5), kind(epochs=8, align=align)
+    weights, built_in = fitted(method, task), small(Standardise, align=align).fit(task, 0)
+    assert method.adapts and sizes == {40 if adapts else 0}
+    assert all(torch.equal(weights[name], built_in[name]) for name in ("features.mean", "features.std"))
+    assert score(method, task, test) > score(kind(epochs=8), task, test) + 0.1

@@ -1,29 +1,37 @@
 """The training loop for a plain `nn.Module` and a loss."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from benchmark.contracts.downstream import Downstream, Features, Task, Weights, load_space, save_space
+from benchmark.contracts.downstream import Features, Task, Weights, load_space
 from benchmark.contracts.labels import LabelSpace
 from benchmark.contracts.loss import loss_terms
 from benchmark.support.errors import UserError
 from benchmark.training.heads.epochs import train_network
+from benchmark.training.heads.layers import OnLayer
 from benchmark.training.heads.network import Batch, Network
-from benchmark.training.heads.scaling import Scale
+from benchmark.training.heads.scaling import Alignment, Scale
 from benchmark.training.heads.training_data import Schedule, TrainingData
 
 
 @dataclass(kw_only=True)
-class ModuleDownstream(Downstream):
+class ModuleDownstream(OnLayer):
     """Subclass this and write `module`, and perhaps `loss`. With `adapts`, batches hold target clips too."""
 
     epochs: Annotated[int, Field(ge=1)] = 30
     batch_size: Annotated[int, Field(ge=2)] | None = None
     learning_rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    align: Alignment = "none"
+
+    @cached_property
+    def adapts(self) -> bool:  # type: ignore[override]
+        """Unless a subclass sets this, it wants the target only to align to it."""
+        return self.align in ("measured", "full")
 
     def module(self, inputs: int, outputs: int) -> nn.Module:
         """A new module from (clips, inputs) to (clips, outputs): standardised attributes, then logits."""
@@ -34,26 +42,34 @@ class ModuleDownstream(Downstream):
         return batch.task_loss(module(batch.source(batch.features)))
 
     def read(self, features: Features) -> Tensor:
-        """The module's input, before it is standardised."""
+        """The module's input, before it is standardised. Unless given a layer, `features` reads `layer`."""
         return features.mean()
 
     @property
     def last_layer_only(self) -> bool:
-        return type(self).read is ModuleDownstream.read
+        return type(self).read is ModuleDownstream.read and super().last_layer_only
+
+    @property
+    def deepest_layer(self) -> int | None:
+        return super().deepest_layer if type(self).read is ModuleDownstream.read else None
 
     def fit(self, task: Task, seed: int) -> Weights:
-        data = TrainingData.of(task, self.read(task.train.features), self.read(task.dev.features))
+        layers = self.fit_layers(task, [seed])
+        train, dev = (self.read(self.on_layer(layers, part.features)) for part in (task.train, task.dev))
+        data = TrainingData.of(task, train, dev)
         if self.adapts and task.target is not None:
-            data = replace(data, target=data.feature_scale.apply(self.read(task.target)))
+            only_aligns = type(self).adapts is ModuleDownstream.adapts and self.align != "none"
+            target = self.read(self.on_layer(layers, task.target))
+            data = data.aligned(task, train, target, self.align, in_batches=not only_aligns)
         schedule = Schedule.of(len(data.train), self.epochs, self.batch_size, self.learning_rate)
         network = _OneModule(self, data.train.shape[1], task.space)
         # An author's loss may not survive bf16, and `benchmark check` would not show it.
         [state] = train_network(lambda generator: network, data, schedule, replace(task, bf16=False), [seed])
-        scales = data.feature_scale.save("features") | data.label_scale.save("labels")
-        return save_space(task.space) | scales | {name: tensor[0] for name, tensor in state.items()}
+        return layers | data.saved(task) | {name: tensor[0] for name, tensor in state.items()}
 
     def predict(self, weights: Weights, features: Features) -> Tensor:
-        x, space = Scale.load(weights, "features").apply(self.read(features)), load_space(weights)
+        x = Scale.load(weights, "features").apply(self.read(self.on_layer(weights, features)))
+        space = load_space(weights)
         network = _OneModule(self, x.shape[1], space).to(x.device)
         network.load_state_dict({name: weights[name] for name in network.state_dict()})
         return Scale.load(weights, "labels").to_labels(network.predict(x)[0], space)

@@ -1,6 +1,6 @@
-"""Standardisation of features and labels."""
+"""Standardisation of features and labels, and how far a target's own statistics replace the source's."""
 
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -10,6 +10,10 @@ from benchmark.contracts.labels import LabelSpace
 from benchmark.contracts.loss import to_predictions
 
 FEATURE_LIMIT = 10.0  # deviations
+HALFWAY_SHIFT = 0.5  # in source variances per feature; other speakers give about 0.1, a tape about 7
+PRIOR_CLIPS = 10  # the source's deviations count as this many target clips
+
+Alignment = Literal["none", "measured", "full"]
 
 
 class Scale(NamedTuple):
@@ -36,11 +40,34 @@ class Scale(NamedTuple):
     def save(self, name: str) -> Weights:
         return {f"{name}.mean": self.mean.clone(), f"{name}.std": self.std.clone()}
 
+    def towards(self, target: Tensor, share: Tensor | float) -> Self:
+        """Moved by this share of the way to the scale of the target's features."""
+        std, mean = torch.std_mean(target, 0, correction=0)
+        return type(self)(self.mean.lerp(mean, share), self.std.lerp(std, share * self.trust(target)))
+
+    @staticmethod
+    def trust(target: Tensor) -> float:
+        """The weight of the target's deviations: a few clips can't be relied on to give them."""
+        return (len(target) - 1) / (len(target) - 1 + PRIOR_CLIPS)
+
     def apply(self, values: Tensor) -> Tensor:
         return ((values - self.mean) / self.std).clamp_(-FEATURE_LIMIT, FEATURE_LIMIT)
 
     def to_labels(self, standardised: Tensor, space: LabelSpace) -> Tensor:
         return to_predictions(space, standardised * self.std + self.mean)
+
+
+def shift_share(source: Tensor, labels: Tensor, target: Tensor) -> Tensor:
+    """From 0, for a target that differs only in its emotions, to 1, for one recorded very differently."""
+    scale = Scale.of_features(source)
+    shift = (target.mean(0) - scale.mean) / scale.std
+    # Emotion moves the mean along the features' covariances with the labels, so those directions don't count.
+    centred = (labels - labels.nanmean(0)).nan_to_num()
+    emotion = scale.apply(source).T @ centred
+    shift = shift - emotion @ (torch.linalg.pinv(emotion, rtol=1e-4) @ shift)
+    chance = 1 / len(source) + 1 / len(target)
+    size = (shift.square().mean() - chance).clamp(min=0)
+    return size / (size + chance + HALFWAY_SHIFT)
 
 
 def _usable(std: Tensor, mean: Tensor) -> Tensor:

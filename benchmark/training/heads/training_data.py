@@ -1,14 +1,14 @@
 """What the training loop is given, and the order in which it sees the clips."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
 from torch import Tensor
 
-from benchmark.contracts.downstream import Task
+from benchmark.contracts.downstream import Task, Weights, save_space
 from benchmark.training.heads.noise import NOISE_STARTS, NOISY_LAYERS
-from benchmark.training.heads.scaling import Scale
+from benchmark.training.heads.scaling import PRIOR_CLIPS, Alignment, Scale, shift_share
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Schedule:
 class TrainingData:
     """Standardised features and labels."""
 
-    feature_scale: Scale
+    feature_scale: Scale  # of the clips to be scored
     label_scale: Scale
     train: Tensor
     train_labels: Tensor
@@ -58,6 +58,25 @@ class TrainingData:
             dev=features.apply(dev),
             dev_labels=labels.apply(task.dev.labels),
         )
+
+    def aligned(self, task: Task, train: Tensor, target: Tensor, align: Alignment, in_batches: bool) -> Self:
+        """With the target standardised as `align` says. `train` and `target` are as the method read them."""
+        source, share = slice(task.source_clips), float(align == "full")
+        if align == "measured":
+            share = shift_share(train[source], task.train.labels[source], target).item()
+        scale = self.feature_scale.towards(target, share)
+        # Shots are the target's clips, and are standardised as its test clips will be.
+        shots = scale.apply(train[task.weighed_train()[0][task.source_clips :]])
+        data = replace(self, feature_scale=scale, train=torch.cat([self.train[source], shots]))
+        if not in_batches:
+            return data
+        # A handful of clips can't give a batch its statistics.
+        target = torch.cat([scale.apply(target), data.train[: max(PRIOR_CLIPS - len(target), 0)]])
+        return replace(data, target=target, target_share=share * Scale.trust(target))
+
+    def saved(self, task: Task) -> Weights:
+        """What `predict` needs to know of it."""
+        return save_space(task.space) | self.feature_scale.save("features") | self.label_scale.save("labels")
 
 
 def draw_epoch(data: TrainingData, batch_size: int, generator: torch.Generator) -> Tensor:

@@ -1,18 +1,18 @@
 """Ridge regression in closed form."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from benchmark import LabelSpace, class_balance, class_loss
+from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.loss import class_balance, class_loss
 
 SHARPNESSES = tuple(2 ** (step / 4) for step in range(21))  # 1 to 32
 USUAL_SHARPNESS = 6.0
 
 
-def fit_ridge(x: Tensor, y: Tensor, penalties: Sequence[float], weight: Tensor | None = None) -> Tensor:
+def solve_ridge(x: Tensor, y: Tensor, penalties: Sequence[float], weight: Tensor | None = None) -> Tensor:
     """(penalties, width + 1, columns): the coefficients, then the intercept. NaN labels are left out.
 
     Minimises the weighted sum of squared errors plus penalty * width * the squared coefficients, so that
@@ -21,7 +21,7 @@ def fit_ridge(x: Tensor, y: Tensor, penalties: Sequence[float], weight: Tensor |
     weight = x.new_ones(len(x)) if weight is None else weight
     rated = ~y.isnan()
     if not (rated == rated[:, :1]).all():
-        return torch.cat([fit_ridge(x, column, penalties, weight) for column in y.split(1, 1)], -1)
+        return torch.cat([solve_ridge(x, column, penalties, weight) for column in y.split(1, 1)], -1)
     weight, y = weight * rated[:, 0], y.nan_to_num()
     share, root = weight / weight.sum().clamp(min=1e-12), weight.sqrt()[:, None]
     x_mean, y_mean = share @ x, share @ y
@@ -34,12 +34,10 @@ def fit_ridge(x: Tensor, y: Tensor, penalties: Sequence[float], weight: Tensor |
     return torch.cat([coefficients, (y_mean - x_mean @ coefficients)[:, None]], 1)
 
 
-def fit_labels(
-    space: LabelSpace, x: Tensor, y: Tensor, penalties: Sequence[float], balance: Tensor
-) -> Tensor:
-    """`fit_ridge` for a label space. The classes are regressed on their ones and zeros, under `balance`."""
+def fit_ridge(space: LabelSpace, x: Tensor, y: Tensor, penalties: Sequence[float], balance: Tensor) -> Tensor:
+    """`solve_ridge` for a label space. The classes are regressed on their shares, under `balance`."""
     groups = [(y[:, space.attribute_columns], None), (y[:, space.class_columns], balance)]
-    return torch.cat([fit_ridge(x, labels, penalties, w) for labels, w in groups if labels.shape[1]], -1)
+    return torch.cat([solve_ridge(x, labels, penalties, w) for labels, w in groups if labels.shape[1]], -1)
 
 
 @torch.no_grad()
@@ -62,30 +60,3 @@ def sharpness(space: LabelSpace, held_out: Tensor, labels: Tensor) -> Tensor:
 
 def apply_ridge(model: Tensor, x: Tensor) -> Tensor:
     return x @ model[..., :-1, :] + model[..., -1:, :]
-
-
-class Sums(NamedTuple):
-    """A ridge regression on centred clips, to which clips can be added, or from which a fold can be taken.
-
-    It is solved in float32, many times over. `fit_ridge` starts from the clips, and solves in float64.
-    """
-
-    xx: Tensor
-    xy: Tensor
-
-    @classmethod
-    def of(cls, x: Tensor, y: Tensor, weight: Tensor) -> Self:
-        weighted = (x * weight[:, None]).T
-        return cls(weighted @ x, weighted @ y)
-
-    def plus(self, other: Self, times: float = 1.0) -> Self:
-        return type(self)(self.xx.add(other.xx, alpha=times), self.xy.add(other.xy, alpha=times))
-
-    def solve(self, penalty: float) -> Tensor:
-        return torch.cholesky_solve(self.xy, cholesky(self.xx, penalty))
-
-
-def cholesky(xx: Tensor, penalty: float) -> Tensor:
-    penalised = xx.clone()
-    penalised.diagonal().add_(penalty)
-    return torch.linalg.cholesky(penalised)

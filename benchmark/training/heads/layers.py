@@ -1,28 +1,20 @@
 """The `layer` option: which of an upstream's layers a downstream reads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from benchmark import (
-    Features,
-    Labelled,
-    LabelSpace,
-    Scale,
-    Task,
-    UserError,
-    Weights,
-    class_balance,
-    task_loss,
-    task_scores,
-)
-
-from .linear import apply_ridge, fit_labels, sharpness
-from .method import Method
+from benchmark.contracts.downstream import Downstream, Features, Labelled, Task, Weights
+from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.loss import class_balance, task_loss, task_scores
+from benchmark.support.errors import UserError
+from benchmark.training.heads.ridge import apply_ridge, fit_ridge, sharpness
+from benchmark.training.heads.scaling import Scale
 
 PROBE_PENALTY = 0.3
 MIXING_CLIPS = 2_000
@@ -32,7 +24,7 @@ MIXING_STEPS = 30
 def probe(space: LabelSpace, train: Tensor, labels: Tensor, balance: Tensor, dev: Tensor) -> Tensor:
     """A ridge regression's outputs for dev."""
     scale = Scale.of_features(train)
-    model = fit_labels(space, scale.apply(train), labels, [PROBE_PENALTY], balance)[0]
+    model = fit_ridge(space, scale.apply(train), labels, [PROBE_PENALTY], balance)[0]
     return apply_ridge(model, scale.apply(dev))
 
 
@@ -74,8 +66,10 @@ def weighted_sum(task: Task, seeds: Sequence[int]) -> Tensor:
     return shares / spread
 
 
-@dataclass
-class OnLayer(Method):
+@dataclass(kw_only=True)
+class OnLayer(Downstream):
+    """A downstream with the option `layer`. Keep what `fit_layers` gives among its weights."""
+
     layer: Literal["last", "weighted", "auto"] | Annotated[int, Field(ge=0, strict=True)] = "last"
 
     @property
@@ -94,16 +88,30 @@ class OnLayer(Method):
             )
 
     def fit_layers(self, task: Task, seeds: Sequence[int]) -> Weights:
-        """What `read` needs. It is the same for every seed."""
+        """What `on_layer` needs. It is the same for every seed."""
         if self.layer not in ("auto", "weighted"):
             return {}
         return {"layer_weights": (best_layer if self.layer == "auto" else weighted_sum)(task, seeds)}
 
-    def read(self, weights: Weights, features: Features) -> Tensor:
-        if self.layer not in ("auto", "weighted"):
-            return features.mean(self.layer if isinstance(self.layer, int) else -1)
-        mix = weights["layer_weights"]
-        total = mix.new_zeros(len(features), features.width)
-        for layer in mix.nonzero().flatten().tolist():
-            total.addcmul_(features.mean(layer), mix[layer])
-        return total
+    def on_layer(self, weights: Weights, features: Features) -> Features:
+        """Features whose `mean()` and `std()` are of the chosen layer, or mix of layers."""
+        shares: dict[int, Tensor | float]
+        if "layer_weights" in weights:
+            shares = {layer: share for layer, share in enumerate(weights["layer_weights"]) if share}
+        else:
+            shares = {self.layer if isinstance(self.layer, int) else -1: 1.0}
+        return _Mixed(features.clips, features.layers, features.width, features.read, shares)
+
+
+@dataclass(frozen=True)
+class _Mixed(Features):
+    shares: dict[int, Tensor | float]  # by layer
+
+    def mean(self, layer: int | None = None) -> Tensor:
+        return self._mixed(super().mean) if layer is None else super().mean(layer)
+
+    def std(self, layer: int | None = None) -> Tensor:
+        return self._mixed(super().std) if layer is None else super().std(layer)
+
+    def _mixed(self, statistic: Callable[[int], Tensor]) -> Tensor:
+        return reduce(Tensor.add_, (statistic(layer).mul_(share) for layer, share in self.shares.items()))
