@@ -28,14 +28,15 @@ def ccc_loss(predicted: Tensor, labels: Tensor, weights: Tensor | float = 1.0) -
     return (weights * (1 - concordance(predicted, labels)) * (~labels.isnan()).any(-2)).sum(-1)
 
 
-def class_score(metric: str, logits: Tensor, shares: Tensor) -> Tensor:
+def class_score(metric: str, logits: Tensor, shares: Tensor, weights: Tensor | None = None) -> Tensor:
     """(..., clips, classes) to (...), against the majority. Tied clips don't count, and no clips give 0."""
     leading = shares == shares.amax(-1, keepdim=True)
     decided = leading.sum(-1, keepdim=True) == 1
     chosen = logits.argmax(-1, keepdim=True) == torch.arange(logits.shape[-1], device=logits.device)
     labelled, predicted = torch.broadcast_tensors(leading & decided, chosen & decided)
-    sums = torch.stack([labelled, predicted, labelled & predicted]).sum(-2).movedim(-1, 1)
-    return METRICS[metric].score(sums).nan_to_num()
+    counted = torch.stack([labelled, predicted, labelled & predicted])
+    sums = (counted if weights is None else counted * weights[:, None]).sum(-2)
+    return METRICS[metric].score(sums.movedim(-1, 1)).nan_to_num()
 
 
 def class_loss(logits: Tensor, members: Tensor, balance: Tensor | float = 1.0) -> Tensor:

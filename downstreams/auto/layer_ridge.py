@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from benchmark import Features, Scale, Task, concordance, shift_share
+from benchmark import Features, Scale, Task, class_score, concordance, shift_share
 
 from .training_sets import TrainingSet
 
@@ -62,7 +62,7 @@ class LayerRidge(NamedTuple):
     penalty: float
     centre: Tensor  # the features of a clip with the training set's mean labels
     held_out: Tensor  # predictions for the training set's scored clips, less their domain's mean
-    scores: Tensor  # of those: each attribute's CCC, or the UAR
+    scores: Tensor  # of those: each attribute's CCC, or the classes' score
 
 
 def view_of(task: Task, statistic: int, layer: int) -> tuple[View, Tensor]:
@@ -118,5 +118,5 @@ def _scores(training: TrainingSet, held_out: Tensor, centred_labels: Tensor) -> 
     if not training.of_classes:
         return concordance(Scale.of_features(held_out).apply(held_out), centred_labels[training.scored])
     weight, labels = training.weight[training.scored], training.labels[training.scored]
-    right = labels.gather(1, held_out.argmax(1, keepdim=True))
-    return weight @ right / weight.sum()
+    # The corpora weigh alike within each class, and the classes as they occur: the rest is up to the metric.
+    return class_score(training.metric, held_out, labels, weight * (labels @ labels.sum(0)))[None]

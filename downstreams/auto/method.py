@@ -29,6 +29,7 @@ class Auto(Method):
     needs_target = False
     takes_shots = True
     uses_mix = True
+    developed_on = ("emodb", "ravdess", "nemo", "tess", "emotale", "crema_d", "ased", "urdu")
     augmentations = (
         Channel("benchmark_downstreams.auto.augment:coloured_noise"),
         Channel("benchmark_downstreams.auto.augment:random_room"),
@@ -104,5 +105,5 @@ def _record(
         best = max(own, key=lambda ridge: float(ridge.scores.mean()))
         figures = {"layer_weight": ensemble.weight_of(layer), "shift_share": best.view.share}
         for seed, (place, score) in product(seeds, zip(places, best.scores.tolist(), strict=True)):
-            dev = {f"dev_{task.space.metrics[place]}": score}
+            dev = {f"dev_{training.metric}": score}
             task.record(seed, task.space.scored[place], epoch=None, layer=layer, **dev, **figures)

@@ -17,7 +17,8 @@ class TrainingSet:
 
     columns: Tensor
     of_classes: bool
-    labels: Tensor  # standardised ratings, or ones and zeros
+    metric: str
+    labels: Tensor  # standardised ratings, or the classes' shares
     weight: Tensor  # 0 for a clip that lacks these labels
     scored: Tensor  # the clips, not copies, whose labels are their own
     copies: Tensor  # 0 for train and dev, then 1, 2, ... for each augmentation
@@ -43,8 +44,9 @@ class TrainingSet:
 
     def _offsets(self, values: Tensor, groups: Tensor) -> Tensor:
         """What a group's classes don't explain of its mean, so that one with a single class still teaches."""
-        classes = group_means(values, self.labels.argmax(1), self.weight)
-        return group_means(values - classes, groups, self.weight)
+        weighted = (self.labels * self.weight[:, None]).T
+        classes = torch.linalg.pinv(weighted @ self.labels) @ (weighted @ values)
+        return group_means(values - self.labels @ classes, groups, self.weight)
 
 
 def group_means(values: Tensor, groups: Tensor, weight: Tensor) -> Tensor:
@@ -77,8 +79,9 @@ def training_sets(task: Task, scale: Scale) -> list[TrainingSet]:
             folds = _numbered(held_out) % FOLDS
             if not of_classes or _each_class_in_two_folds(values[scored], folds[scored]):
                 break
+        metric = space.metric if of_classes else "ccc"
         return TrainingSet(
-            columns, of_classes, values.nan_to_num(), weight, scored, copies, domains, speakers, folds
+            columns, of_classes, metric, values.nan_to_num(), weight, scored, copies, domains, speakers, folds
         )
 
     trainings, every = [], torch.arange(space.width, device=labels.device)
