@@ -1,6 +1,6 @@
-"""False markers, power and coverage of both tests, on simulated systems whose true CCC or UAR is known.
+"""False markers, power and coverage of both tests, on simulated systems whose true scores are known.
 
-python -m perf.calibration [COLUMNS] [ccc|fixed|uar|ranking|choice|finetuning|groups]
+python -m perf.calibration [COLUMNS] [ccc|fixed|uar|metrics|ranking|best|choice|finetuning|groups]
 """
 
 import sys
@@ -53,6 +53,21 @@ OF_UAR = (
         6, seeds=1, clips=8, seed_effect=0, stochastic=False, class_mix=EVEN, remark="fixed, 8 clips each"
     ),
 )
+OF_OTHER_METRICS = tuple(
+    Scenario(speakers, class_mix=mix, metric=metric, remark=f"{metric}, {name}")
+    for metric in ("macro_f1", "accuracy")
+    for speakers, mix, name in ((6, EVEN, "even"), (6, SKEWED, "70% to 5%"), (50, SKEWED, "70% to 5%"))
+)
+# With the numbers of best systems and of those behind them.
+GAPS = (
+    *((Scenario(10), 1, worse) for worse in (1, 5, 11)),
+    (Scenario(10), 3, 9),
+    (Scenario(10), 12, 0),
+    (Scenario(50), 1, 11),
+    (Scenario(50), 12, 0),
+    (Scenario(10, class_mix=EVEN), 1, 11),
+    (Scenario(10, class_mix=EVEN), 12, 0),
+)
 # The speakers of each corpus, and how many times each corpus stands in the matrix.
 MATRICES = (([10, 10, 10], 1), ([2, 9, 10, 18, 24], 1), ([2, 2, 2], 1), ([10], 3))
 # With the number of systems.
@@ -103,6 +118,15 @@ def _rankings(count: int) -> list[dict]:
     return rows
 
 
+def _gaps_to_best(count: int) -> list[dict]:
+    rows = []
+    for scenario, best, worse in GAPS:
+        row = {"score": "UAR" if scenario.class_mix else "CCC", "speakers": scenario.speakers}
+        rates = simulation.simulate_best(scenario, best, worse, count)
+        rows.append(row | {"best": best, "behind": worse} | {k: f"{100 * v:.1f}" for k, v in rates.items()})
+    return rows
+
+
 def _choices(count: int) -> list[dict]:
     rows = []
     for scenario, systems in CHOICES:
@@ -144,6 +168,8 @@ def main(columns: str = "2000", *wanted: str) -> None:
         "ccc": lambda: _columns(OF_CCC, count),
         "fixed": lambda: _against_fixed(count),
         "uar": lambda: _columns(OF_UAR, count),
+        "metrics": lambda: _columns(OF_OTHER_METRICS, count),
+        "best": lambda: _gaps_to_best(count),
         "ranking": lambda: _rankings(count),
         "choice": lambda: _choices(count),
         "finetuning": lambda: _finetunings(count),

@@ -44,8 +44,9 @@ def speaker_folds(name: str, **options: Any) -> list[pd.DataFrame]:
     """The clips of the four classes, in the two halves that a matrix tests."""
     corpora = {name: CorpusSpec(corpus=name, **options)}
     design = Design(LabelSpace((), tuple(CLASSES)), corpora=corpora, protocols=("within",))
-    tests = [experiment.test for experiment in load_study(design, data_folder()).experiments]
-    tables = [test.table.assign(path=[clip.path for clip in test.clips]) for test in tests]
+    folds = load_study(design, data_folder()).experiments
+    tables = [fold.truth.assign(path=[clip.path for clip in fold.test.clips]) for fold in folds]
+    tables = [table.sort_values("path") for table in tables]
     return [table[["path", "speaker", "emotion"]].dropna().astype(str) for table in tables]
 
 

@@ -24,13 +24,13 @@ from benchmark.audio.channels import CHANNELS
 from benchmark.audio.decode import read_start, windows_of
 from benchmark.audio.facts import examine
 from benchmark.audio.speech import hear
-from benchmark.corpora.splits.experiments import Split
+from benchmark.corpora.splits.clip_sets import LabelledClips
 from benchmark.features import precision
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips
 from benchmark.features.probes import probe_clip, probe_upstream
 from benchmark.plan import build, versions
-from benchmark.plan.shots import ShotPool
+from benchmark.plan.shots import draw
 from benchmark.plan.steps import layer_scores
 from benchmark.plugins import registry
 from benchmark.recipe.finetune_settings import FinetuneSettings
@@ -271,8 +271,9 @@ def test_auto_with_speakers_with_shots_and_with_no_target():
 
 
 def test_shots():
-    table = pd.DataFrame({"speaker": "a", "valence": np.linspace(0, 1, 50)})
-    drawn = ShotPool(Split([None] * 50, table), LabelSpace(("valence",))).draw(8, seed=1).positions
+    zeros, space = np.zeros(50, int), LabelSpace(("valence",))
+    pool = LabelledClips([None] * 50, zeros, space=space, labels=np.ones((50, 1)), domains=zeros)
+    drawn = draw(pool, 8, seed=1).positions
     rows, balance = replace(task_in(SPACES["classes"])[0], shots_in_train=4).weighed_train()
     assert_golden("shots", versions.SHOTS, drawn, len(rows), sketch(balance))
 

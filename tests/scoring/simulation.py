@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 from scipy.optimize import brentq
@@ -205,19 +204,18 @@ def simulate_ranking(speakers: list[int], copies: int, rankings: int) -> tuple[f
     return told_apart / rankings, covered / rankings
 
 
-def _claims(estimates: dict[Cell, Estimate], speakers: int) -> dict[str, bool]:
+def _claims(estimates: dict[Cell, Estimate], speakers: int) -> dict[str, float]:
     """Whether the ranking and the first system as the baseline show a difference, on the corpora a and b."""
     numbers = np.arange(speakers)
     sets = {corpus: ScoredSet({}, numbers, [f"{corpus}{n}" for n in numbers], {}) for corpus in "ab"}
     means, entered = Means(estimates, sets, "speakers"), entries(list(estimates), ())
     first, *rest = entered
-    best = max(entered, key=lambda system: means.of(entered[system].values()).value)
-    ranking = means.compare("", combinations(entered, 2), entered)
-    of_best = [row for row in ranking if best.upstream in (row["upstream"], row["against_upstream"])]
+    ruled_out = [row["outcome"] == "worse" for row in means.against_best(entered)]
     against_first = means.compare("", ((system, first) for system in rest), entered)
     return {
-        "best is told from another": any(row["p_adjusted"] < 0.05 for row in of_best),
-        "the same, uncorrected": any(row["p"] < 0.05 for row in of_best),
+        "a given one is ruled out": np.mean(ruled_out),
+        "any is ruled out": any(ruled_out),
+        "a winner is named": sum(ruled_out) == len(rest),
         "any is told from the baseline": any(row["p_adjusted"] < 0.05 for row in against_first),
     }
 
@@ -283,7 +281,7 @@ def simulate_finetuning(
         counts.update(_claims(estimates, scenario.speakers))
         counts["coverage"] += np.nan if np.isnan(low) else low <= truth <= high
         counts["power"] += bool(judge_column([better, equal[0]], "speakers")[0][0])
-    del counts["the same, uncorrected"]
+    del counts["any is ruled out"]
     return {name: count / studies for name, count in counts.items()}
 
 

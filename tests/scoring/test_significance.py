@@ -83,7 +83,7 @@ def test_a_mean_that_includes_a_lone_fine_tuning_is_tested_only_against_one_on_t
 
 def test_two_fine_tunings_that_agree_by_chance_are_seldom_told_from_an_equal_frozen_system():
     rates = simulate_finetuning(Scenario(24, seeds=2, class_mix=(0.25,) * 4), "-a", 300)
-    assert max(rates["false marker"], rates["best is told from another"]) < 0.07 and rates["coverage"] > 0.93
+    assert max(rates["false marker"], rates["a winner is named"]) < 0.07 and rates["coverage"] > 0.93
 
 
 def test_one_speaker_gives_no_test_and_no_interval():
