@@ -6,6 +6,8 @@ from benchmark import Downstream, Upstream
 
 
 class Toy(Upstream):
+    version = 1
+
     def __init__(self, width: int = 8, checkpoint: str | None = None):
         super().__init__()
         self.project = torch.nn.Linear(16, width)
@@ -17,6 +19,8 @@ class Toy(Upstream):
 
 
 class Linear(Downstream):
+    version = 1
+
     def __init__(self, penalty: float = 0.01):
         self.penalty = penalty
 
@@ -31,6 +35,8 @@ class Linear(Downstream):
 
 
 class Centred(Linear):
+    version = 1
+
     adapts = True
 
     def fit(self, task, seed):

@@ -1,13 +1,12 @@
 """Runs a plugin's checks, and words what went wrong."""
 
-import traceback
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from torch import Tensor
 
-from benchmark.support.errors import UserError, describe
+from benchmark.support.errors import UserError
+from benchmark.support.source import located
 
 Checks = Mapping[str, Callable[[], str | None]]  # a check raises if it fails, and may return a remark
 
@@ -23,7 +22,7 @@ class Verdict(NamedTuple):
         return f"{word}: {self.detail}" if self.detail else word
 
 
-class Fault(Exception):
+class Fault(UserError):
     """A broken promise, and how to keep it."""
 
 
@@ -51,10 +50,5 @@ def run_checks(essential: Checks, further: Checks) -> list[Verdict]:
 def _verdict(name: str, check: Callable[[], str | None]) -> Verdict:
     try:
         return Verdict(name, True, check() or "")
-    except (Fault, UserError) as error:
-        return Verdict(name, False, str(error))
     except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        place = [frame for frame in frames if "torch" not in Path(frame.filename).parts][-1]
-        where = f"{Path(place.filename).name}, line {place.lineno}"
-        return Verdict(name, False, f"{describe(error)} ({where})")
+        return Verdict(name, False, located(error))

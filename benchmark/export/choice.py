@@ -7,7 +7,7 @@ from typing import Literal
 
 import pandas as pd
 
-from benchmark.corpora.exposure import FINGERPRINTS, reader_name
+from benchmark.corpora.seen import FINGERPRINTS, reader_name
 from benchmark.runs.migration import read_record
 from benchmark.runs.record import Pairing, Record, StrategyRecord, Trained, UpstreamRecord
 from benchmark.store.entries import Store

@@ -26,13 +26,11 @@ from benchmark.corpora.mix import Statement, stated_mix
 from benchmark.corpora.tables.others import clear_of
 from benchmark.export.inputs import clips_to_score
 from benchmark.features.arithmetic import Precision
-from benchmark.features.columns import predicted_columns
 from benchmark.features.extract import pool_clips, pool_windows
 from benchmark.features.precision import policy
-from benchmark.features.predict import HEAD_WEIGHTS, as_scores, predict, under_mix
-from benchmark.features.probes import HEAD_PROBE, alike, head_is_unchanged, probe_upstream
-from benchmark.plan.models import restore
-from benchmark.plan.tuning import Tuning
+from benchmark.features.predict import HEAD_WEIGHTS, as_scores, predict, predicted_columns, under_mix
+from benchmark.features.probes import HEAD_PROBE, alike, behaviour, head_is_unchanged, probe_upstream
+from benchmark.plan.weights import Tuning, restore
 from benchmark.plugins.plugin import Plugin
 from benchmark.plugins.registry import Kind, is_file
 from benchmark.recipe.finetune_settings import FinetuneSettings
@@ -91,7 +89,8 @@ class EmotionModel:
                 encoder = tuning.prepare(encoder).restored(folder / TUNED_WEIGHTS)
         except (OSError, SafetensorError) as error:
             raise UserError(f"{folder} is incomplete or damaged: {error}") from None
-        if description.get("probe") and not alike(probe_upstream(encoder), description["probe"]):
+        probe = behaviour if description["format"] > 3 else probe_upstream
+        if description.get("probe") and not alike(probe(encoder), description["probe"]):
             raise _changed(tuning.tuner if tuning and upstream.built_in else upstream, folder)
         head_probe = folder / HEAD_PROBE
         if head_probe.exists() and not head_is_unchanged(self._downstream, self._weights, head_probe):

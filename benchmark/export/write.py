@@ -1,11 +1,12 @@
 """Writes a trained system as a folder that needs no store, recipe or network."""
 
+import ast
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pydantic_core import to_jsonable_python
 from safetensors import SafetensorError
 
 from benchmark.contracts.upstream import Upstream
@@ -13,23 +14,22 @@ from benchmark.export.card import model_card
 from benchmark.export.choice import Choice, Format
 from benchmark.export.model import DESCRIPTION, ENCODER, FORMAT, EmotionModel, loads_itself
 from benchmark.features.predict import HEAD_WEIGHTS
-from benchmark.features.probes import HEAD_PROBE, probe_upstream, repeatable
-from benchmark.plan import first_release, variants
-from benchmark.plan.models import Model
-from benchmark.plan.tuning import Tuning
+from benchmark.features.probes import HEAD_PROBE, alike, behaviour, probe_upstream, repeatable
+from benchmark.plan.weights import Model, Tuning
 from benchmark.plugins import notebook
 from benchmark.plugins.paths import with_paths
 from benchmark.plugins.plugin import Plugin
-from benchmark.plugins.registry import Kind, is_file
+from benchmark.plugins.registry import Kind, is_file, locate
 from benchmark.recipe.finetune_settings import FULL, FinetuneSettings
+from benchmark.runner.execute import session
 from benchmark.runs.migration import current_options
 from benchmark.runs.record import PluginRecord, TunerRecord
 from benchmark.store.entries import Store
-from benchmark.support.errors import Damaged, UserError, describe
+from benchmark.support.errors import Damaged, UserError
 from benchmark.support.extras import needs_extra
 from benchmark.support.files import files_under, inherit_permissions, write_json
-from benchmark.support.hashing import content_digest
-from benchmark.support.source import source_files
+from benchmark.support.hashing import content_digest, digest
+from benchmark.support.source import located, parsed, source_files
 from benchmark.training.upstream.prepared import TUNED_WEIGHTS
 
 _REMEDY = "Run the recipe again, then export."
@@ -38,10 +38,12 @@ _REMEDY = "Run the recipe again, then export."
 def write_model(choice: Choice, out: Path, format: Format) -> Path:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UserError(f"{out} already exists and is not empty. Choose another --out.")
-    store = Store.open()
     try:
         out.absolute().parent.mkdir(parents=True, exist_ok=True)
-        with store.in_use(), TemporaryDirectory(dir=out.absolute().parent, prefix=".export-") as temporary:
+        with (
+            session() as store,
+            TemporaryDirectory(dir=out.absolute().parent, prefix=".export-") as temporary,
+        ):
             folder = Path(temporary, "model")
             folder.mkdir()
             (_fill_with_graph if format == "onnx" else _fill)(folder, choice, store)
@@ -92,12 +94,11 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
         shutil.copy(store.file(head, HEAD_PROBE), folder)
     choice.write_fingerprints(folder, store)
     encoder, tuner = _save_encoder(model, folder, store)
-    all_built_in = upstream.built_in and (not tuning or tuning.tuner.built_in)
     description = {
         "format": FORMAT,
-        "upstream": _bundle(upstream, folder, store),
+        "upstream": _bundle(upstream, folder),
         "tuner": tuner,
-        "downstream": _bundle(downstream, folder, store),
+        "downstream": _bundle(downstream, folder),
         "audio": choice.upstream.audio,
         "precision": store.read(trained.precision),
         "attributes": choice.run.attributes,
@@ -107,14 +108,14 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
         "trained_on": choice.trained_on,
         "layers": trained.layers,
         "layers_read": trained.layers_read,
-        "probe": None if all_built_in else repeatable(probe_upstream(encoder), probe_upstream(encoder)),
+        "probe": None if model.built_in else repeatable(behaviour(encoder), behaviour(encoder)),
     }
     # A local plugin may write beside itself, and the probes watch over it.
     local = folder / "upstream", folder / "tuner", folder / "downstream"
     data = [file for file in files_under(folder) if not any(map(file.is_relative_to, local))]
     description["checksums"] = {file.relative_to(folder).as_posix(): content_digest(file) for file in data}
     write_json(folder / DESCRIPTION, description)
-    if not (all_built_in and downstream.built_in):
+    if not (model.built_in and downstream.built_in):
         _try_loading(folder)
 
 
@@ -135,7 +136,7 @@ def _save_encoder(model: Model, folder: Path, store: Store) -> tuple[Upstream, d
         return encoder, None
     model.untuned().save(folder / ENCODER)
     shutil.copy(store.file(model.weights_entry, TUNED_WEIGHTS), folder)
-    return encoder, {**_bundle(tuning.tuner, folder, store), "settings": tuning.settings.model_dump()}
+    return encoder, {**_bundle(tuning.tuner, folder), "settings": tuning.settings.model_dump()}
 
 
 def _as_in_the_run(kind: Kind, name: str, recorded: PluginRecord, store: Store) -> Plugin:
@@ -147,34 +148,54 @@ def _as_in_the_run(kind: Kind, name: str, recorded: PluginRecord, store: Store) 
             f"as file.py:{given}, and run again."
         )
     plugin = Plugin.resolve(kind, name, current_options(name, recorded.options or {}), name)
-    plugin = replace(plugin, variant=recorded.variant)
     if plugin.built_in:
         return plugin
-    if recorded.code not in (plugin.code, first_release.code_digest(plugin)):
+    if recorded.code not in (plugin.code, _code_in_format_1(plugin)):
         raise UserError(
             f"The {kind} {plugin.name}, or code that it imports, was edited after the run. {_REMEDY}"
         )
-    if plugin.variant and (change := variants.change_since(store, plugin, plugin.variant)):
-        raise UserError(f"The {kind} {plugin.name} is not as it was in the run: {change}. {_REMEDY}")
+    for option, content in (recorded.contents or {}).items():
+        if plugin.paths(option) and content not in ("an output", to_jsonable_python(plugin.contents[option])):
+            raise UserError(f"What the option '{option}' of {plugin.name} names has changed. {_REMEDY}")
+    if recorded.variant and not _as_in_format_2(plugin, recorded.variant, store):
+        raise UserError(f"The data or behaviour of the {kind} {plugin.name} has changed. {_REMEDY}")
     return plugin
 
 
-def _bundle(plugin: Plugin, folder: Path, store: Store) -> dict[str, Any]:
-    """Copy in the plugin's local code, and the files that it needs to be built."""
+def _code_in_format_1(plugin: Plugin) -> str:
+    reference = locate(plugin.kind, plugin.name)
+    hashes = [digest(ast.unparse(parsed(file))) for file in source_files(reference)]
+    return digest(reference.rpartition(":")[2], hashes)
+
+
+def _as_in_format_2(plugin: Plugin, variant: str, store: Store) -> bool:
+    """Its runs stored a hash of each file that a plugin had opened, and an upstream's probe."""
+    records = [store.read(entry) for entry in store.entries_in(variant)]
+    for each in records:
+        for name in set(each["opened"]) - set(each["written"]):
+            file = Path(each["folder"], name)
+            if file.suffix != ".py" and file.is_file() and content_digest(file) != each["inputs"][name]:
+                return False
+        if each["probe"] and not alike(probe_upstream(plugin.build()), each["probe"]):
+            return False
+    return bool(records)
+
+
+def _bundle(plugin: Plugin, folder: Path) -> dict[str, Any]:
+    """Copy in the plugin's local code, and the files that its options name."""
     name = plugin.name
     if is_file(name):
         main = source_files(name)[0]
-        for file in (*source_files(name), *variants.data_files(store, plugin)):
+        for file in source_files(name):
             if file.is_relative_to(main.parent):
                 _copy(file, folder / plugin.kind / file.relative_to(main.parent))
         name = f"{plugin.kind}/{main.name}:{name.rpartition(':')[2]}"
     copied: list[Path] = []
-    outputs = [path for option in variants.output_options(store, plugin) for path in plugin.paths(option)]
 
     def take_along(path: Path) -> str:
         copied.append(path)
         inside = f"{plugin.kind}-files/{len(copied)}/{path.name}"
-        if path.exists() and path not in outputs:
+        if path.exists():
             _copy(path, folder / inside)
         return inside
 
@@ -189,8 +210,9 @@ def _try_loading(folder: Path) -> None:
         EmotionModel(folder, "cpu", "fp32", trust_code=True)
     except Exception as error:
         raise UserError(
-            "The export would not work as the run did, so nothing was written. Keep the files that a plugin "
-            f"reads beside it, or name them in options of type Path. {describe(error)}"
+            "The export would not work as the run did, so nothing was written. A file that a plugin reads "
+            "is taken along only if an option of type Path names it, as in `table: Path = "
+            f"Path(__file__).with_name('table.csv')`. {_REMEDY} {located(error)}"
         ) from error
 
 

@@ -1,24 +1,17 @@
-"""Calls a downstream, for runs and exported models alike, and checks what it gives."""
+"""Calls a downstream, for runs and exported models alike, and checks and names what it gives."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from benchmark.contracts.downstream import Downstream, Features, Task, Weights
-from benchmark.contracts.labels import LabelSpace, Mix
-from benchmark.support.errors import UserError, describe
+from benchmark.contracts import EMOTION
+from benchmark.contracts.downstream import Downstream, Features, Weights
+from benchmark.contracts.labels import LabelSpace, Mix, probability
+from benchmark.support.errors import UserError
 
 HEAD_WEIGHTS = "head.safetensors"
-_ABOUT_SHAPES = re.compile(r"shape|size|dimension|index|broadcast|unpack|zip\(|length", re.IGNORECASE)
-
-
-def fit_heads(downstream: Downstream, task: Task, seeds: Sequence[int]) -> Iterator[Weights]:
-    with _explaining_columns(downstream, task.space):
-        yield from downstream.fit_seeds(task, seeds)
 
 
 def predict(
@@ -29,13 +22,13 @@ def predict(
     space: LabelSpace = LabelSpace(),
 ) -> np.ndarray:
     """(clips, space.width): the downstream's checked predictions, `as_scores`."""
-    with torch.no_grad(), _explaining_columns(downstream, space):
+    with torch.no_grad():
         values = torch.as_tensor(downstream.predict(weights, features)).float().cpu()
     name, known = type(downstream).__name__, torch.tensor(list(map(bool, rated)))
     if values.shape != (len(features), space.width):
         raise UserError(
             f"{name}.predict gave shape {tuple(values.shape)}, not ({len(features)} clips, {space.width}). "
-            f"{_columns_needed(space)}"
+            f"This study needs a column for each of {', '.join(space.columns)}: see task.space.width."
         )
     if not values[:, known].isfinite().all():
         raise UserError(f"{name}.predict gave values that are not finite.")
@@ -73,25 +66,19 @@ def _probabilities(scores: Tensor) -> Tensor:
     return torch.where(total > 0, positive / total, scores.softmax(1))
 
 
-@contextmanager
-def _explaining_columns(downstream: Downstream, space: LabelSpace) -> Iterator[None]:
-    """Names the likely cause when a method written for the paper's attributes trips over other columns."""
-    try:
-        yield
-    except (RuntimeError, ValueError, IndexError) as error:
-        if (
-            space == LabelSpace()
-            or isinstance(error, torch.OutOfMemoryError)
-            or not _ABOUT_SHAPES.search(str(error))
-        ):
-            raise
-        raise UserError(
-            f"{type(downstream).__name__} failed with {describe(error)}\n{_columns_needed(space)}"
-        ) from error
+def predicted_columns(
+    values: np.ndarray, space: LabelSpace, shares: np.ndarray | float = 1.0
+) -> dict[str, np.ndarray]:
+    """Each attribute, then `emotion` and each `p_<class>`. Where no class was learnt, these are missing.
 
-
-def _columns_needed(space: LabelSpace) -> str:
-    return (
-        f"This study needs a column for each of: {', '.join(space.columns)}. A method that assumes the "
-        "paper's three attributes must take its number of columns from task.space.width instead."
-    )
+    `emotion` is the class whose probability most exceeds its share, which by default is the likeliest.
+    """
+    columns = dict(zip(space.attributes, values.T, strict=False))
+    if space.classes:
+        probabilities = values[:, space.class_columns]
+        learnt = probabilities.sum(axis=1, keepdims=True) > 0
+        chosen = np.array(space.classes, object)[(probabilities / np.maximum(shares, 1e-30)).argmax(axis=1)]
+        columns[EMOTION] = np.where(learnt[:, 0], chosen, np.array(None))
+        names = map(probability, space.classes)
+        columns.update(zip(names, np.where(learnt, probabilities, np.nan).T, strict=True))
+    return columns

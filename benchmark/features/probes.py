@@ -46,12 +46,19 @@ def layers_and_width(model: Upstream) -> tuple[int, int]:
     return len(widths), widths[-1]
 
 
-def probe_upstream(model: Upstream) -> Probe:
-    """A few fixed projections of each layer's mean and deviation for the probe clip. Leaves it on the CPU."""
+def probe_upstream(model: Upstream, wave: np.ndarray | None = None) -> Probe:
+    """A few fixed projections of each layer's mean and deviation for one clip. Leaves it on the CPU."""
     seed_all(0)
-    pooled = pool_waves(model, [probe_clip()], Precision(), torch.device("cpu"))[0]
+    pooled = pool_waves(model, [probe_clip() if wave is None else wave], Precision(), torch.device("cpu"))[0]
     directions = np.random.RandomState(0).standard_normal((pooled.shape[-1], _SKETCH_WIDTH))
     return list((pooled @ directions).reshape(-1, _SKETCH_WIDTH).tolist())
+
+
+def behaviour(model: Upstream) -> Probe:
+    """Its probes of a short quiet clip, an ordinary one and a long loud one, and its limits of length."""
+    waves = probe_clip()[:3200] / 20, probe_clip(), 2 * np.tile(probe_clip(), 4)
+    limits = [[limit] * _SKETCH_WIDTH for limit in (model.min_samples, 1 / model.max_seconds)]
+    return [*(row for wave in waves for row in probe_upstream(model, wave)), *limits]
 
 
 def alike(first: object, second: object) -> bool:
@@ -62,9 +69,9 @@ def alike(first: object, second: object) -> bool:
     return bool((np.linalg.norm(a - b, axis=-1) <= _TOLERANCE * np.linalg.norm(b, axis=-1) + 1e-7).all())
 
 
-def repeatable(probe: Probe | None, again: Probe | None) -> Probe | None:
+def repeatable(probe: Probe, again: Probe) -> Probe | None:
     """None for a plugin with unseeded noise, in which a probe could show no change."""
-    return probe if probe and alike(again, probe) else None
+    return probe if alike(again, probe) else None
 
 
 def save_head_probe(downstream: Downstream, weights: Weights, features: Features, folder: Path) -> None:

@@ -1,6 +1,6 @@
 """From a recipe and its experiments to the graph of steps."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cache, partial
 from itertools import product
 from typing import Any
@@ -10,20 +10,19 @@ from benchmark.contracts.labels import Mix
 from benchmark.contracts.upstream import Layers
 from benchmark.corpora.splits.experiments import Study
 from benchmark.plan import versions
-from benchmark.plan.extraction import Extraction, ExtractionPlanner
-from benchmark.plan.finetuning import plan_finetuning
-from benchmark.plan.models import Model
-from benchmark.plan.ready_parts import ReadyPart, plan_ready_made
+from benchmark.plan.ready_made import ReadyMade
 from benchmark.plan.rows import Rows
 from benchmark.plan.shots import Shots, believed_mix, draw_shots
 from benchmark.plan.sources import Source, SourceRows
-from benchmark.plan.steps.heads import Distance, Predict, Train
+from benchmark.plan.steps.finetuning import Finetune, plan_finetuning
+from benchmark.plan.steps.heads import Distance, Predict, ReadOut, Train
 from benchmark.plan.steps.layer_scores import LayerScores, plan_layer_scores
 from benchmark.plan.steps.step import Machine, Step
-from benchmark.plan.steps.upstream import Finetune
+from benchmark.plan.steps.upstream import Extraction, ExtractionPlanner
 from benchmark.plan.systems import Strategy, Systems
 from benchmark.plan.trials import Trial, trials_of
-from benchmark.plan.tuning import Tuning
+from benchmark.plan.weights import Model, Tuning
+from benchmark.recipe.ready_made import READY_MADE
 from benchmark.recipe.schema import Recipe
 from benchmark.store.entries import Store
 from benchmark.support.errors import UserError
@@ -41,21 +40,22 @@ Seeds = tuple[int, ...]
 class Part:
     """One system in one experiment, with the seeds that share a model: a cell, or a share of one."""
 
-    upstream: str
     strategy: str
     trial: Trial
-    train: Train
-    predict: Predict
-    setting: dict[str, Any]  # in a sweep, each setting is a part until one is chosen
-    setting_number: int
-    on_dev: Predict | None  # by which that is done
+    extraction: Extraction
+    train: Train | None  # a ready-made model fits nothing
+    predict: Step  # with an entry for each seed
+    mixes: dict[int, Mix | None]  # for each seed, the one that its probabilities follow
+    setting: dict[str, Any] = field(default_factory=dict)  # in a sweep, each is a part until one is chosen
+    setting_number: int = 0
+    on_dev: Step | None = None  # by which that is done
 
     def done(self, store: Store) -> bool:
         return all(step.done(store) for step in (self.predict, self.on_dev) if step)
 
-    def mix(self, seed: int) -> Mix | None:
-        """The one that its probabilities follow."""
-        return believed_mix(self.trial.mix, self.train.shots.get(seed))
+    @property
+    def upstream(self) -> str:
+        return self.extraction.model.name
 
     @property
     def cell(self) -> dict[str, str]:
@@ -68,7 +68,6 @@ class Plan:
     trials: list[Trial]
     steps: dict[str, Step] = field(default_factory=dict)  # by id, each after those that it needs
     parts: list[Part] = field(default_factory=list)
-    ready_parts: list[ReadyPart] = field(default_factory=list)
     extractions: list[Extraction] = field(default_factory=list)
     distances: list[tuple[Trial, Distance]] = field(default_factory=list)
     layer_scores: list[tuple[Trial, LayerScores]] = field(default_factory=list)
@@ -88,8 +87,8 @@ def build_plan(recipe: Recipe, study: Study, systems: Systems, machine: Machine)
                 step = plan_finetuning(model, sharing[0], tuning, served[0], machine)
                 planner.add(step.result, step, strategies, sharing, served)
     for ready in systems.ready_made:
-        planner.add_ready_made(plan_ready_made(ready, trials, machine))
-    if not (planner.plan.parts or planner.plan.ready_parts):
+        planner.add_ready_made(ready)
+    if not planner.plan.parts:
         raise UserError(
             "Every strategy here adapts or has shots, and no cell has a target to adapt on. "
             "Add a protocol, or L."
@@ -124,23 +123,37 @@ class _Planner:
             heads += self._distances(features, unseen)
         if not finetune:
             heads += self._layer_scores(features, unseen or trials)
-        self.plan.extractions.append(features.extraction)
-        for step in [*features.steps, *heads]:
-            self.plan.steps.setdefault(step.id, step)
+        self._add_steps(features, heads)
 
-    def add_ready_made(self, parts: list[ReadyPart]) -> None:
-        self.plan.ready_parts += parts
-        self.plan.extractions.append(parts[0].extraction)
-        self.plan.steps |= {step.id: step for part in parts for step in part.steps}
+    def add_ready_made(self, ready: ReadyMade) -> None:
+        """It stands under every source, so as to meet each system on its clips, and under seed 0."""
+        features, steps = ExtractionPlanner(ready.model, None, self.machine, "all"), list[Step]()
+        extraction, reading = features.extraction, digest(asdict(ready.readout), versions.PREDICTION)
+        for trial in self.plan.trials:
+            entry, needs = (
+                f"{extraction.folder}/read/{digest(reading, trial.test.key)}",
+                features.require(trial.test),
+            )
+            steps.append(ReadOut(features.label, (entry,), needs, extraction, ready.readout, trial.test))
+            # Only of our own exports is it known that they take classes to be equally common.
+            mixes = {0: trial.mix if ready.is_export else None}
+            self.plan.parts.append(Part(READY_MADE, trial, extraction, None, steps[-1], mixes))
+        self._add_steps(features, steps)
+
+    def _add_steps(self, features: ExtractionPlanner, steps: list[Step]) -> None:
+        self.plan.extractions.append(features.extraction)
+        for step in [*features.steps, *steps]:
+            self.plan.steps.setdefault(step.id, step)
 
     def _part(self, features: ExtractionPlanner, strategy: Strategy, trial: Trial, seeds: Seeds) -> Part:
         train = self._train(features, strategy, trial, seeds)
         return Part(
-            upstream=features.extraction.model.name,
             strategy=strategy.name,
             trial=trial,
+            extraction=features.extraction,
             train=train,
             predict=_predict(features, train, trial.test),
+            mixes={seed: believed_mix(trial.mix, train.shots.get(seed)) for seed in seeds},
             setting=strategy.setting,
             setting_number=strategy.setting_number,
             on_dev=_predict(features, train, trial.source.dev) if strategy.setting else None,

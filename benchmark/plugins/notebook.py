@@ -1,15 +1,11 @@
 """Plugins given as classes, such as a notebook's. With no file to hash, a class is known by what it holds."""
 
-import dis
 import io
 import os
 import sys
-from functools import cache, cached_property
-from importlib import import_module
 from importlib.machinery import ModuleSpec
-from importlib.util import find_spec, module_from_spec
-from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from importlib.util import module_from_spec
+from types import CodeType, FunctionType
 from typing import Any
 from uuid import uuid4
 
@@ -17,15 +13,11 @@ import cloudpickle
 
 from benchmark.support.errors import UserError
 from benchmark.support.hashing import digest
-from benchmark.support.source import is_library, is_ours
+from benchmark.support.source import is_users
 
 _PREFIX = "notebook_"
 _WHAT_CODE_DOES = ("co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_exceptiontable")
 _BOOKKEEPING = {"__doc__", "__firstlineno__", "__dict__", "__weakref__", "__slotnames__", "_abc_impl"}
-_BOOKKEEPING |= {"__builtins__", "__loader__", "__spec__"}
-_LOADING_GLOBALS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
-_REACHING_ANY_NAME = {"globals", "eval", "exec"}
-_Cached: Any = type(cache(len))
 _defined_in: dict[str, int] = {}  # the process that holds each reference's original class
 
 
@@ -83,27 +75,21 @@ def _adopt(reference: str, plugin: type) -> str:
 
 
 class _Describer(cloudpickle.Pickler):
-    """Writes the user's code and every value that it uses, without what changes when a cell is run again."""
+    """Writes a class's code and the values that it names, without what changes when a cell is run again."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):
-            return _described([getattr(value, part) for part in _WHAT_CODE_DOES], _users_imports(value))
-        if isinstance(value, FunctionType) and _is_users(value.__module__):
-            defaults = value.__defaults__, value.__kwdefaults__
-            return _described(value.__code__, defaults, value.__closure__, vars(value), _globals_used(value))
-        if isinstance(value, _Cached):  # which pickle would write by its name alone
-            return _described(value.__wrapped__)
-        if isinstance(value, cached_property):  # which holds a lock
-            return _described(value.func)
-        if isinstance(value, type) and _is_users(value.__module__):
+            return _described([getattr(value, part) for part in _WHAT_CODE_DOES])
+        if isinstance(value, FunctionType) and _is_users(value):
+            names = value.__code__.co_names
+            used = {name: value.__globals__[name] for name in names if name in value.__globals__}
+            return _described(
+                value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__, used
+            )
+        if isinstance(value, type) and _is_users(value):
+            members = {name: member for name, member in vars(value).items() if name not in _BOOKKEEPING}
             # A built-in plugin's code is not followed, so its version stands for it.
-            versions = [vars(base).get("version") for base in value.__mro__]
-            return _described(type(value), value.__bases__, _members(value), versions)
-        if isinstance(value, ModuleType) and _is_users(value.__name__):
-            return _described(_members(value))
-        if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
-            content = value.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().tobytes()
-            return _described(value.dtype, value.shape, value.requires_grad, content)  # and not its address
+            return _described(value.__bases__, members, [vars(base).get("version") for base in value.__mro__])
         return super().reducer_override(value)
 
 
@@ -112,36 +98,8 @@ def _described(*parts: Any) -> tuple[Any, ...]:
     return object, (), parts
 
 
-def _members(owner: Any) -> dict[str, Any]:
-    return {name: member for name, member in vars(owner).items() if name not in _BOOKKEEPING}
-
-
-def _globals_used(function: FunctionType) -> dict[str, Any]:
-    names = _global_names(function.__code__)
-    if _REACHING_ANY_NAME.intersection(names):
-        raise LookupError("It may use any variable.")
-    return {name: function.__globals__[name] for name in names if name in function.__globals__}
-
-
-def _global_names(code: CodeType) -> list[str]:
-    """Without attributes: `task.train` does not use a notebook's variable `train`."""
-    own = [step.argval for step in dis.get_instructions(code) if step.opname in _LOADING_GLOBALS]
-    inner = [each for each in code.co_consts if isinstance(each, CodeType)]
-    return [*own, *(name for each in inner for name in _global_names(each))]
-
-
-def _users_imports(code: CodeType) -> list[ModuleType]:
-    """What it imports only once it runs."""
-    names = (step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME")
-    return [import_module(name) for name in names if _is_users(name)]
-
-
-def _is_users(module: str | None) -> bool:
-    top = (module or "__main__").partition(".")[0]
-    if top in sys.modules:
-        file = getattr(sys.modules[top], "__file__", None)
-    else:
-        file = getattr(find_spec(top), "origin", None)
-    if top == "__main__" or not file:
-        return top not in sys.builtin_module_names
-    return not (top in sys.stdlib_module_names or is_library(file) or is_ours(Path(file)))
+def _is_users(value: FunctionType | type) -> bool:
+    if value.__module__ in sys.builtin_module_names:
+        return False
+    file = getattr(sys.modules.get(value.__module__), "__file__", None)
+    return not file or is_users(file)

@@ -1,7 +1,6 @@
 """Finds plugins by entry point or by 'file.py:Class', and imports one only when it is used."""
 
 import sys
-import sysconfig
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -9,11 +8,10 @@ from typing import Any, Literal
 
 import benchmark
 from benchmark.plugins import notebook
-from benchmark.plugins.watch import Watch
-from benchmark.support.errors import BrokenPlugin, UserError, describe, suggest
+from benchmark.support.errors import BrokenPlugin, UserError, suggest
 from benchmark.support.hashing import digest
 from benchmark.support.importing import import_reference
-from benchmark.support.source import code_digest, is_file, source_file
+from benchmark.support.source import code_digest, is_file, located
 
 Kind = Literal["upstream", "downstream", "tuner", "corpus"]
 GROUPS: dict[Kind, str] = {
@@ -23,7 +21,6 @@ GROUPS: dict[Kind, str] = {
     "corpus": "benchmark.corpora",
 }
 _BASES = {"upstream": "Upstream", "downstream": "Downstream", "tuner": "Tuner", "corpus": "Reader"}
-_watches: dict[str, Watch] = {}
 
 
 @cache
@@ -82,32 +79,13 @@ def is_built_in(kind: Kind, name: str) -> bool:
     return any(map(_is_ours, installed(kind).get(name, [])))
 
 
-def watch_of(kind: Kind, name: str) -> Watch:
-    """The plugins of one module share it."""
-    reference = locate(kind, name)
-    module = reference.rpartition(":")[0]
-    if module not in _watches:
-        top = source_file(reference if is_file(reference) else f"{module.partition('.')[0]}:")
-        folder = top.parent if top else Path(sysconfig.get_path("purelib"))
-        listed = [
-            file for point in installed(kind).get(name, []) if point.dist for file in point.dist.files or []
-        ]
-        _watches[module] = Watch(reference, folder, frozenset(Path(file.locate()) for file in listed))
-    return _watches[module]
-
-
 def load(kind: Kind, name: str) -> Any:
     """The plugin's class."""
     reference = locate(kind, name)
     try:
-        if is_built_in(kind, name):
-            plugin = import_reference(reference)
-        else:
-            (watch := watch_of(kind, name)).forget_if_outdated()
-            with watch.watching():
-                plugin = import_reference(reference)
+        plugin = import_reference(reference)
     except (Exception, SystemExit) as error:
-        raise BrokenPlugin(f"The {kind} '{name}' can't be imported: {describe(error)}") from error
+        raise BrokenPlugin(f"The {kind} '{name}' can't be imported: {located(error)}") from error
     if not (isinstance(plugin, type) and issubclass(plugin, getattr(benchmark, _BASES[kind]))):
         raise BrokenPlugin(f"The {kind} '{name}' must be a subclass of benchmark.{_BASES[kind]}.")
     return plugin

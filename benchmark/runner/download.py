@@ -14,9 +14,10 @@ from benchmark.recipe.schema import Recipe, UpstreamSpec
 from benchmark.recipe.spelling import check_options
 from benchmark.recipe.yaml_files import shipped
 from benchmark.report.references import in_words
-from benchmark.support.errors import UserError, describe, suggest
+from benchmark.support.errors import UserError, suggest
 from benchmark.support.problems import Problems
 from benchmark.support.progress import note
+from benchmark.support.source import located
 
 
 def download_all(names: Sequence[RecipeSource], data: Path, overrides: Overrides | None) -> list[Path]:
@@ -98,4 +99,4 @@ def _get_checkpoint(key: str, spec: UpstreamSpec | ModelSpec, problems: Problems
             Plugin.resolve("upstream", spec.upstream, spec.options, key).download()
         note(f"{key} is ready.")
     except Exception as error:
-        problems.add(f"{key}: {describe(error).removeprefix(f'{key}: ')}")
+        problems.add(f"{key}: {located(error).removeprefix(f'{key}: ')}")

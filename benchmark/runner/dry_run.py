@@ -7,10 +7,12 @@ from tabulate import tabulate
 
 from benchmark.corpora.splits.experiments import Split
 from benchmark.plan.build import Plan
-from benchmark.plan.finetuning import why_again
+from benchmark.plan.steps.finetuning import Finetune, why_again
+from benchmark.plan.steps.heads import Train
 from benchmark.plan.steps.step import Machine, Step
 from benchmark.plan.systems import Systems
 from benchmark.runner.estimate import estimate, long_work
+from benchmark.store.entries import Store
 from benchmark.support.escape import plain_text
 from benchmark.support.grouping import grouped
 from benchmark.support.wording import listing
@@ -44,13 +46,27 @@ def describe_plan(systems: Systems, plan: Plan, pending: Sequence[Step], machine
         [
             tabulate(corpora, ["split", "clips", "hours"], **layout),  # type: ignore[arg-type]
             tabulate(rows, ["step", "hours of audio", "state"], **layout),  # type: ignore[arg-type]
-            *map(plain_text, why_again(pending, machine.store)),
+            *map(plain_text, why_computed(pending, machine.store)),
             *(f"Left out, {key}: {cause}" for key, cause in systems.broken.items()),
             *_time_needed(systems, pending, machine),
             f"{left_count} of {len(rows)} steps to do, on {hours} hours of audio.\n"
             f"Device: {machine.description}. Precision: {machine.policy}. Nothing was computed.",
         ]
     )
+
+
+def why_computed(pending: Sequence[Step], store: Store) -> list[str]:
+    """What a user might have expected to find in the store."""
+    plugins = [step.downstream for step in pending if isinstance(step, Train)]
+    tunings = [step for step in pending if isinstance(step, Finetune)]
+    plugins += [plugin for step in tunings for plugin in (step.model.plugin, step.tuning.tuner)]
+    reasons = [why_again(step.result, store) for step in tunings]
+    if names := listing(plugin.name.rpartition(":")[2] for plugin in plugins if plugin.afresh):
+        reasons.append(
+            f"Trained afresh in each run: {names}. To reuse and resume that work, give the class a "
+            "`version = 1`, and raise it whenever the data or libraries that it uses change."
+        )
+    return [reason for reason in reasons if reason]
 
 
 def _time_needed(systems: Systems, pending: Sequence[Step], machine: Machine) -> list[str]:

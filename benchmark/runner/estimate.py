@@ -12,9 +12,10 @@ from benchmark.contracts.upstream import Layers, Upstream
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips
 from benchmark.features.precision import calibrate
-from benchmark.plan.models import release_model
+from benchmark.plan.steps.finetuning import Finetune
 from benchmark.plan.steps.step import Machine, Step
-from benchmark.plan.steps.upstream import Extract, Finetune
+from benchmark.plan.steps.upstream import Extract
+from benchmark.plan.weights import release_model
 from benchmark.support.device import upload
 from benchmark.support.errors import StoreError
 from benchmark.support.grouping import grouped
@@ -42,8 +43,7 @@ def estimate(work: dict[str, list[AudioStep]], machine: Machine) -> str:
     seconds: dict[str, float] = {}
     for name, steps in reversed(work.items()):  # so that the model left in memory is the first to be used
         try:
-            with steps[0].plugin.watching():
-                seconds[name] = _seconds(steps, machine)
+            seconds[name] = _seconds(steps, machine)
         except StoreError:
             raise
         except Exception:  # its step will fail alone, and say why

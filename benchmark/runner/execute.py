@@ -1,23 +1,22 @@
 """Runs steps in this process. A failure stops only the steps that need the failed one."""
 
 import time
-import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
 
 from filelock import Timeout
 
-import benchmark
-from benchmark.plan import variants
-from benchmark.plan.models import release_model
 from benchmark.plan.steps.step import Machine, Progress, Step
+from benchmark.plan.weights import release_model
+from benchmark.plugins.plugin import forget_plugins
 from benchmark.recipe.schema import PrecisionChoice
 from benchmark.runner.estimate import AudioStep, estimate
 from benchmark.store.entries import Store
-from benchmark.support.errors import StoreError, UserError, describe
+from benchmark.support.errors import StoreError
 from benchmark.support.progress import bar, duration, note
+from benchmark.support.source import located
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,18 @@ class Outcome:
     @property
     def ok(self) -> bool:
         return self.error is None and not self.blocked
+
+
+@contextmanager
+def session() -> Iterator[Store]:
+    """One command's use of the store. It leaves no model or plugin behind for the next."""
+    store = Store.open()
+    try:
+        with store.in_use():
+            yield store
+    finally:
+        release_model()
+        forget_plugins()
 
 
 def perform(
@@ -49,8 +60,7 @@ def perform(
         if step.done(machine.store):
             return Outcome()
         new = [entry for entry in step.entries if not machine.store.has(entry)]
-        with variants.at_work(machine.store, step.plugin):
-            step.run(machine, progress)
+        step.run(machine, progress)
         seconds = time.monotonic() - started
         for entry in new:
             machine.store.record_seconds(entry, seconds / len(new))
@@ -59,7 +69,7 @@ def perform(
         raise
     except Exception as error:
         release_model()
-        return Outcome(time.monotonic() - started, error=_located(error))
+        return Outcome(time.monotonic() - started, error=located(error))
     finally:
         lock.release()
 
@@ -103,14 +113,3 @@ class InProcess:
                     before += step.effort
             announce(label, [outcomes[step.id] for step in group])
         return outcomes
-
-
-def _located(error: Exception) -> str:
-    """With no traceback, a plugin's author still needs the line."""
-    if isinstance(error, UserError):
-        return str(error)
-    frames = traceback.extract_tb(error.__traceback__)
-    ours = str(Path(benchmark.__file__).parent)
-    theirs = (f for f in frames if not f.filename.startswith(ours) and "torch" not in Path(f.filename).parts)
-    frame = next(theirs, frames[-1])
-    return f"{describe(error)} ({Path(frame.filename).name}, line {frame.lineno})"

@@ -7,38 +7,34 @@ from typing import Any
 import numpy as np
 
 from benchmark.audio.arguments import clips_of
-from benchmark.plan.extraction import ExtractionPlanner
-from benchmark.plan.models import Model, release_model
 from benchmark.plan.rows import Rows
 from benchmark.plan.steps.step import Machine
+from benchmark.plan.steps.upstream import ExtractionPlanner
+from benchmark.plan.weights import Model
 from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.schema import PrecisionChoice
-from benchmark.runner.execute import InProcess, pending
-from benchmark.store.entries import Store, again_if_damaged
+from benchmark.runner.execute import InProcess, pending, session
+from benchmark.store.entries import again_if_damaged
 from benchmark.support.errors import UserError
 
 
 def extract_features(
     upstream: str, options: dict[str, Any], audio: Sequence[Path], precision: PrecisionChoice, device: str
 ) -> tuple[list[str], np.ndarray]:
-    store = Store.open()
-    machine = Machine.here(store, device, precision)
-    plugin = Plugin.resolve("upstream", upstream, options, upstream)
-    rows = Rows(clips_of(audio))
+    with session() as store:
+        machine = Machine.here(store, device, precision)
+        plugin = Plugin.resolve("upstream", upstream, options, upstream)
+        rows = Rows(clips_of(audio))
+        return [clip.path for clip in rows.clips], again_if_damaged(lambda: _extracted(plugin, rows, machine))
 
-    def attempt() -> np.ndarray:
-        model = Model.pretrained(upstream.rpartition(":")[2], plugin, store)
-        model.shape(store)
-        model.mark_used(store)
-        planner = ExtractionPlanner(model, None, machine, layers="last")
-        planner.require(Rows.in_content_order(rows.clips))
-        outcomes = InProcess().execute(pending(planner.steps, store), machine)
-        if errors := [outcome.error for outcome in outcomes.values() if outcome.error]:
-            raise UserError(errors[0])
-        return planner.extraction.features(rows, machine).mean().cpu().numpy()
 
-    with store.in_use():
-        try:
-            return [clip.path for clip in rows.clips], again_if_damaged(attempt)
-        finally:
-            release_model()
+def _extracted(plugin: Plugin, rows: Rows, machine: Machine) -> np.ndarray:
+    model = Model.pretrained(plugin.name.rpartition(":")[2], plugin, machine.store)
+    model.shape(machine.store)
+    model.mark_used(machine.store)
+    planner = ExtractionPlanner(model, None, machine, layers="last")
+    planner.require(Rows.in_content_order(rows.clips))
+    outcomes = InProcess().execute(pending(planner.steps, machine.store), machine)
+    if errors := [outcome.error for outcome in outcomes.values() if outcome.error]:
+        raise UserError(errors[0])
+    return planner.extraction.features(rows, machine).mean().cpu().numpy()

@@ -4,28 +4,29 @@ import platform
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from benchmark.corpora.exposure import with_aliases
-from benchmark.corpora.splits.experiments import Study
+from benchmark.corpora.seen import FINGERPRINTS, fingerprint_table, splits_of, with_aliases
+from benchmark.corpora.splits.experiments import Split, Study
 from benchmark.features.arithmetic import Precision
 from benchmark.features.predict import HEAD_WEIGHTS
-from benchmark.plan import variants
 from benchmark.plan.build import Part, Plan
-from benchmark.plan.ready_parts import ReadyPart
 from benchmark.plan.sources import label_columns
+from benchmark.plan.steps.heads import Train
 from benchmark.plan.steps.step import Machine
 from benchmark.plan.systems import Strategy, Systems
 from benchmark.plan.trials import Trial
 from benchmark.plugins.plugin import Plugin
+from benchmark.recipe.finetune_settings import FULL
 from benchmark.recipe.ready_made import READY_MADE
 from benchmark.recipe.schema import Recipe
 from benchmark.recipe.sweep import Sweep
-from benchmark.runner import ready_made, remarks
+from benchmark.runner import remarks
 from benchmark.runner.execute import Outcome
 from benchmark.runner.replay import replayable
 from benchmark.runs import record
@@ -33,41 +34,45 @@ from benchmark.scoring.scales import rating_ranges
 from benchmark.store.entries import Store
 from benchmark.support.grouping import grouped
 from benchmark.support.hashing import digest
+from benchmark.support.wording import unique
 
 _PACKAGES = ("ser-benchmark", "torch", "transformers", "numpy", "scipy", "pandas", "av", "soxr")
+_AS_IT_IS = record.StrategyRecord(
+    downstream="none",
+    options={},
+    adapts=False,
+    last_layer_only=True,
+    augments=False,
+    deterministic=True,
+    trains_on_dev=False,
+)
 
 
 def describe_results(
-    recipe: Recipe,
-    study: Study,
-    systems: Systems,
-    plan: Plan,
-    parts: Sequence[Part],
-    ready: Sequence[ReadyPart],
-    store: Store,
+    recipe: Recipe, study: Study, systems: Systems, plan: Plan, parts: Sequence[Part], store: Store
 ) -> record.Results:
-    folds = grouped(plan.trials, lambda trial: trial.pairing)
-    fingerprints = ready_made.store_fingerprints(parts, recipe, study, store)
+    folds = grouped(plan.trials, lambda trial: trial.pairing).values()
+    upstreams = _upstreams(recipe, study, systems, plan, store) | _ready_made(recipe, study, systems)
+    heard = _Fingerprints(study, upstreams, store)
     return record.Results(
         name=recipe.name,
         recipe=replayable(recipe, systems),
         attributes=study.space.attributes,
         classes=study.space.classes,
         metric=study.space.metric,
-        upstreams=_upstreams(recipe, study, systems, plan, store) | _models(recipe, study, systems),
-        strategies=_strategies(recipe, systems, plan, store),
+        upstreams=upstreams,
+        strategies=_strategies(recipe, systems, plan),
         corpora=_corpora(recipe, study),
-        pairings=[_pairing(trials) for trials in folds.values()],
-        missing=[
-            *_missing(recipe, systems, [trials[0] for trials in folds.values()], parts),
-            *_missing_models(recipe, folds, ready),
-        ],
+        pairings=[_pairing(trials) for trials in folds],
+        missing=_missing(recipe, systems, [trials[0] for trials in folds], parts),
         remarks=[
             *remarks.on_systems(systems, plan.trials),
             *remarks.on_training(parts, systems, store),
-            *ready_made.remarks_on(ready, study),
+            *remarks.on_ready_made(parts, systems, upstreams, store),
         ],
-        trained=[_trained(part, own, store) for part, own in zip(parts, fingerprints, strict=True)],
+        trained=[
+            _trained(part, part.train, heard.of(part, part.train), store) for part in parts if part.train
+        ],
     )
 
 
@@ -97,15 +102,9 @@ def describe_execution(
     )
 
 
-def _plugin(plugin: Plugin, store: Store) -> dict[str, Any]:
-    contents = {**plugin.contents, **dict.fromkeys(variants.output_options(store, plugin), "an output")}
-    return {
-        "options": plugin.options,
-        "contents": contents,
-        "code": plugin.code,
-        "variant": plugin.variant,
-        "citation": plugin.citation,
-    }
+def _plugin(plugin: Plugin) -> dict[str, Any]:
+    citation = str(plugin.load().citation)
+    return {"options": plugin.options, "contents": plugin.contents, "code": plugin.code, "citation": citation}
 
 
 def _upstreams(
@@ -128,14 +127,14 @@ def _upstreams(
                 source: np.mean(scores, axis=0).round(4).tolist()
                 for source, scores in probed[model.name].items()
             },
-            **_plugin(model.plugin, store),
+            **_plugin(model.plugin),
         )
     for spec in recipe.upstreams:
         upstreams[spec.name].trained_on = spec.trained_on and with_aliases(spec.trained_on, study.summaries)
     return upstreams
 
 
-def _models(recipe: Recipe, study: Study, systems: Systems) -> dict[str, record.UpstreamRecord]:
+def _ready_made(recipe: Recipe, study: Study, systems: Systems) -> dict[str, record.UpstreamRecord]:
     models = {
         spec.name: record.UpstreamRecord(upstream=READY_MADE, ready_made=True) for spec in recipe.models
     }
@@ -147,34 +146,32 @@ def _models(recipe: Recipe, study: Study, systems: Systems) -> dict[str, record.
             revision=ready.model.revision,
             options=plugin.options | reading,
             code=plugin.code,
-            trained_on=ready_made.trained_on(ready, study),
+            trained_on=ready.trained_on(study),
             ready_made=True,
         )
     return models
 
 
-def _strategies(
-    recipe: Recipe, systems: Systems, plan: Plan, store: Store
-) -> dict[str, record.StrategyRecord]:
-    augmenting = {part.strategy for part in plan.parts if part.train.augmented}
-    strategies = {
-        spec.name: record.StrategyRecord(
-            downstream=spec.downstream, finetune=bool(spec.tuner), shots=spec.shots
-        )
-        for spec in recipe.strategies
-    }
+def _strategies(recipe: Recipe, systems: Systems, plan: Plan) -> dict[str, record.StrategyRecord]:
+    augmenting = {part.strategy for part in plan.parts if part.train and part.train.augmented}
+    strategies = {}
     for spec in recipe.strategies:
-        own = [each for each in systems.strategies if each.name == spec.name]
-        if records := [_strategy(each, spec.name in augmenting, store) for each in own]:
-            strategies[spec.name] = _swept(records, spec.sweep) if spec.sweep else records[0]
-    return strategies | ({READY_MADE: ready_made.AS_IT_IS} if recipe.models else {})
+        own = [
+            _strategy(each, spec.name in augmenting) for each in systems.strategies if each.name == spec.name
+        ]
+        if own:
+            strategies[spec.name] = _swept(own, spec.sweep) if spec.sweep else own[0]
+        else:  # its plugin is broken
+            asked = {"downstream": spec.downstream, "finetune": bool(spec.tuner), "shots": spec.shots}
+            strategies[spec.name] = record.StrategyRecord.model_validate(asked)
+    return strategies | ({READY_MADE: _AS_IT_IS} if recipe.models else {})
 
 
-def _strategy(strategy: Strategy, augments: bool, store: Store) -> record.StrategyRecord:
+def _strategy(strategy: Strategy, augments: bool) -> record.StrategyRecord:
     return record.StrategyRecord(
         downstream=strategy.spec.downstream,
         finetune=strategy.tuner is not None,
-        tuner=_tuner(strategy, store),
+        tuner=_tuner(strategy),
         shots=strategy.spec.shots,
         adapts=strategy.downstream.adapts or strategy.tunes_on_target,
         last_layer_only=strategy.downstream.last_layer_only,
@@ -182,7 +179,7 @@ def _strategy(strategy: Strategy, augments: bool, store: Store) -> record.Strate
         deterministic=strategy.downstream.deterministic and strategy.spec.shots in (0, "all"),
         trains_on_dev=strategy.downstream.trains_on_dev,
         developed_on=strategy.downstream.developed_on,
-        **_plugin(strategy.plugin, store),
+        **_plugin(strategy.plugin),
     )
 
 
@@ -200,15 +197,15 @@ def _swept(settings: list[record.StrategyRecord], sweep: Sweep) -> record.Strate
     )
 
 
-def _tuner(strategy: Strategy, store: Store) -> record.TunerRecord | None:
-    if strategy.tuner is None or strategy.tunes_as_the_recipe:
+def _tuner(strategy: Strategy) -> record.TunerRecord | None:
+    if strategy.tuner is None or (strategy.tuner.name == FULL and not strategy.tuner_settings):
         return None
     return record.TunerRecord(
         tuner=strategy.tuner.name,
         settings=strategy.tuner_settings,
         adapts=strategy.tunes_on_target,
         pools=strategy.tuner.load().pools(),
-        **_plugin(strategy.tuner, store),
+        **_plugin(strategy.tuner),
     )
 
 
@@ -249,49 +246,62 @@ def _hash(hashes: Iterable[str]) -> str:
 def _missing(
     recipe: Recipe, systems: Systems, trials: list[Trial], parts: Sequence[Part]
 ) -> list[record.Entrant]:
-    finished = {tuple(part.cell.values()) for part in parts}
     working = {strategy.name: strategy for strategy in systems.strategies}
-    missing = []
-    for upstream, strategy, trial in product(recipe.upstreams, recipe.strategies, trials):
-        built, (source, corpus) = working.get(strategy.name), trial.pairing
-        wanted = trial.suits(built) if built else trial.adapt is not None
-        wanted = wanted and strategy.runs_on(upstream.name)
-        if wanted and (upstream.name, strategy.name, source, corpus) not in finished:
-            missing.append(
-                record.Entrant(upstream=upstream.name, strategy=strategy.name, source=source, corpus=corpus)
-            )
-    return missing
-
-
-def _missing_models(
-    recipe: Recipe, pairings: Iterable[tuple[str, str]], ready: Sequence[ReadyPart]
-) -> list[record.Entrant]:
-    finished = {(part.ready.spec.name, part.trial.pairing) for part in ready}
+    wanted = [
+        (upstream.name, spec.name, *trial.pairing)
+        for upstream, spec, trial in product(recipe.upstreams, recipe.strategies, trials)
+        if spec.runs_on(upstream.name)
+        and (trial.suits(working[spec.name]) if spec.name in working else trial.adapt is not None)
+    ]
+    wanted += [(model.name, READY_MADE, *trial.pairing) for model, trial in product(recipe.models, trials)]
+    finished = {tuple(part.cell.values()) for part in parts}
     return [
-        record.Entrant(upstream=model.name, strategy=READY_MADE, source=source, corpus=corpus)
-        for model, (source, corpus) in product(recipe.models, pairings)
-        if (model.name, (source, corpus)) not in finished
+        record.Entrant(upstream=upstream, strategy=strategy, source=source, corpus=corpus)
+        for upstream, strategy, source, corpus in wanted
+        if (upstream, strategy, source, corpus) not in finished
     ]
 
 
-def _trained(part: Part, fingerprints: list[str], store: Store) -> record.Trained:
-    extraction = part.train.extraction
+def _trained(part: Part, train: Train, fingerprints: list[str], store: Store) -> record.Trained:
+    extraction = part.extraction
     return record.Trained(
         **record.Entrant(**part.cell).model_dump(),
         fold=part.trial.experiment.fold,
-        system=part.train.system,
-        adapted=part.train.uses_target,
-        shots=max((len(each.positions) for each in part.train.shots.values()), default=0),
+        system=train.system,
+        adapted=train.uses_target,
+        shots=max((len(each.positions) for each in train.shots.values()), default=0),
         setting_number=part.setting_number,
-        rated=part.predict.rated,
+        rated=train.train.rated,
         model=extraction.model.key,
         finetuned=extraction.model.finetuned,
         replicate_of=extraction.model.replicate_of,
         layers=extraction.model.shape(store).layers,
         layers_read=sorted({layer for entry in part.predict.entries for layer in store.read(entry)}),
         precision=extraction.precision_entry,
-        heads=dict(zip(part.train.seeds, part.train.entries, strict=True)),
-        mixes={seed: mix for seed in part.train.seeds if (mix := part.mix(seed))},
-        checksums={entry: store.checksum(entry, HEAD_WEIGHTS) for entry in part.train.entries},
+        heads=dict(zip(train.seeds, train.entries, strict=True)),
+        mixes={seed: mix for seed, mix in part.mixes.items() if mix},
+        checksums={entry: store.checksum(entry, HEAD_WEIGHTS) for entry in train.entries},
         fingerprints=fingerprints,
     )
+
+
+class _Fingerprints:
+    """Stores what identifies all the clips that a part has heard, for its export."""
+
+    def __init__(self, study: Study, upstreams: dict[str, record.UpstreamRecord], store: Store) -> None:
+        self._study, self._upstreams, self._store = study, upstreams, store
+        self._entry = cache(self._stored)
+
+    def of(self, part: Part, train: Train) -> list[str]:
+        experiment, earlier = part.trial.experiment, self._upstreams[part.upstream].trained_on or []
+        splits = [split for domain in experiment.domains for split in (domain.train, domain.dev)]
+        splits += [experiment.adapt] if experiment.adapt and train.uses_target else []
+        splits += [split for key in earlier for split in splits_of(self._study, key)]
+        return unique(self._entry(part.extraction.model.key, split) for split in splits)
+
+    def _stored(self, model: str, split: Split) -> str:
+        entry = f"{model}/derived/fingerprints/{digest(sorted(clip.digest for clip in split.clips))}"
+        if not self._store.has(entry):
+            with self._store.writing(entry) as folder:
+                fingerprint_table(split.clips).to_parquet(folder / FINGERPRINTS, compression="zstd")
+        return entry

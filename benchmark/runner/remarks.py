@@ -3,14 +3,18 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from benchmark.corpora.seen import is_named
 from benchmark.plan.build import Part
 from benchmark.plan.systems import Systems
 from benchmark.plan.trials import Trial
+from benchmark.runs.record import UpstreamRecord
 from benchmark.runs.remark import Remark
 from benchmark.store.entries import Store
 from benchmark.support.grouping import grouped
 from benchmark.support.wording import unique
 from benchmark.training.upstream.loop import DIVERGED
+
+_MOST_CLIPPED = 0.05  # of the clips
 
 
 def remark(kind: str, **values: Any) -> Remark:
@@ -33,11 +37,31 @@ def on_systems(systems: Systems, trials: list[Trial]) -> Iterator[Remark]:
 
 def on_training(parts: Sequence[Part], systems: Systems, store: Store) -> Iterator[Remark]:
     wanting = {each.name for each in systems.strategies if each.downstream.uses_mix}
-    adapted = (part for part in parts if part.train.target and part.train.train.space.classes)
-    if blind := [part for part in adapted if part.strategy in wanting and not part.mix(part.train.seeds[0])]:
+    adapted = (part for part in parts if part.train and part.train.target and part.train.train.space.classes)
+    if blind := [part for part in adapted if part.strategy in wanting and not all(part.mixes.values())]:
         corpora = unique(part.trial.experiment.corpus for part in blind)
         yield remark("no_mix", corpora=corpora, strategies=unique(part.strategy for part in blind))
-    for model in {part.train.extraction.model.key: part.train.extraction.model for part in parts}.values():
+    for model in {part.extraction.model.key: part.extraction.model for part in parts}.values():
         for row in store.read(model.weights_entry) if store.has(model.weights_entry) else []:
             if row["metric"] == DIVERGED:
                 yield remark("diverged", model=model.name + model.tuned_on, epoch=row["epoch"])
+
+
+def on_ready_made(
+    parts: Sequence[Part], systems: Systems, records: dict[str, UpstreamRecord], store: Store
+) -> Iterator[Remark]:
+    if unknown := [ready.spec.name for ready in systems.ready_made if not ready.training_is_known]:
+        yield remark("unknown_training", models=unknown)
+    for ready in systems.ready_made:
+        name, recorded = ready.spec.name, ready.recorded_training().get("corpora", [])
+        if left_out := [
+            each for each in recorded if not is_named(records[name].trained_on or [], each, None)
+        ]:
+            yield remark("undeclared_training", model=name, corpora=left_out)
+        if ready.readout.ignored:
+            yield remark("ignored_classes", model=name, classes=ready.readout.ignored)
+        clips = {part.predict.id: len(part.trial.test.clips) for part in parts if part.upstream == name}
+        for attribute, (low, high) in ready.readout.scales.items():
+            share = sum(store.read(entry)[attribute] for entry in clips) / max(sum(clips.values()), 1)
+            if share > _MOST_CLIPPED:
+                yield remark("clipped", model=name, attribute=attribute, low=low, high=high, share=share)

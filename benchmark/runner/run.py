@@ -14,18 +14,16 @@ import pyarrow.parquet as pq
 from benchmark.corpora.splits.experiments import Study
 from benchmark.corpora.study import load_study
 from benchmark.plan.build import build_plan
-from benchmark.plan.finetuning import why_again
-from benchmark.plan.models import release_model
-from benchmark.plan.resolve import resolve_systems
-from benchmark.plan.steps.step import Machine, Step
-from benchmark.plan.steps.upstream import ModelStep
+from benchmark.plan.steps.step import Machine, ModelStep, Step
+from benchmark.plan.systems import resolve_systems
+from benchmark.plan.weights import release_model
 from benchmark.recipe.schema import Recipe
 from benchmark.report.build import Report, build_report
 from benchmark.runner import provenance, sweeps, tables
 from benchmark.runner.cluster.settings import Cluster
-from benchmark.runner.dry_run import describe_plan
+from benchmark.runner.dry_run import describe_plan, why_computed
 from benchmark.runner.estimate import long_work
-from benchmark.runner.execute import InProcess, pending
+from benchmark.runner.execute import InProcess, pending, session
 from benchmark.runs.finetunings import as_text, recorded
 from benchmark.runs.folder import OutFolder
 from benchmark.runs.layout import DISTANCES, PREDICTIONS, RUN, SWEEP, TRAINING
@@ -36,7 +34,7 @@ from benchmark.support.errors import UserError
 from benchmark.support.escape import spreadsheet_text
 from benchmark.support.extras import needs_extra
 from benchmark.support.files import write_json
-from benchmark.support.hashing import content_digest, digest, source_digest
+from benchmark.support.hashing import content_digest, digest
 from benchmark.support.progress import note
 
 if TYPE_CHECKING:
@@ -73,19 +71,15 @@ class _Computed:
 
 
 def plan_study(recipe: Recipe, data: Path, device: str) -> str:
-    store = Store.open()
-    machine = Machine.here(store, device, recipe.precision)
-    study = _load_corpora(recipe, data)
-
     def attempt() -> str:
         systems = resolve_systems(recipe, store, load_weights=False)
         plan = build_plan(recipe, study, systems, machine)
         return describe_plan(systems, plan, pending(list(plan.steps.values()), store), machine)
 
-    try:
+    with session() as store:
+        machine = Machine.here(store, device, recipe.precision)
+        study = _load_corpora(recipe, data)
         return again_if_damaged(attempt)
-    finally:
-        release_model()
 
 
 def run_study(recipe: Recipe, data: Path, out: OutFolder, device: str, cluster: Cluster) -> Run:
@@ -93,27 +87,15 @@ def run_study(recipe: Recipe, data: Path, out: OutFolder, device: str, cluster: 
         choose_device(device)  # before the corpora, which may take minutes to check
     elif device == "auto" and cluster.slurm is not None and cluster.slurm_settings().gpus:
         device = "cuda"
-    store = Store.open()
-    study = _load_corpora(recipe, data)
-    with store.in_use():
-        try:
-            computed = again_if_damaged(lambda: _compute(recipe, study, store, out, device, cluster))
-        finally:
-            release_model()
+    with session() as store:
+        study = _load_corpora(recipe, data)
+        computed = again_if_damaged(lambda: _compute(recipe, study, store, out, device, cluster))
     failures = {failure.step: failure.error for failure in computed.execution.failures}
     content = pd.util.hash_pandas_object(computed.predictions, index=False).to_numpy().tobytes()
-    identity = digest(
-        content,
-        computed.results.model_dump(),
-        failures,
-        source_digest("benchmark.runs", "benchmark.scoring", "benchmark.report"),
-    )
-    report = build_report([out.path]) if out.holds(identity) else None
-    # A library that the scores rest on may have changed too.
-    if not report or not _is_written(report, out.path):
-        with out.writing(identity) as staged:
-            _write_data(staged, computed)
-            report = build_report([staged], staged)
+    # Heads that were trained afresh lie elsewhere in the store, and may yet give the same results.
+    with out.writing(digest(content, computed.results.model_dump(exclude={"trained"}), failures)) as staged:
+        _write_data(staged, computed)
+        report = build_report([staged], staged)
     return Run(out.path, report, computed.extras[TRAINING], failures, computed.steps)
 
 
@@ -131,22 +113,22 @@ def _compute(
             model.mark_used(store)
         steps = pending(list(plan.steps.values()), store)
         _download_for(steps)
-        for reason in why_again(steps, store):
+        for reason in why_computed(steps, store):
             note(reason)
         note(f"Computing on {machine.description}." if steps else "Nothing to compute: all is cached.")
         if work := long_work(steps, machine):
             note(executor.estimate(work, machine))
         outcomes = executor.execute(steps, machine)
-    parts, ready = tables.finished_parts(plan, store), tables.finished_ready_parts(plan, store)
+    parts = tables.finished_parts(plan, store)
     tried = sweeps.score_settings(parts, store)
     parts = sweeps.without_losers(parts, tried)
     extras = {TRAINING: tables.training_table(parts, store), DISTANCES: tables.distances_table(plan, store)}
-    results = provenance.describe_results(recipe, study, systems, plan, parts, ready, store)
+    results = provenance.describe_results(recipe, study, systems, plan, parts, store)
     if tried:
         extras[SWEEP] = sweeps.sweep_table(tried)
         results.remarks += sweeps.remarks_on(tried)
     return _Computed(
-        tables.predictions_table(parts, ready, study.space, store),
+        tables.predictions_table(parts, study.space, store),
         extras,
         results,
         provenance.describe_execution(plan, systems, outcomes, machine),
@@ -159,8 +141,7 @@ def _download_for(steps: Sequence[Step]) -> None:
     models = {step.model.key: step.model for step in steps if isinstance(step, ModelStep)}
     for model in models.values():
         try:
-            if not model.stands_alone:
-                model.plugin.download()
+            model.plugin.download()
         except UserError:
             raise
         except Exception:  # a broken plugin fails in its own steps, and harms no other
@@ -173,11 +154,6 @@ def _load_corpora(recipe: Recipe, data: Path) -> Study:
         for text in summary.notes:
             note(f"{key}: {text}")
     return study
-
-
-def _is_written(report: Report, folder: Path) -> bool:
-    printed = {"results.csv": "csv", "leaderboard.md": "markdown"}
-    return all((folder / name).read_text("utf-8") == report.render(form) for name, form in printed.items())
 
 
 def _write_data(folder: Path, computed: _Computed) -> None:

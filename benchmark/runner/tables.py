@@ -1,7 +1,7 @@
 """Gathers a finished plan's results from the store. Only here do predictions meet a target's labels."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -10,12 +10,10 @@ import torch
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
-from benchmark.contracts.labels import LabelSpace, Mix, predicted
-from benchmark.features.columns import predicted_columns
-from benchmark.features.predict import under_mix
+from benchmark.contracts.labels import LabelSpace, predicted
+from benchmark.features.predict import predicted_columns, under_mix
 from benchmark.metrics import METRICS
 from benchmark.plan.build import Part, Plan
-from benchmark.plan.ready_parts import ReadyPart
 from benchmark.plan.steps.heads import PREDICTED_VALUES
 from benchmark.plan.trials import Trial
 from benchmark.store.entries import Store
@@ -31,35 +29,18 @@ def finished_parts(plan: Plan, store: Store) -> list[Part]:
     return [part for part in plan.parts if tuple(part.cell.values()) not in unfinished]
 
 
-def finished_ready_parts(plan: Plan, store: Store) -> list[ReadyPart]:
-    done = cache(lambda step: step.done(store))
-    unfinished = {tuple(part.cell.values()) for part in plan.ready_parts if not all(map(done, part.steps))}
-    return [part for part in plan.ready_parts if tuple(part.cell.values()) not in unfinished]
-
-
-def _predictions(
-    parts: Sequence[Part], ready: Sequence[ReadyPart], store: Store
-) -> Iterator[tuple[Part | ReadyPart, int, Mix | None, np.ndarray]]:
-    """With each seed and its mix, which is yet to be applied. A ready-made model stands under seed 0."""
-    for part in parts:
-        for seed, entry in zip(part.train.seeds, part.predict.entries, strict=True):
-            yield part, seed, part.mix(seed), np.load(store.file(entry, PREDICTED_VALUES))
-    for each in ready:
-        # Only of our own exports is it known that they take classes to be equally common.
-        mix = each.trial.mix if each.ready.is_export else None
-        yield each, 0, mix, each.ready.readout.predictions(each.outputs())
-
-
-def predictions_table(
-    parts: Sequence[Part], ready: Sequence[ReadyPart], space: LabelSpace, store: Store
-) -> pd.DataFrame:
+def predictions_table(parts: Sequence[Part], space: LabelSpace, store: Store) -> pd.DataFrame:
     """A row for each part, seed and test clip, with the clips in the order of their ids."""
     by_id = cache(lambda split: split.table["id"].argsort().to_numpy())
     in_order = cache(lambda split: split.table.take(by_id(split)))
     others_in_order = cache(lambda split: split.others.loc[in_order(split)["id"]])
     names, clips, others, values = [], [], [], [np.empty((0, space.width), np.float32)]
     shares = [np.empty((0, len(space.classes)))]
-    for part, seed, mix, own in _predictions(parts, ready, store):
+    seeds = (
+        (part, *each) for part in parts for each in zip(part.mixes.items(), part.predict.entries, strict=True)
+    )
+    for part, (seed, mix), entry in seeds:
+        own = np.load(store.file(entry, PREDICTED_VALUES))
         names.append({**part.cell, "seed": seed})
         clips.append(in_order(part.trial.scored_on))
         others.append(others_in_order(part.trial.experiment.test))
@@ -81,7 +62,9 @@ def predictions_table(
 def training_table(parts: Sequence[Part], store: Store) -> pd.DataFrame:
     tunings, heads = defaultdict[tuple, list[str]](list), defaultdict[tuple, list[str]](list)
     for part in parts:
-        model = part.train.extraction.model
+        if not part.train:
+            continue
+        model = part.extraction.model
         if model.tuning and store.has(model.weights_entry):
             name, where = f"fine-tuning{model.tuning.suffix}", _trained_for(part.trial, model.adapted)
             tunings[part.upstream, name, *where].append(model.weights_entry)

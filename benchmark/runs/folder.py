@@ -36,15 +36,6 @@ class OutFolder:
             self._own.mkdir(parents=True, exist_ok=True)
             (self._own / "lock").touch()
 
-    def holds(self, results: str) -> bool:
-        """Whether these very results are there, as they were written."""
-        state = self._state()
-        return (
-            bool(state)
-            and state["results"] == results
-            and all(self._intact(state, n) for n in state["files"])
-        )
-
     @contextmanager
     def writing(self, results: str | None = None) -> Iterator[Path]:
         """Yields a folder to fill. `results` identifies its content; by default, results.csv does."""

@@ -35,18 +35,13 @@ def read_record(folder: Path) -> Record:
 
 def _from_format_1(run: dict[str, Any], folder: Path) -> Record:
     """It had one source and the paper's attributes, which are the defaults of the fields that it lacks."""
-    record = Record.model_validate({**run, "pairings": []})
-    record.checksums = record.checksums or _checksums_listed_by(folder)
-    source = run["corpora"][SOURCE].get("content")
+    record = Record.model_validate({**run, "pairings": [], "checksums": _checksums_listed_by(folder)})
+    tested = record.corpora[SOURCE].clips.get("test")
+    record.pairings = [Pairing(corpus=key) for key in record.corpora if key != SOURCE or tested]
     for key, corpus in record.corpora.items():
         corpus.channel_seed = record.in_recipe("corpora", key).get("channel_seed")
-        if key != SOURCE or corpus.clips.get("test"):
-            audio = run["corpora"][key].get("test_audio")
-            record.pairings.append(Pairing(corpus=key, training_data=source, test_audio=audio))
     for name, upstream in record.upstreams.items():
         upstream.finetune = _finetuning(record, name)
-        if scores := run["upstreams"][name].get("dev_ccc_by_layer"):
-            upstream.dev_scores_by_layer = {SOURCE: scores}
     for strategy in record.strategies.values():
         _complete_strategy(strategy)
     for row in record.trained:
@@ -64,37 +59,29 @@ def _checksums_listed_by(folder: Path) -> dict[str, str]:
 
 def _complete_strategy(strategy: StrategyRecord) -> None:
     is_auto = strategy.downstream == "auto"
-    if strategy.augments is None:
-        strategy.augments = is_auto
-    if strategy.deterministic is None:
-        strategy.deterministic = strategy.downstream == "ridge"
-    if strategy.trains_on_dev is None and (is_auto or strategy.downstream in _LEARN_FROM_TRAIN_ALONE):
+    strategy.augments, strategy.deterministic = is_auto, strategy.downstream == "ridge"
+    if is_auto or strategy.downstream in _LEARN_FROM_TRAIN_ALONE:
         strategy.trains_on_dev = is_auto
     if strategy.options is None or strategy.last_layer_only:
         strategy.layer_choice = "last"
     elif is_auto:  # like `layer: weighted`, it mixes all layers
         strategy.layer_choice = "weighted"
-    elif not isinstance(layer := strategy.options.get("layer"), list):  # a sweep's choice varies
-        strategy.layer_choice = layer
+    else:
+        strategy.layer_choice = strategy.options.get("layer")
 
 
 def _complete_layers(row: Trained, record: Record) -> None:
-    if row.layers is None:
-        frozen, limit = _frozen_layers(record, row.upstream), _most_tuned_layers(record, row.upstream)
-        row.most_layers = limit if row.finetuned else None
-        row.layers = min(frozen, row.most_layers or frozen) if frozen else None
-    if row.layers_read is None:
-        choice = record.strategies[row.strategy].layer_choice
-        if isinstance(choice, int):
-            row.layers_read = [choice]
-        elif row.layers and (row.layers == 1 or choice == "weighted"):
-            row.layers_read = list(range(row.layers))
-        elif row.layers and choice == "last":
-            row.layers_read = [row.layers - 1]
-
-
-def _frozen_layers(record: Record, upstream: str) -> int | None:
-    return 1 if record.upstreams[upstream].upstream == "fbank" else record.frozen_layers(upstream)
+    is_fbank = record.upstreams[row.upstream].upstream == "fbank"
+    frozen = 1 if is_fbank else record.frozen_layers(row.upstream)
+    row.most_layers = _most_tuned_layers(record, row.upstream) if row.finetuned else None
+    row.layers = min(frozen, row.most_layers or frozen) if frozen else None
+    choice = record.strategies[row.strategy].layer_choice
+    if isinstance(choice, int):
+        row.layers_read = [choice]
+    elif row.layers and (row.layers == 1 or choice == "weighted"):
+        row.layers_read = list(range(row.layers))
+    elif row.layers and choice == "last":
+        row.layers_read = [row.layers - 1]
 
 
 def _finetuning(record: Record, upstream: str) -> dict[str, Any]:

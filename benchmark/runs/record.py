@@ -20,7 +20,8 @@ class PluginRecord(BaseModel):
     contents: dict[str, Any] | None = None  # the options, with a hash in place of each path
     code: str | None = None  # 'version N' of a built-in plugin, and a hash of any other's source
     citation: str = ""  # the plugin's own. Those of built-in plugins are the report's to know
-    variant: str = ""  # where the store keeps what a user's plugin read
+    # Never written. Where release 0.2.0 kept, in the store, what a user's plugin had read.
+    variant: str = Field(default="", exclude=True)
 
 
 class UpstreamRecord(PluginRecord):

@@ -2,14 +2,15 @@
 
     <model>/about.json                            its name, and all that decides it
     <model>/weights, <model>/partial              a finished fine-tuning, and one under way
-    <model>/derived/shape, <model>/derived/tuned-shape-<depth>
+    <model>/derived/shape, probe, ...             what loading it showed
     <model>/derived/fingerprints/<clips>          of those that it or a head has heard, for an export
     <model>/derived/<extraction>/precision
     <model>/derived/<extraction>/features/<shard>
     <model>/derived/<extraction>/heads/<head>/<predictions>
     <model>/derived/<extraction>/distances/<pair>
     <model>/derived/<extraction>/layers/<sample>
-    plugins/<plugin>/<variant>/<sighting>         what a user's plugin read, and how it behaved
+    <model>/derived/<extraction>/read/<clips>     a ready-made model's predictions
+    plugins/<upstream>/<probe>                    each way in which a user's upstream has behaved
 
 What is derived lies inside what it came from, so it can't outlive weights that had to be trained again.
 """

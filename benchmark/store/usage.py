@@ -68,12 +68,13 @@ def prune(store: Store, unused_days: float | None, finetuned: Sequence[str]) -> 
 
 
 def _named(models: list[StoredModel], name: str) -> list[StoredModel]:
-    """A name stands for the fine-tunings of all seeds."""
+    """A name stands for the fine-tunings of all seeds, and of all runs that made them afresh."""
     tuned = [model for model in models if _finetuned_bytes(model)]
     found = [m for m in tuned if name in (m.id, m.name, m.name.rpartition(" (fine-tuned")[0])]
     if not found:
         raise UserError(f"The store has no fine-tuned model '{name}'. See `benchmark cache` for the names.")
-    if len(found) > 1 and differing(*(model.inputs for model in found)) != ["finetune.seed"]:
+    apart = set(differing(*(model.inputs for model in found)))
+    if len(found) > 1 and not (apart and apart <= {"finetune.seed", "the run", "tuner: the run"}):
         raise UserError(f"Several models are called '{name}'. {suggest('', [m.id for m in found])}")
     return found
 

@@ -11,12 +11,18 @@ from typing import Any
 from benchmark.support.hashing import digest
 from benchmark.support.source import check_imports, is_file
 
+_PREFIX = "benchmark_plugin_"
 _plugin_folders: list[str] = []
 
 
 def import_reference(reference: str) -> Any:
     where, _, attribute = reference.rpartition(":")
     return getattr(_import_file(Path(where)) if is_file(reference) else import_module(where), attribute)
+
+
+def forget_files() -> None:
+    for name in [name for name in sys.modules if name.startswith(_PREFIX)]:
+        del sys.modules[name]
 
 
 def _search_first(folder: str) -> None:
@@ -30,7 +36,7 @@ def _search_first(folder: str) -> None:
 def _import_file(path: Path) -> ModuleType:
     # Named by content and compiled from source, so that a notebook sees an edit at once.
     source = path.read_bytes()
-    name = f"benchmark_plugin_{digest(bytes(path), source)}"
+    name = _PREFIX + digest(bytes(path), source)
     if name not in sys.modules:
         spec = spec_for(name, path)
         assert spec

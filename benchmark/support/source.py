@@ -1,13 +1,14 @@
-"""A plugin's source files and their hash, found without importing them."""
+"""A plugin's source: its files and their hash, found without importing them, and the line that failed."""
 
 import ast
 import sys
 import sysconfig
+import traceback
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmark.support.errors import UserError
+from benchmark.support.errors import UserError, describe
 from benchmark.support.hashing import content_digest, digest
 
 _BUILT_IN = ("benchmark_upstreams.", "benchmark_downstreams.")  # which a user's plugin may build on
@@ -23,12 +24,25 @@ def is_ours(path: Path) -> bool:
     return any(map(path.is_relative_to, _our_folders()))
 
 
-def is_library(file: str) -> bool:
-    return "site-packages" in file or "dist-packages" in file or is_standard(file)
+def is_users(file: str) -> bool:
+    """Neither ours, nor Python's, nor installed."""
+    is_library = file.startswith((_STANDARD, "<frozen")) or "site-packages" in file or "dist-packages" in file
+    return not (is_library or is_ours(Path(file)))
 
 
-def is_standard(file: str) -> bool:
-    return file.startswith((_STANDARD, "<frozen")) and "site-packages" not in file
+def located(error: BaseException) -> str:
+    """`describe`, with the file and line: the innermost of the user's own, or else where a plugin began."""
+    frames = traceback.extract_tb(error.__traceback__)
+    if isinstance(error, UserError | SyntaxError) or not frames:  # those say where themselves
+        return describe(error)
+    own = [frame for frame in reversed(frames) if is_users(frame.filename) and frame.filename != "<string>"]
+    frame = [*own, *(frame for frame in frames if not _is_on_the_way(frame.filename)), frames[-1]][0]
+    return f"{describe(error)} ({Path(frame.filename).name}, line {frame.lineno})"
+
+
+def _is_on_the_way(file: str) -> bool:
+    """From the harness to an installed plugin."""
+    return is_ours(Path(file)) or file.startswith("<") or bool({"torch", "importlib"} & {*Path(file).parts})
 
 
 @cache
@@ -75,7 +89,7 @@ def source_files(reference: str) -> list[Path]:
 
 def code_digest(reference: str) -> str:
     """Changes with the code, but not with its comments, docstrings, error messages, layout or location."""
-    digests = {path: file_digest(path) for path in source_files(reference)}
+    digests = {path: _file_digest(path) for path in source_files(reference)}
     if not digests:
         return digest(reference, _compiled_digest(reference.rpartition(":")[0]))
     for path, current in digests.items():
@@ -88,7 +102,7 @@ def code_digest(reference: str) -> str:
     return digest(reference.rpartition(":")[2], list(digests.values()))
 
 
-def file_digest(source: Path) -> str:
+def _file_digest(source: Path) -> str:
     return _hash(source.read_bytes())
 
 
@@ -98,14 +112,10 @@ def check_imports(file: Path) -> None:
         if wanted.is_relative_to(file.parent):
             module = ".".join(wanted.relative_to(file.parent).with_suffix("").parts).removesuffix(".__init__")
             found = source_file(f"{module}:")
-            if found != wanted and (_first_seen.get(found) if found else None) != file_digest(wanted):
+            if found != wanted and (_first_seen.get(found) if found else None) != _file_digest(wanted):
                 raise UserError(
                     f"Python's module '{module}' is {found or 'built in'}, not {wanted}. Rename that file."
                 )
-
-
-def imported_names(source: Path) -> list[str]:
-    return [module for level, module in _imports(parsed(source)) if not level]
 
 
 def _compiled_digest(module: str) -> str:

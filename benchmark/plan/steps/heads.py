@@ -9,14 +9,14 @@ from safetensors.torch import load_file, save_file
 from benchmark.contracts.downstream import Downstream, Labelled, Task
 from benchmark.contracts.labels import LabelSpace, Mix
 from benchmark.features.distance import domain_distance
-from benchmark.features.predict import HEAD_WEIGHTS, fit_heads, predict
+from benchmark.features.predict import HEAD_WEIGHTS, predict
 from benchmark.features.probes import save_head_probe
-from benchmark.plan import variants
-from benchmark.plan.extraction import Extraction
+from benchmark.plan.ready_made import Readout
 from benchmark.plan.rows import Rows, TargetRows
 from benchmark.plan.shots import Shots, believed_mix
 from benchmark.plan.sources import SourceRows
 from benchmark.plan.steps.step import Machine, Progress, Step
+from benchmark.plan.steps.upstream import Extraction
 from benchmark.plugins.plugin import Plugin
 from benchmark.support.errors import UserError
 from benchmark.support.files import write_json
@@ -38,10 +38,6 @@ class Train(Step):
     shots: dict[int, Shots]  # by seed; empty if the strategy has none
     mix: Mix | None  # as stated
     system: str  # a hash of all that decides the heads but their seeds
-
-    @property
-    def plugin(self) -> Plugin:
-        return self.downstream
 
     @property
     def uses_target(self) -> bool:
@@ -93,7 +89,7 @@ class Train(Step):
 
     def _fit(self, downstream: Downstream, task: Task, missing: dict[int, str], machine: Machine) -> None:
         """`missing` has the entry of each seed."""
-        for seed, weights in zip(missing, fit_heads(downstream, task, list(missing)), strict=True):
+        for seed, weights in zip(missing, downstream.fit_seeds(task, list(missing)), strict=True):
             if not (isinstance(weights, dict) and all(map(torch.is_tensor, weights.values()))):
                 raise UserError(f"{type(downstream).__name__}.fit must return a dict of tensors.")
             tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in weights.items()}
@@ -102,7 +98,6 @@ class Train(Step):
                 write_json(folder / "value.json", [row for row in task.history if row["seed"] == seed])
                 if not self.downstream.built_in:
                     save_head_probe(downstream, tensors, task.dev.features, folder)
-            variants.record(machine.store, self.downstream, head=missing[seed])
 
 
 def _tensor(mix: Mix | None, machine: Machine) -> torch.Tensor | None:
@@ -117,10 +112,6 @@ class Predict(Step):
     space: LabelSpace
     rated: list[bool]
     test: Rows
-
-    @property
-    def plugin(self) -> Plugin:
-        return self.downstream
 
     def run(self, machine: Machine, progress: Progress) -> None:
         features, downstream = self.extraction.features(self.test, machine), self.downstream.build()
@@ -138,6 +129,21 @@ class Predict(Step):
                 with machine.store.writing(entry) as folder:
                     np.save(folder / PREDICTED_VALUES, values)
                     write_json(folder / "value.json", sorted(layers_read))
+
+
+@dataclass(frozen=True, eq=False)
+class ReadOut(Step):
+    """Predicts for a ready-made model, whose features are its outputs. A long clip's are their mean."""
+
+    extraction: Extraction
+    readout: Readout
+    test: Rows
+
+    def run(self, machine: Machine, progress: Progress) -> None:
+        outputs = self.extraction.features(self.test, machine).mean().cpu().numpy()
+        with machine.store.writing(self.id) as folder:
+            np.save(folder / PREDICTED_VALUES, self.readout.predictions(outputs))
+            write_json(folder / "value.json", self.readout.far_outside(outputs))
 
 
 @dataclass(frozen=True, eq=False)

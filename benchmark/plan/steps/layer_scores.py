@@ -10,10 +10,9 @@ from benchmark.contracts.downstream import Features, Labelled, Task
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips
 from benchmark.plan import versions
-from benchmark.plan.extraction import Extraction, ExtractionPlanner
 from benchmark.plan.sources import Source, SourceRows
-from benchmark.plan.steps.step import Machine, Progress
-from benchmark.plan.steps.upstream import ModelStep
+from benchmark.plan.steps.step import Machine, ModelStep, Progress
+from benchmark.plan.steps.upstream import Extraction, ExtractionPlanner
 from benchmark.plugins.plugin import Plugin
 from benchmark.support.hashing import digest
 

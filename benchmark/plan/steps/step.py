@@ -7,7 +7,7 @@ from typing import Self
 import torch
 
 from benchmark.features.precision import policy
-from benchmark.plugins.plugin import Plugin
+from benchmark.plan.weights import Model
 from benchmark.recipe.schema import PrecisionChoice
 from benchmark.store.entries import Store
 from benchmark.support.device import choose_device
@@ -55,11 +55,6 @@ class Step:
         return " ".join(self.entries)
 
     @property
-    def plugin(self) -> Plugin | None:
-        """The one that it runs."""
-        return None
-
-    @property
     def audio_seconds(self) -> float:
         return 0.0
 
@@ -73,3 +68,10 @@ class Step:
 
     def run(self, machine: Machine, progress: Progress) -> None:
         raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class ModelStep(Step):
+    """One that runs an upstream on audio."""
+
+    model: Model

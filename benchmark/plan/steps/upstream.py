@@ -1,84 +1,26 @@
-"""The steps that run an upstream on audio."""
+"""Extraction: its steps, the shards that one model still lacks, and reading their features back."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+
+import torch
 
 from benchmark.audio.speech import DECODERS
+from benchmark.contracts.downstream import Features
 from benchmark.contracts.upstream import Layers
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips
 from benchmark.features.precision import calibrate
-from benchmark.plan import variants
-from benchmark.plan.models import Model
+from benchmark.plan import versions
 from benchmark.plan.rows import Rows
-from benchmark.plan.sources import SourceRows
-from benchmark.plan.steps.step import Machine, Progress, Step
-from benchmark.plan.tuning import Tuning
-from benchmark.plugins.plugin import Plugin
+from benchmark.plan.steps.step import Machine, ModelStep, Progress, Step
+from benchmark.plan.weights import Model
 from benchmark.store.entries import Store
-from benchmark.store.shards import write_shard
-from benchmark.support.files import write_json
-from benchmark.training.upstream.loop import finetune
+from benchmark.store.shards import Shards, shard_entry, write_shard
+from benchmark.support.errors import UserError
+from benchmark.support.hashing import digest
 
-
-@dataclass(frozen=True, eq=False)
-class ModelStep(Step):
-    model: Model
-
-    @property
-    def plugin(self) -> Plugin:
-        return self.model.plugin
-
-
-@dataclass(frozen=True, eq=False)
-class Finetune(ModelStep):
-    result: Model
-    tuning: Tuning
-    train: SourceRows
-    dev: SourceRows
-    target: Rows | None  # the clips to adapt on, if the tuner wants them
-
-    @property
-    def passes(self) -> int:
-        """How often training hears as much audio as the source's. The target's clips count as those."""
-        return self.tuning.settings.epochs * (2 if self.target else 1)
-
-    @property
-    def audio_seconds(self) -> float:
-        settings = self.tuning.settings
-        train = sum(min(clip.seconds, settings.crop_seconds) for clip in self.train.clips)
-        return self.passes * train + settings.epochs * sum(clip.seconds for clip in self.dev.clips)
-
-    def run(self, machine: Machine, progress: Progress) -> None:
-        store, partial = machine.store, f"{self.result.key}/partial"
-        # New weights may differ slightly from lost ones, whose features must not be mixed in.
-        store.remove(f"{self.result.key}/derived")
-        with store.reporting_errors():
-            (store.root / partial).mkdir(parents=True, exist_ok=True)
-        with variants.at_work(store, self.tuning.tuner):
-            prepared = self.tuning.prepare(self.model.untuned(), machine.device)
-            history = finetune(
-                prepared,
-                self.train.clips,
-                self.train.labels,
-                self.dev.clips,
-                self.dev.labels,
-                bf16=machine.bf16,
-                workdir=store.root / partial,
-                progress=progress,
-                space=self.train.space,
-                domains=self.train.domains,
-                target=self.target.clips if self.target else (),
-                rate_key=self.tuning.rate_key,
-                audio=self.model.audio,
-            )
-        with store.writing(self.result.weights_entry) as folder:
-            if self.result.stands_alone:
-                (folder / "model").mkdir()
-                prepared.finished().cpu().save(folder / "model")
-            else:
-                prepared.save(folder)
-            write_json(folder / "value.json", history)
-        store.remove(partial)
+# A shard is what a kill can lose, and what one worker takes at a time.
+_SHARD_CLIPS = {"cpu": 128, "cuda": 1024}
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,3 +56,96 @@ class Extract(ModelStep):
         decode = DECODERS[self.model.audio]
         pooled = pool_clips(model, self.rows.clips, precision, machine.device, progress, self.layers, decode)
         write_shard(machine.store, self.entries[0], self.rows.keys, pooled)
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """One model's features at one precision."""
+
+    model: Model
+    folder: str
+    layers: Layers
+    # Kept from step to step: listing every corpus's shards for each cell would make a matrix slow.
+    _index: list[Shards] = field(default_factory=list, compare=False)
+
+    @property
+    def precision_entry(self) -> str:
+        return f"{self.folder}/precision"
+
+    @property
+    def but_for_seed(self) -> str:
+        """As `folder`, but the same for each seed's fine-tuning."""
+        return self.folder.replace(self.model.key, self.model.replicate_of or self.model.key)
+
+    @property
+    def top(self) -> int:
+        """The deepest layer that it has."""
+        return self.layers if isinstance(self.layers, int) else -1
+
+    def features(self, rows: Rows, machine: Machine) -> Features:
+        layers, width = self.model.shape(machine.store)
+        keys = rows.keys.tolist()
+        if not self._index or not all(key in self._index[0].places for key in keys):
+            self._index[:] = [Shards(machine.store, self.folder, self.layers)]
+        shards = self._index[0]
+        places = shards.locate(keys)
+
+        def read(statistic: int, layer: int) -> torch.Tensor:
+            if isinstance(self.layers, int) and layer > self.layers:
+                raise UserError(f"It read layer {layer}, which is above the deepest_layer that it declares.")
+            index = layer - layers if self.layers == "last" else layer
+            return torch.from_numpy(shards.read(places, statistic, index, width)).to(machine.device)
+
+        return Features(len(places), layers, width, read)
+
+
+class ExtractionPlanner:
+    def __init__(self, model: Model, finetune: Step | None, machine: Machine, layers: Layers) -> None:
+        folder = f"{model.key}/derived/{digest(versions.EXTRACTION, machine.policy, *model.hearing.values())}"
+        self.extraction = Extraction(model, folder, layers)
+        self.label = f"extract {model.label}"
+        first = (finetune,) if finetune else ()
+        self.calibrate = Calibrate(
+            self.label, (self.extraction.precision_entry,), tuple(s.id for s in first), model
+        )
+        self.steps: list[Step] = [*first, self.calibrate]
+        self._shard_clips = _SHARD_CLIPS.get(machine.device.type, _SHARD_CLIPS["cpu"])
+        self._store = machine.store
+        self._stored: set[bytes] = set()
+        if all(step.done(machine.store) for step in first):
+            self._stored = set(Shards(machine.store, self.extraction.folder, layers).places)
+        self._step_of: dict[bytes, str] = {}
+        self._needs: dict[Rows, tuple[str, ...]] = {}
+
+    def require(self, *all_rows: Rows) -> tuple[str, ...]:
+        """The ids of the steps after which these clips have features."""
+        for rows in all_rows:
+            if rows not in self._needs:
+                self._add(rows)
+        return tuple(dict.fromkeys(step for rows in all_rows for step in self._needs[rows]))
+
+    def _add(self, rows: Rows) -> None:
+        keys = rows.keys.tolist()
+        new = [
+            (key, clip)
+            for key, clip in dict(zip(keys, rows.clips, strict=True)).items()
+            if key not in self._step_of
+        ]
+        # Cut first and skip stored clips after, so that a resumed run has the batches of an unbroken one.
+        for start in range(0, len(new), self._shard_clips):
+            shard = dict(new[start : start + self._shard_clips])
+            missing = [clip for key, clip in shard.items() if key not in self._stored]
+            step: Step = self._extract(Rows(missing or [*shard.values()]))
+            if missing or step.done(self._store):
+                self.steps.append(step)
+            else:  # other shards hold its clips
+                step = self.calibrate
+            self._step_of.update(dict.fromkeys(shard, step.id))
+        self._needs[rows] = tuple(dict.fromkeys(self._step_of[key] for key in keys))
+
+    def _extract(self, rows: Rows) -> Step:
+        of = self.extraction
+        entry = shard_entry(of.folder, rows.key, of.layers)
+        return Extract(
+            self.label, (entry,), (self.calibrate.id,), of.model, of.precision_entry, rows, of.layers
+        )

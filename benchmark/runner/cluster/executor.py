@@ -13,6 +13,7 @@ import torch
 from distributed import Client, Future, KilledWorker, as_completed
 
 from benchmark.plan.steps.step import Machine, Step
+from benchmark.plugins.plugin import forget_plugins
 from benchmark.recipe.schema import PrecisionChoice
 from benchmark.runner.cluster.local_workers import local_cluster
 from benchmark.runner.cluster.settings import Cluster
@@ -63,6 +64,7 @@ class OnDask:
     def machine(self, store: Store, device: str, precision: PrecisionChoice) -> Machine:
         if not self.client.nthreads():
             note("Waiting for the first worker.")
+        self.client.run(forget_plugins, on_error="ignore")  # its workers may have served an earlier run
         found = self.client.submit(_worker_machine, store, device, precision, _harness(), pure=False).result()
         return replace(found, description=f"Dask workers, {found.description}")
 

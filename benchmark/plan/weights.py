@@ -2,26 +2,26 @@
 
 import gc
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Self
 
 import torch
 
 from benchmark.contracts import Audio
 from benchmark.contracts.upstream import Upstream
-from benchmark.features.probes import layers_and_width, tensor_digest
-from benchmark.plan import variants, versions
-from benchmark.plan.tuning import Tuning
+from benchmark.features.probes import alike, behaviour, layers_and_width, repeatable, tensor_digest
+from benchmark.plan import versions
 from benchmark.plugins.plugin import Plugin
+from benchmark.recipe.finetune_settings import FULL, FinetuneSettings
 from benchmark.store.entries import Store
-from benchmark.support.errors import UserError, describe
+from benchmark.support.errors import UserError
 from benchmark.support.files import write_json
 from benchmark.support.hashing import content_digest, digest
 from benchmark.support.seeding import seed_all
 from benchmark.training.upstream.gradients import is_trainable
-from benchmark.training.upstream.prepared import TUNED_WEIGHTS
+from benchmark.training.upstream.prepared import TUNED_WEIGHTS, Prepared
 
 _loaded: dict[str, Upstream] = {}  # at most one: a large model takes gigabytes
 
@@ -29,7 +29,42 @@ _loaded: dict[str, Upstream] = {}  # at most one: a large model takes gigabytes
 class Shape(NamedTuple):
     layers: int
     width: int
-    trainable: bool
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """A tuner with its settings: one way to fine-tune."""
+
+    tuner: Plugin
+    settings: FinetuneSettings
+    strategy: str = ""  # the first that asks for it; empty if `finetune: true` does
+
+    @property
+    def adapts(self) -> bool:
+        return bool(self.tuner.load().adapts)
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """All that decides it. What `full` computes has the version of fine-tuning itself."""
+        tuner = {} if self.tuner.name == FULL else self.tuner.identity() | self.tuner.afresh
+        return {
+            **{f"finetune.{name}": value for name, value in self.settings.model_dump().items()},
+            **{name if name == "tuner" else f"tuner: {name}": value for name, value in tuner.items()},
+        }
+
+    @property
+    def key(self) -> str:
+        return digest(self.inputs)
+
+    @property
+    def suffix(self) -> str:
+        return f" for {self.strategy}" if self.strategy else ""
+
+    def with_seed(self, seed: int | None) -> Self:
+        return replace(self, settings=self.settings.model_copy(update={"seed": seed}))
+
+    def prepare(self, upstream: Upstream, device: torch.device | None = None) -> Prepared:
+        return Prepared(upstream, self.tuner.build(), self.settings, device or torch.device("cpu"))
 
 
 @dataclass(frozen=True)
@@ -48,11 +83,11 @@ class Model:
     def pretrained(cls, name: str, plugin: Plugin, store: Store, download: bool = True) -> Self:
         revision = revision_of(plugin)
         plugin = plugin.pinned_to(revision)
-        if download or not plugin.options.get("checkpoint") or variants.known(store, plugin, revision):
-            plugin = variants.identified(store, plugin, revision)
         inputs = {**plugin.identity(), "weights": revision}
         if local_checkpoint(plugin):
             del inputs["option checkpoint"]
+        if not plugin.built_in:
+            inputs |= _recognised(plugin, store, f"plugins/{digest(inputs)}", download)
         return cls(name, plugin, revision, digest(inputs), inputs=inputs)
 
     @property
@@ -65,9 +100,8 @@ class Model:
         return bool(self.tuning and self.tuning.adapts)
 
     @property
-    def stands_alone(self) -> bool:
-        """Whether it is built from the store, with no need of the pretrained weights."""
-        return bool(self.tuning and self.tuning.is_full)
+    def built_in(self) -> bool:
+        return self.plugin.built_in and (not self.tuning or self.tuning.tuner.built_in)
 
     @property
     def hearing(self) -> dict[str, Any]:
@@ -93,11 +127,25 @@ class Model:
         return bool(self.plugin.load().is_downloaded(**self.plugin.options, **self.plugin.pinning))
 
     def build(self, store: Store) -> Upstream:
-        """A fresh copy, on the CPU."""
+        """A fresh copy, on the CPU. A user's must behave as it first did, on any worker and in an export."""
+        model = self._with_weights(store)
+        if self.built_in:
+            return model
+        entry, probe = f"{self.key}/derived/probe", behaviour(model)
+        if not store.has(entry):
+            store.write(entry, repeatable(probe, behaviour(model)))
+        elif (first := store.read(entry)) and not alike(probe, first):
+            raise UserError(
+                f"{self.label} no longer behaves as it did when its results were stored. Undo the change to "
+                "its data or libraries, or raise any `version` that it declares and run the recipe again."
+            )
+        return model
+
+    def _with_weights(self, store: Store) -> Upstream:
         if self.tuning is None:
             return self.untuned()
-        release_model()
-        if self.stands_alone:
+        if (store.root / self.weights_entry / "model").exists():  # up to 0.2.0, `full` stored a whole model
+            release_model()
             return restore(self.plugin, store.file(self.weights_entry, "model"))
         return self.tuning.prepare(self.untuned()).restored(store.file(self.weights_entry, TUNED_WEIGHTS))
 
@@ -121,48 +169,35 @@ class Model:
     def shape(self, store: Store) -> Shape:
         """The first call proves that it loads."""
         if not store.has(self.shape_entry):
-            store.write(self.shape_entry, _shape_of(self.shared(store, torch.device("cpu")))._asdict())
-        return Shape(**store.read(self.shape_entry))
+            shape = Shape(*layers_and_width(self.shared(store, torch.device("cpu"))))
+            store.write(self.shape_entry, shape._asdict())
+        stored = store.read(self.shape_entry)
+        return Shape(stored["layers"], stored["width"])
 
-    def tuned_shape(self, store: Store, keep_layers: int | None) -> Shape:
-        """As fine-tuning will leave it. What would fail only then, or after it, fails now."""
-        entry = f"{self.key}/derived/tuned-shape-{keep_layers}"
-        if not store.has(entry):
-            frozen, model = self.shape(store), self.build(store)
-            if not frozen.trainable:  # a depth for the whole recipe needn't suit a model that has no weights
-                model.prepare_finetuning(None)
-            if is_trainable(model):
-                model = model if frozen.trainable else self.build(store)
-                model.prepare_finetuning(keep_layers)
-                if not self.plugin.built_in:
-                    self._check_restoring(model)
-            store.write(entry, _shape_of(model.eval())._asdict())
-        return Shape(**store.read(entry))
+    def can_be_tuned(self, store: Store) -> bool:
+        def trainable(model: Upstream) -> bool:
+            model.prepare_finetuning(None)  # which may freeze or unfreeze it
+            return is_trainable(model)
 
-    def shape_after(self, store: Store, tuning: Tuning) -> Shape:
+        return bool(self._tried(store, "trainable", trainable))
+
+    def layers_after(self, store: Store, tuning: Tuning) -> int:
         """As a tuner will leave it, which proves that the two go together."""
-        if tuning.is_full:
-            return self.tuned_shape(store, tuning.settings.keep_layers)
-        entry = f"{self.key}/derived/tuned-shape-{digest(tuning.tuner.key(), tuning.settings.keep_layers)}"
-        if not store.has(entry):
-            store.write(entry, _shape_of(tuning.prepare(self.untuned()).finished())._asdict())
-        return Shape(**store.read(entry))
+        name = f"layers-{digest(tuning.tuner.key(), tuning.settings.keep_layers)}"
+        return int(self._tried(store, name, lambda up: layers_and_width(tuning.prepare(up).finished())[0]))
+
+    def _tried(self, store: Store, name: str, trial: Callable[[Upstream], int]) -> int:
+        """What a trial of fine-tuning makes of a fresh copy. The store remembers it if it can't change."""
+        if self.plugin.afresh:
+            return trial(self.untuned())
+        if not store.has(entry := f"{self.key}/derived/{name}"):
+            store.write(entry, trial(self.untuned()))
+        return int(store.read(entry))
 
     def mark_used(self, store: Store) -> None:
         about = {"name": self.label, "used": time.time(), "inputs": self.inputs}
         with store.reporting_errors():
             write_json(store.root / self.key / "about.json", about)
-
-    def _check_restoring(self, model: Upstream) -> None:
-        with TemporaryDirectory() as folder:
-            try:
-                model.save(Path(folder))
-                restore(self.plugin, Path(folder))
-            except Exception as error:
-                raise UserError(
-                    "Once prepared for fine-tuning, it can't be saved and loaded again. If "
-                    f"prepare_finetuning adds or removes weights, `load` must do so too. {describe(error)}"
-                ) from error
 
 
 def restore(plugin: Plugin, folder: Path) -> Upstream:
@@ -196,10 +231,18 @@ def revision_of(plugin: Plugin, built: Upstream | None = None) -> str:
         return content_digest(path)
     if revision := plugin.load().revision(plugin.options.get("checkpoint"), **plugin.pinning):
         return str(revision)
-    with plugin.watching():
-        tensors = (built or plugin.build()).state_dict().values()
-    return digest([tensor_digest(tensor) for tensor in tensors])
+    return digest([tensor_digest(tensor) for tensor in (built or plugin.build()).state_dict().values()])
 
 
-def _shape_of(model: Upstream) -> Shape:
-    return Shape(*layers_and_width(model), is_trainable(model))
+def _recognised(plugin: Plugin, store: Store, folder: str, download: bool) -> dict[str, str]:
+    """Names a user's upstream by the probe in `folder` that it matches, allowing for rounding."""
+    earlier = store.entries_in(folder)
+    if plugin.options.get("checkpoint") and not (download or earlier):
+        return {}
+    probe = behaviour(plugin.build())
+    entry = next((entry for entry in earlier if alike(probe, store.read(entry))), None)
+    if entry is None:
+        if not repeatable(probe, behaviour(plugin.build())):
+            return plugin.afresh
+        store.write(entry := f"{folder}/{digest(probe)}", probe)
+    return {"its behaviour": Path(entry).name}

@@ -1,22 +1,66 @@
-"""Plans a fine-tuning: what decides it, and how it differs from those in the store."""
+"""A fine-tuning: its step, what decides it, and how it differs from those in the store."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from benchmark.plan import variants, versions
-from benchmark.plan.models import Model
+from benchmark.plan import versions
 from benchmark.plan.rows import Rows
 from benchmark.plan.sources import SourceRows
-from benchmark.plan.steps.step import Machine, Step
-from benchmark.plan.steps.upstream import Finetune
+from benchmark.plan.steps.step import Machine, ModelStep, Progress
 from benchmark.plan.trials import Trial
-from benchmark.plan.tuning import Tuning
-from benchmark.plugins.plugin import VARIANT
+from benchmark.plan.weights import Model, Tuning
 from benchmark.store.entries import Store
 from benchmark.store.models import StoredModel, differing, shown, stored_models
+from benchmark.support.files import write_json
 from benchmark.support.hashing import digest
+from benchmark.training.upstream.loop import finetune
+
+
+@dataclass(frozen=True, eq=False)
+class Finetune(ModelStep):
+    result: Model
+    tuning: Tuning
+    train: SourceRows
+    dev: SourceRows
+    target: Rows | None  # the clips to adapt on, if the tuner wants them
+
+    @property
+    def passes(self) -> int:
+        """How often training hears as much audio as the source's. The target's clips count as those."""
+        return self.tuning.settings.epochs * (2 if self.target else 1)
+
+    @property
+    def audio_seconds(self) -> float:
+        settings = self.tuning.settings
+        train = sum(min(clip.seconds, settings.crop_seconds) for clip in self.train.clips)
+        return self.passes * train + settings.epochs * sum(clip.seconds for clip in self.dev.clips)
+
+    def run(self, machine: Machine, progress: Progress) -> None:
+        store, partial = machine.store, f"{self.result.key}/partial"
+        # New weights may differ slightly from lost ones, whose features must not be mixed in.
+        store.remove(f"{self.result.key}/derived")
+        with store.reporting_errors():
+            (store.root / partial).mkdir(parents=True, exist_ok=True)
+        prepared = self.tuning.prepare(self.model.build(store), machine.device)
+        history = finetune(
+            prepared,
+            self.train.clips,
+            self.train.labels,
+            self.dev.clips,
+            self.dev.labels,
+            bf16=machine.bf16,
+            workdir=store.root / partial,
+            progress=progress,
+            space=self.train.space,
+            domains=self.train.domains,
+            target=self.target.clips if self.target else (),
+            audio=self.model.audio,
+        )
+        with store.writing(self.result.weights_entry) as folder:
+            prepared.save(folder)
+            write_json(folder / "value.json", history)
+        store.remove(partial)
 
 
 def plan_finetuning(model: Model, trial: Trial, tuning: Tuning, seed: int, machine: Machine) -> Finetune:
@@ -24,6 +68,7 @@ def plan_finetuning(model: Model, trial: Trial, tuning: Tuning, seed: int, machi
     source, target = trial.source, trial.adapt if tuning.adapts else None
     inputs = {
         **model.inputs,
+        **model.plugin.afresh,  # a probe doesn't show how it trains
         **_data_inputs("train", source.train),
         **_data_inputs("dev", source.dev),
         **({"the target's clips": _summary(target)} if target else {}),
@@ -56,13 +101,8 @@ def plan_finetuning(model: Model, trial: Trial, tuning: Tuning, seed: int, machi
     )
 
 
-def why_again(pending: Iterable[Step], store: Store) -> list[str]:
-    """For each fine-tuning among these steps, how the likest one in the store differs, if there is one."""
-    reasons = (_why_again(step.result, store) for step in pending if isinstance(step, Finetune))
-    return [reason for reason in reasons if reason]
-
-
-def _why_again(model: Model, store: Store) -> str | None:
+def why_again(model: Model, store: Store) -> str | None:
+    """How the likest fine-tuning in the store differs from this one, if there is one."""
     again = f"{model.name} must be fine-tuned{model.tuned_on} again"
     if (store.root / model.weights_entry).exists():
         return f"{again}: its stored weights are damaged."
@@ -75,15 +115,10 @@ def _why_again(model: Model, store: Store) -> str | None:
     again += f". The stored one ({likest.id} in `benchmark cache`)"
     if not likest.inputs:
         return f"{again} is from release 0.1.0, which had no warm-up or clipping."
-    names = differing(likest.inputs, model.inputs)
     changes = [
         f"{name} (was {shown(likest.inputs.get(name))}, is {shown(model.inputs.get(name))})"
-        for name in names
-        if name != VARIANT  # which follows from any other change in the plugin
+        for name in differing(likest.inputs, model.inputs)
     ]
-    if VARIANT in names and not changes:
-        earlier = f"{model.plugin.variant.rpartition('/')[0]}/{likest.inputs[VARIANT]}"
-        changes = [f"{VARIANT}: {variants.change_since(store, model.plugin, earlier) or 'it lay elsewhere'}"]
     return f"{again} differs in {', '.join(changes) or 'an option that is unset'}."
 
 
