@@ -15,17 +15,28 @@ from benchmark.support.wording import counted, listing, unique
 _MOST_CLASSES_NAMED = 20
 
 
-def labelled(rows: list[Row], space: LabelSpace) -> list[Row]:
+def labelled(rows: list[Row], space: object = None) -> list[Row]:
+    """Those that can be trained on, though their raters may tie."""  # SHIM: `space`
+    return [row for row in rows if row.shares or not all(map(math.isnan, row.labels))]
+
+
+def scorable(rows: list[Row], space: LabelSpace) -> list[Row]:
     return [row for row in rows if row.emotion in space.classes or not all(map(math.isnan, row.labels))]
 
 
 def labels_in(rows: list[Row], space: LabelSpace) -> LabelSpace:
-    """The part of `space` that occurs."""
+    """The part of `space` that these can be scored on. A class must be some clip's majority."""
     emotions = {row.emotion for row in rows}
     rated = (
         name for at, name in enumerate(space.attributes) if not all(math.isnan(r.labels[at]) for r in rows)
     )
     return LabelSpace(tuple(rated), tuple(name for name in space.classes if name in emotions))
+
+
+def taught_by(rows: list[Row], space: LabelSpace) -> LabelSpace:
+    """The part of `space` that these are trained on. Any vote for a class counts."""
+    voted = {at for shares in {row.shares for row in rows} for at, share in enumerate(shares) if share}
+    return LabelSpace(labels_in(rows, space).attributes, tuple(space.classes[at] for at in sorted(voted)))
 
 
 def learnable(parts: Collection[LabelSpace]) -> LabelSpace:
@@ -68,26 +79,28 @@ def check_train_and_dev(corpus: Corpus, train: list[Row], dev: list[Row]) -> Non
     check_variance(corpus, dev, "dev")
     if not (dev and corpus.labels_ok):
         return
-    in_train, in_dev = labels_in(train, corpus.space), labels_in(dev, corpus.space)
+    in_train, in_dev = taught_by(train, corpus.space), labels_in(dev, corpus.space)
     if unrated := sorted(set(in_train.attributes) - set(in_dev.attributes)):
         corpus.complain(
             f"dev has no ratings of {' or '.join(unrated)}, which train has. Rate some dev clips."
         )
     if in_train.classes and not in_dev.classes:
-        corpus.complain("dev has no clips of the study's classes, which train has. Label some dev clips.")
+        corpus.complain("no dev clip has one of the study's classes as its majority. Label some dev clips.")
     elif lacking := [name for name in in_train.classes if name not in in_dev.classes]:
         corpus.notes.append(f"Dev lacks {listing(lacking)}, which train has.")
 
 
 def note_lacking_classes(corpus: Corpus, rows: list[Row], role: Literal["training", "test"]) -> None:
     """Not a warning: the report finds this in the results, and says there what it does to them."""
-    if rows and (lacking := lacking_classes(corpus, rows)):
+    present = (taught_by if role == "training" else labels_in)(rows, corpus.space)
+    if rows and (lacking := lacking_classes(corpus, present)):
         corpus.notes.append(f"Its {role} clips lack {lacking}.")
 
 
-def lacking_classes(corpus: Corpus, rows: list[Row]) -> str:
-    present = labels_in(rows, corpus.space).classes
-    return listing((name for name in corpus.space.classes if name not in present), _MOST_CLASSES_NAMED)
+def lacking_classes(corpus: Corpus, present: LabelSpace) -> str:
+    return listing(
+        (name for name in corpus.space.classes if name not in present.classes), _MOST_CLASSES_NAMED
+    )
 
 
 def note_other_classes(corpus: Corpus) -> None:
@@ -104,7 +117,7 @@ def note_other_classes(corpus: Corpus) -> None:
 def forgotten_classes(rows: list[Row], space: LabelSpace) -> str:
     """The line that a recipe lacks, if these rows have classes and no label that it asks for."""
     found = sorted(class_counts(rows))
-    if space.classes or len(found) < 2 or labelled(rows, space):
+    if space.classes or len(found) < 2 or labelled(rows):
         return ""
     return f"`classes: [{', '.join(found[:_MOST_CLASSES_NAMED])}]`"
 
@@ -119,7 +132,7 @@ def check_labels_exist(corpora: Collection[Corpus], space: LabelSpace, problems:
         for corpus in corpora:
             corpus.labels_ok = False
         return
-    found, advice = labels_in(rows, space), [line for corpus in corpora for line in corpus.advice]
+    found, advice = taught_by(rows, space), [line for corpus in corpora for line in corpus.advice]
     for name in space.attributes:
         if space.attributes != ATTRIBUTES and name not in found.attributes:
             hint = suggest(name, ATTRIBUTES)
@@ -128,7 +141,7 @@ def check_labels_exist(corpora: Collection[Corpus], space: LabelSpace, problems:
             )
             problems.add(f"attributes: no corpus has ratings of '{name}'. {remedy}", advice)
     known = list(class_counts(rows))
-    if space.classes and not known:
+    if space.classes and not (known or found.classes):
         problems.add(
             f"classes: no corpus has any. Add a column named `{EMOTION}`, or remove `classes`.", advice
         )

@@ -70,7 +70,9 @@ def believed_mix(stated: Mix | None, shots: Shots | None) -> Mix | None:
     """A stated mix stands, as the labelled clips may have been picked. With none, enough shots measure it."""
     if stated or not shots:
         return stated
-    counts = np.nansum(shots.rows.labels[:, shots.rows.space.class_columns], 0, float)
+    shares = shots.rows.labels[:, shots.rows.space.class_columns]
+    leads = shares == shares.max(axis=1, keepdims=True, initial=0)
+    counts = leads[leads.sum(axis=1) == 1].sum(axis=0, dtype=float)  # of majorities, as those are scored
     if counts.sum() < _MEASURING_SHOTS:
         return None
     counts += 1  # a class with no shot may still occur

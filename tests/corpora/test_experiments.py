@@ -14,6 +14,7 @@ from benchmark.corpora.design import Design
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.splits import leaks
 from benchmark.corpora.study import load_study, split_corpora
+from benchmark.plan.shots import believed_mix, draw
 from benchmark.support.problems import Problems
 from tests.corpora.helpers import manifest, refusal, stems
 
@@ -263,3 +264,48 @@ def test_corpora_with_only_classes_ask_for_classes(corpus):
 def test_a_corpus_without_labels_gets_one_warning(corpus):
     study = matrix(a=corpus("a"), b=corpus("b", classes=[""]))
     assert study.summaries["b"].warnings == ["It has none of the study's labels, so it is only predicted."]
+
+
+VOTES = "ang;ang;neu;sad", "neu;neu;sad", "sad", "ang;neu", "fear;fear;ang"
+SHARES = [0.5, 0.25, 0.25], [0, 2 / 3, 1 / 3], [0, 0, 1], [0.5, 0.5, 0], [np.nan] * 3
+
+
+def test_votes_are_learnt_as_shares_and_scored_as_majorities(corpus):
+    study = pooled({"source": corpus("a", [5] * 8, VOTES)}, {"t": corpus("b", (20, 20), VOTES)})
+    experiment = study.experiments[0]
+    train, dev, pool = experiment.source.train, experiment.source.dev, experiment.shot_pool
+    assert (len(train.clips), len(dev.clips), len(pool.clips)) == (28, 4, 20)
+    for own in train, dev, pool:
+        np.testing.assert_allclose(own.labels, [SHARES[int(stem[1:]) % 5] for stem in stems(own.clips)])
+    majorities = *CLASSES.classes, None, None
+    assert list(experiment.truth.emotion) == [
+        majorities[int(s[1:]) % 5] for s in stems(experiment.test.clips)
+    ]
+
+
+def test_shots_measure_a_mix_of_majorities(corpus):
+    def mix(*votes):
+        study = pooled({"source": corpus("a")}, {"t": corpus("b", (20, 20), votes)})
+        return believed_mix(None, draw(study.experiments[0].shot_pool, 20, seed=0))
+
+    assert mix(VOTES[0], VOTES[0], VOTES[1], VOTES[3]) == pytest.approx([11 / 18, 6 / 18, 1 / 18])
+    assert mix(VOTES[0], *[VOTES[3]] * 3) is None  # five majorities are too few
+
+
+@pytest.mark.parametrize("people", [(40,), (5, 10, 15, 5, 5, 20, 10)])
+def test_ties_do_not_move_dev_and_follow_their_speaker(corpus, people):
+    shares, majority = (
+        split_corpora(Design(CLASSES, {"source": spec}), Path())["source"]
+        for spec in (
+            corpus("a", people, VOTES).model_copy(update={"votes": v}) for v in ("shares", "majority")
+        )
+    )
+    assert [row.id for row in shares.dev if row.emotion] == [row.id for row in majority.dev] != []
+    assert len(shares.train + shares.dev) - len(majority.train + majority.dev) == sum(people) // 5
+    assert len(people) == 1 or {row.speaker for row in shares.train}.isdisjoint(r.speaker for r in shares.dev)
+
+
+def test_dev_needs_a_majority(corpus):
+    tied = corpus("a", (4, 4), [*VOTES[:4], *[VOTES[3]] * 4], split=["train"] * 4 + ["dev"] * 4)
+    for source in tied, corpus("a", classes=["ang;neu", "neu;sad"]):
+        assert "majority" in refusal(pooled, {"source": source}, {"t": corpus("b")})

@@ -63,7 +63,8 @@ class LabelledClips(Clips):
     @classmethod
     def of(cls, corpus: Corpus, rows: list[Row]) -> Self:
         space, own = corpus.space, Clips.of(corpus, rows)
-        labels = np.array([row.labels + _shares(row, space) for row in rows], np.float32)
+        no_class = [math.nan] * len(space.classes)
+        labels = np.array([[*row.labels, *(row.shares or no_class)] for row in rows], np.float32)
         labels = labels.reshape(len(rows), space.width)
         return cls(own.clips, own.speakers, space=space, labels=labels, domains=np.zeros(len(rows), int))
 
@@ -104,7 +105,7 @@ class LabelledClips(Clips):
 
     @cached_property
     def rated(self) -> list[bool]:
-        """For each column, whether some clip has that attribute or is of that class."""
+        """For each column, whether some clip has that attribute or a vote for that class."""
         given = ~np.isnan(self.labels)
         given[:, self.space.class_columns] = self.labels[:, self.space.class_columns] > 0
         return list(given.any(axis=0).tolist())
@@ -146,12 +147,7 @@ def by_content_and_labels(row: Row, space: LabelSpace) -> tuple[object, ...]:
     """For clips to learn from, so that names don't decide between two with the same audio."""
     ratings = [math.inf if math.isnan(value) else value for value in row.labels]
     emotion = (0, row.emotion) if row.emotion in space.classes else (1, "")
-    return row.clip.digest, ratings, emotion, by_content(row)
-
-
-def _shares(row: Row, space: LabelSpace) -> list[float]:
-    known = row.emotion in space.classes
-    return [float(name == row.emotion) if known else math.nan for name in space.classes]
+    return row.clip.digest, ratings, emotion, row.shares, by_content(row)
 
 
 def _degraded(clips: Iterable[Clip], degradation: Channel) -> list[Clip]:

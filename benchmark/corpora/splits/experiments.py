@@ -11,7 +11,7 @@ from benchmark.contracts import EMOTION
 from benchmark.contracts.channel import Channel
 from benchmark.contracts.corpus import OTHERS, SOURCE, CorpusSummary
 from benchmark.contracts.labels import LabelSpace, Mix
-from benchmark.corpora.coverage import labels_in, learnable, why_untestable
+from benchmark.corpora.coverage import labels_in, learnable, taught_by, why_untestable
 from benchmark.corpora.design import Design
 from benchmark.corpora.mix import stated_mix
 from benchmark.corpora.rows import Corpus, Row, other_columns
@@ -99,7 +99,7 @@ def study_of(design: Design, roles: Mapping[str, Roles]) -> Study:
     """Each fold of each corpus, from each source that `design` gives it."""
     space, problems, experiments = design.space, Problems(), []
     domains = {key: _domain(key, own.corpus, own.train, own.dev) for key, own in roles.items() if own.train}
-    labels = {key: labels_in(roles[key].train, space) for key in domains}
+    labels = {key: taught_by(roles[key].train, space) for key in domains}
 
     @cache
     def source(name: str, suffix: str, keys: tuple[str, ...]) -> Source:

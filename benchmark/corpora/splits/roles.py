@@ -18,6 +18,7 @@ from benchmark.corpora.coverage import (
     lacking_classes,
     learnable,
     note_lacking_classes,
+    taught_by,
 )
 from benchmark.corpora.design import Design
 from benchmark.corpora.load import load_corpus
@@ -83,7 +84,7 @@ def roles_of(key: str, corpus: Corpus, design: Design, data: Path) -> Roles:
     roles = Roles(corpus, test=[row for _, rows in folds for row in rows], folds=folds)
     if key in design.targets or not (corpus.rows and corpus.labels_ok):
         return roles
-    if not labelled(corpus.rows, design.space):
+    if not labelled(corpus.rows):
         corpus.warn("It has none of the study's labels, so it is only predicted.")
         return roles
     if "within" in design.protocols:
@@ -160,11 +161,11 @@ def _within(corpus: Corpus) -> list[SourceSplits]:
     for number, (rest, test) in enumerate(each_with_the_rest(parts), 1):
         name, own = f"fold '{test[0].fold}'" if given else f"fold {number}", list[str]()
         train, dev = _train_and_dev(corpus, keep_apart(corpus, rest, test, ("the other folds", name)), own)
-        if not learnable([labels_in(train, corpus.space)]).width:
+        if not learnable([taught := taught_by(train, corpus.space)]).width:
             corpus.warn(f"It has no `within` cell, since without {name} {_TOO_FEW}.")
             return []
-        if (lacking := lacking_classes(corpus, train)) != lacking_classes(corpus, corpus.rows):
-            own.append(f"Its training clips lack {lacking}.")
+        if taught.classes != taught_by(corpus.rows, corpus.space).classes:
+            own.append(f"Its training clips lack {lacking_classes(corpus, taught)}.")
         notes += [f"`within`, {name}: {note}" for note in own]
         folds.append(SourceSplits(train, dev, test))
     corpus.notes += notes
@@ -179,9 +180,9 @@ def _within(corpus: Corpus) -> list[SourceSplits]:
 def _train_and_dev(corpus: Corpus, rows: list[Row], notes: list[str]) -> tuple[list[Row], list[Row]]:
     """In a matrix, which goes on without the rows that can't be learnt from. Both are then empty."""
     trial = corpus.on_trial()
-    train, dev = hold_out(trial, labelled(rows, corpus.space), only_speakers=False)
+    train, dev = hold_out(trial, labelled(rows), only_speakers=False)
     check_train_and_dev(trial, train, dev)
-    if trial.problems or not dev:
+    if trial.problems:
         return [], []
     notes += trial.notes
     return train, dev
@@ -192,7 +193,7 @@ def _usable_in_a_source(corpus: Corpus) -> list[Row]:
         return corpus.rows
     space = corpus.space
     whole_split = "test" if space.classes else "adapt"  # clips of other classes are predicted too
-    usable = {*labelled(corpus.rows, space), *_marked(corpus.rows, whole_split)}
+    usable = {*labelled(corpus.rows), *_marked(corpus.rows, whole_split)}
     if not usable:
         if space.classes and (own := sorted({row.emotion for row in corpus.rows} - {""})):
             remedy = f"Its classes, {listing(own)}, are not in `classes`."
