@@ -10,7 +10,8 @@ from benchmark.audio.facts import Facts
 from benchmark.contracts.corpus import CorpusSummary
 from benchmark.corpora.rows import Row
 from benchmark.corpora.spec import GENERIC_READERS
-from benchmark.corpora.splits.experiments import Split, Study
+from benchmark.corpora.splits.clip_sets import Clips
+from benchmark.corpora.splits.experiments import Study
 from benchmark.corpora.splits.leaks import same_audio, unite_copies
 from benchmark.corpora.tables.sheet import plain_name
 
@@ -39,10 +40,10 @@ def with_aliases(trained_on: list[str], corpora: Mapping[str, CorpusSummary]) ->
     return list(dict.fromkeys([*trained_on, *readers, *keys]))
 
 
-def splits_of(study: Study, key: str) -> list[Split]:
+def splits_of(study: Study, key: str) -> list[Clips]:
     own = [each for each in study.experiments if each.corpus == key]
-    domains = [domain for each in study.experiments for domain in each.domains if domain.corpus == key]
-    splits = [split for domain in domains for split in (domain.train, domain.dev)]
+    domains = [domain for each in study.experiments for domain in each.source.domains if domain.corpus == key]
+    splits: list[Clips] = [split for domain in domains for split in (domain.train, domain.dev)]
     splits += [split for each in own for split in (each.adapt, each.test) if split]
     return list(dict.fromkeys(splits))
 

@@ -10,6 +10,7 @@ from tabulate import tabulate
 from benchmark.contracts import EMOTION
 from benchmark.corpora.mix import describe_mix
 from benchmark.export.choice import Choice, Format
+from benchmark.metrics import METRICS
 from benchmark.recipe.sweep import describe_setting, settings_of
 from benchmark.report.build import build_report
 from benchmark.support.escape import markdown_text
@@ -33,6 +34,7 @@ def model_card(choice: Choice, format: Format) -> str:
         attributes=attributes,
         classes=classes,
         mix=_mix(choice),
+        metric=METRICS[run.metric],
         folds=len({row.fold for row in same_cell}),
         seeds=unique(str(seed) for row in same_cell if row.entered == trained.entered for seed in row.heads),
         scores=_scores(choice, [*attributes, EMOTION] if classes else attributes),
@@ -61,7 +63,7 @@ def _scores(choice: Choice, scored: list[str]) -> str:
     tested = {row.corpus for row in run.trained if row.system == trained.system}
     rows = []
     for key, own in results[results["corpus"].isin(tested)].groupby("corpus", sort=False, observed=True):
-        values = {row.attribute: row.uar if row.attribute == EMOTION else row.ccc for row in own.itertuples()}
+        values = dict(zip(own["attribute"], own["score"], strict=True))
         synthetic = any(run.corpora[each].synthetic for each in (key, *choice.pairing.trained_on))
         printed = {name: "undefined" if pd.isna(value) else f"{value:.3f}" for name, value in values.items()}
         cells = [printed.get(name, "-") for name in scored]

@@ -8,19 +8,17 @@ from typing import Any
 from benchmark.contracts.downstream import Downstream
 from benchmark.contracts.labels import Mix
 from benchmark.contracts.upstream import Layers
-from benchmark.corpora.splits.experiments import Study
+from benchmark.corpora.splits.clip_sets import Clips, LabelledClips
+from benchmark.corpora.splits.experiments import Experiment, Source, Study
 from benchmark.plan import versions
 from benchmark.plan.ready_made import ReadyMade
-from benchmark.plan.rows import Rows
 from benchmark.plan.shots import Shots, believed_mix, draw_shots
-from benchmark.plan.sources import Source, SourceRows
 from benchmark.plan.steps.finetuning import Finetune, plan_finetuning
 from benchmark.plan.steps.heads import Distance, Predict, ReadOut, Train
 from benchmark.plan.steps.layer_scores import LayerScores, plan_layer_scores
 from benchmark.plan.steps.step import Machine, Step
 from benchmark.plan.steps.upstream import Extraction, ExtractionPlanner
 from benchmark.plan.systems import Strategy, Systems
-from benchmark.plan.trials import Trial, trials_of
 from benchmark.plan.weights import Model, Tuning
 from benchmark.recipe.ready_made import READY_MADE
 from benchmark.recipe.schema import Recipe
@@ -41,7 +39,7 @@ class Part:
     """One system in one experiment, with the seeds that share a model: a cell, or a share of one."""
 
     strategy: str
-    trial: Trial
+    experiment: Experiment
     extraction: Extraction
     train: Train | None  # a ready-made model fits nothing
     predict: Step  # with an entry for each seed
@@ -59,26 +57,28 @@ class Part:
 
     @property
     def cell(self) -> dict[str, str]:
-        source, corpus = self.trial.pairing
+        source, corpus = self.experiment.pairing
         return {"upstream": self.upstream, "strategy": self.strategy, "source": source, "corpus": corpus}
 
 
 @dataclass
 class Plan:
-    trials: list[Trial]
+    experiments: list[Experiment]
     steps: dict[str, Step] = field(default_factory=dict)  # by id, each after those that it needs
     parts: list[Part] = field(default_factory=list)
     extractions: list[Extraction] = field(default_factory=list)
-    distances: list[tuple[Trial, Distance]] = field(default_factory=list)
-    layer_scores: list[tuple[Trial, LayerScores]] = field(default_factory=list)
+    distances: list[tuple[Experiment, Distance]] = field(default_factory=list)
+    layer_scores: list[tuple[Experiment, LayerScores]] = field(default_factory=list)
 
 
 def build_plan(recipe: Recipe, study: Study, systems: Systems, machine: Machine) -> Plan:
-    planner = _Planner(Plan(trials_of(study, recipe.mixes())), machine)
-    trials, seeds = planner.plan.trials, tuple(recipe.seeds)
+    planner = _Planner(Plan(study.experiments), machine)
+    experiments, seeds = planner.plan.experiments, tuple(recipe.seeds)
     for model in systems.models:
         for tuning, strategies in systems.by_tuning(recipe, model.name):
-            own = [trial for trial in trials if any(map(trial.suits, strategies))]
+            own = [
+                experiment for experiment in experiments if any(each.suits(experiment) for each in strategies)
+            ]
             if tuning is None:
                 planner.add(model, None, strategies, own, seeds)
                 continue
@@ -106,38 +106,39 @@ class _Planner:
         model: Model,
         finetune: Finetune | None,
         strategies: list[Strategy],
-        trials: list[Trial],
+        experiments: list[Experiment],
         seeds: Seeds,
     ) -> None:
-        features = ExtractionPlanner(model, finetune, self.machine, _layers_read(strategies, trials))
+        features = ExtractionPlanner(model, finetune, self.machine, _layers_read(strategies, experiments))
         # First, so that the batches in which a corpus is extracted don't depend on its labels.
-        features.require(*(trial.test for trial in trials))
-        by_source, heads = _by_source(trials), list[Step]()
+        features.require(*(experiment.test for experiment in experiments))
+        by_source, heads = _by_source(experiments), list[Step]()
         for strategy in strategies:
-            for trial in (trial for own in by_source.values() for trial in own):
-                if trial.suits(strategy):
-                    self.plan.parts.append(part := self._part(features, strategy, trial, seeds))
+            for experiment in (experiment for own in by_source.values() for experiment in own):
+                if strategy.suits(experiment):
+                    self.plan.parts.append(part := self._part(features, strategy, experiment, seeds))
                     heads += filter(None, (part.train, part.predict, part.on_dev))
-        unseen = [trial for trial in trials if trial.adapt]
+        unseen = [experiment for experiment in experiments if experiment.adapt]
         if not (finetune and finetune.tuning.strategy):  # distances.csv knows frozen and `finetune: true`
             heads += self._distances(features, unseen)
         if not finetune:
-            heads += self._layer_scores(features, unseen or trials)
+            heads += self._layer_scores(features, unseen or experiments)
         self._add_steps(features, heads)
 
     def add_ready_made(self, ready: ReadyMade) -> None:
         """It stands under every source, so as to meet each system on its clips, and under seed 0."""
         features, steps = ExtractionPlanner(ready.model, None, self.machine, "all"), list[Step]()
         extraction, reading = features.extraction, digest(asdict(ready.readout), versions.PREDICTION)
-        for trial in self.plan.trials:
+        label = f"read out {ready.model.name}"
+        for experiment in self.plan.experiments:
             entry, needs = (
-                f"{extraction.folder}/read/{digest(reading, trial.test.key)}",
-                features.require(trial.test),
+                f"{extraction.folder}/read/{digest(reading, experiment.test.key)}",
+                features.require(experiment.test),
             )
-            steps.append(ReadOut(features.label, (entry,), needs, extraction, ready.readout, trial.test))
+            steps.append(ReadOut(label, (entry,), needs, extraction, ready.readout, experiment.test))
             # Only of our own exports is it known that they take classes to be equally common.
-            mixes = {0: trial.mix if ready.is_export else None}
-            self.plan.parts.append(Part(READY_MADE, trial, extraction, None, steps[-1], mixes))
+            mixes = {0: experiment.mix if ready.is_export else None}
+            self.plan.parts.append(Part(READY_MADE, experiment, extraction, None, steps[-1], mixes))
         self._add_steps(features, steps)
 
     def _add_steps(self, features: ExtractionPlanner, steps: list[Step]) -> None:
@@ -145,40 +146,44 @@ class _Planner:
         for step in [*features.steps, *steps]:
             self.plan.steps.setdefault(step.id, step)
 
-    def _part(self, features: ExtractionPlanner, strategy: Strategy, trial: Trial, seeds: Seeds) -> Part:
-        train = self._train(features, strategy, trial, seeds)
+    def _part(
+        self, features: ExtractionPlanner, strategy: Strategy, experiment: Experiment, seeds: Seeds
+    ) -> Part:
+        train = self._train(features, strategy, experiment, seeds)
         return Part(
             strategy=strategy.name,
-            trial=trial,
+            experiment=experiment,
             extraction=features.extraction,
             train=train,
-            predict=_predict(features, train, trial.test),
-            mixes={seed: believed_mix(trial.mix, train.shots.get(seed)) for seed in seeds},
+            predict=_predict(features, train, experiment.test),
+            mixes={seed: believed_mix(experiment.mix, train.shots.get(seed)) for seed in seeds},
             setting=strategy.setting,
             setting_number=strategy.setting_number,
-            on_dev=_predict(features, train, trial.source.dev) if strategy.setting else None,
+            on_dev=_predict(features, train, experiment.source.dev) if strategy.setting else None,
         )
 
-    def _train(self, features: ExtractionPlanner, strategy: Strategy, trial: Trial, seeds: Seeds) -> Train:
-        downstream, extraction, source = strategy.downstream, features.extraction, trial.source
-        target, corpus = trial.adapt if downstream.adapts else None, trial.experiment.corpus
-        if (target or strategy.tunes_on_target) and trial.adapt and not trial.adapt.clips:
+    def _train(
+        self, features: ExtractionPlanner, strategy: Strategy, experiment: Experiment, seeds: Seeds
+    ) -> Train:
+        downstream, extraction, source = strategy.downstream, features.extraction, experiment.source
+        target, corpus = experiment.adapt if downstream.adapts else None, experiment.corpus
+        if (target or strategy.tunes_on_target) and experiment.adapt and not experiment.adapt.clips:
             raise UserError(
                 f"targets.{corpus} has no clips to adapt on, which {strategy.name} needs. "
                 "Mark some rows `adapt` in its `split` column, or name a folder of audio under `adapt`."
             )
-        augmented = _augmented(trial, downstream)
-        data: list[Rows] = [source.train, source.dev, *augmented, *([target] if target else [])]
+        augmented = _augmented(experiment, downstream)
+        data: list[Clips] = [source.train, source.dev, *augmented, *([target] if target else [])]
         speakers = [rows.speakers.tobytes() for rows in (source.train, source.dev, target) if rows]
         method = strategy.plugin.key(), versions.TRAINING
-        mix = trial.mix if target or strategy.spec.shots else None  # other heads serve every target
+        mix = experiment.mix if target or strategy.spec.shots else None  # other heads serve every target
         given = method, [rows.key for rows in data], *speakers, *(mix or ())
         key, system = (digest(folder, *given) for folder in (extraction.folder, extraction.but_for_seed))
         heads, shots = [digest(key, seed) for seed in seeds], dict[int, Shots]()
         if strategy.spec.shots:
-            shots = draw_shots(trial.shot_pool(), strategy.spec, corpus, seeds)
-        if shots and trial.adapt:
-            drawn = trial.adapt.key, strategy.spec.shots, versions.SHOTS
+            shots = draw_shots(experiment.shot_pool, strategy.spec, corpus, seeds)
+        if shots and experiment.adapt:
+            drawn = experiment.adapt.key, strategy.spec.shots, versions.SHOTS
             key, system = digest(key, *drawn), digest(system, *drawn)
             heads = [digest(key, seed, shots[seed].key) for seed in seeds]
             data += (each.rows for each in shots.values())
@@ -199,18 +204,21 @@ class _Planner:
             system=system,
         )
 
-    def _layer_scores(self, features: ExtractionPlanner, trials: list[Trial]) -> list[LayerScores]:
+    def _layer_scores(self, features: ExtractionPlanner, experiments: list[Experiment]) -> list[LayerScores]:
         steps = []
-        for first, *_ in _by_source(trials).values():
+        for first, *_ in _by_source(experiments).values():
             if step := plan_layer_scores(features, first.source, self.machine):
                 self.plan.layer_scores.append((first, step))
                 steps.append(step)
         return steps
 
-    def _distances(self, features: ExtractionPlanner, trials: list[Trial]) -> list[Distance]:
+    def _distances(self, features: ExtractionPlanner, experiments: list[Experiment]) -> list[Distance]:
         steps = []
-        for own in grouped(trials, lambda trial: trial.pairing).values():
-            source, target = self._sample(own[0].source.dev), self._sample(*(trial.test for trial in own))
+        for own in grouped(experiments, lambda experiment: experiment.pairing).values():
+            source, target = (
+                self._sample(own[0].source.dev),
+                self._sample(*(experiment.test for experiment in own)),
+            )
             extraction = features.extraction
             pair = digest(source.key, target.key, extraction.top, versions.DISTANCE)
             label, entry = f"distances of {extraction.model.label}", f"{extraction.folder}/distances/{pair}"
@@ -221,7 +229,7 @@ class _Planner:
         return steps
 
 
-def _predict(features: ExtractionPlanner, train: Train, rows: Rows) -> Predict:
+def _predict(features: ExtractionPlanner, train: Train, rows: Clips) -> Predict:
     return Predict(
         label=train.label,
         entries=tuple(f"{head}/{digest(rows.key, versions.PREDICTION)}" for head in train.entries),
@@ -235,40 +243,40 @@ def _predict(features: ExtractionPlanner, train: Train, rows: Rows) -> Predict:
     )
 
 
-def _tuned_on(tuning: Tuning, trial: Trial) -> tuple[Source, Rows | None]:
-    return trial.source, trial.adapt if tuning.adapts else None
+def _tuned_on(tuning: Tuning, experiment: Experiment) -> tuple[Source, Clips | None]:
+    return experiment.source, experiment.adapt if tuning.adapts else None
 
 
-def _by_source(trials: list[Trial]) -> dict[Source, list[Trial]]:
-    return grouped(trials, lambda trial: trial.source)
+def _by_source(experiments: list[Experiment]) -> dict[Source, list[Experiment]]:
+    return grouped(experiments, lambda experiment: experiment.source)
 
 
-def _augmented(trial: Trial, downstream: Downstream) -> tuple[SourceRows, ...]:
-    train = trial.source.train
-    count = downstream.clips_to_augment(len(train.clips), train.space, trial.adapt is not None)
-    return tuple(trial.source.augmented(each, count) for each in downstream.augmentations if count)
+def _augmented(experiment: Experiment, downstream: Downstream) -> tuple[LabelledClips, ...]:
+    train = experiment.source.train
+    count = downstream.clips_to_augment(len(train.clips), train.space, experiment.adapt is not None)
+    return tuple(experiment.source.augmented(each, count) for each in downstream.augmentations if count)
 
 
-def _layers_read(strategies: list[Strategy], trials: list[Trial]) -> Layers:
+def _layers_read(strategies: list[Strategy], experiments: list[Experiment]) -> Layers:
     depths = [each.downstream.deepest_layer for each in strategies]
     if None not in depths:
         return max(depth for depth in depths if depth is not None)
     last_only = all(each.downstream.last_layer_only for each in strategies)
-    return "last" if last_only and _is_large(strategies, trials) else "all"
+    return "last" if last_only and _is_large(strategies, experiments) else "all"
 
 
-def _is_large(strategies: list[Strategy], trials: list[Trial]) -> bool:
+def _is_large(strategies: list[Strategy], experiments: list[Experiment]) -> bool:
     """By all the clips that these need features of."""
-    needed: set[Rows] = set()
-    for trial in trials:
-        needed |= {trial.source.train, trial.source.dev, trial.test}
+    needed: set[Clips] = set()
+    for experiment in experiments:
+        needed |= {experiment.source.train, experiment.source.dev, experiment.test}
         for strategy in strategies:
-            needed.update(_augmented(trial, strategy.downstream))
-            if trial.adapt and (strategy.downstream.adapts or strategy.spec.shots):
-                needed.add(trial.adapt)
+            needed.update(_augmented(experiment, strategy.downstream))
+            if experiment.adapt and (strategy.downstream.adapts or strategy.spec.shots):
+                needed.add(experiment.adapt)
     return len({key for rows in needed for key in rows.keys.tolist()}) > KEEP_ALL_LAYERS_UP_TO_CLIPS
 
 
-def _sample(*parts: Rows) -> Rows:
-    rows = Rows.in_content_order(clip for part in parts for clip in part.clips)
-    return Rows([rows.clips[row] for row in rows.sample(_DISTANCE_CLIPS)])
+def _sample(*parts: Clips) -> Clips:
+    rows = Clips.in_content_order(clip for part in parts for clip in part.clips)
+    return Clips([rows.clips[row] for row in rows.sample(_DISTANCE_CLIPS)])

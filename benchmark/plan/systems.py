@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from benchmark.contracts.corpus import SOURCE
 from benchmark.contracts.downstream import Downstream
+from benchmark.corpora.splits.experiments import Experiment
 from benchmark.plan.ready_made import ReadyMade
 from benchmark.plan.weights import Model, Tuning
 from benchmark.plugins import registry
@@ -37,6 +39,14 @@ class Strategy:
     def needs_target(self) -> bool:
         by_downstream = self.downstream.adapts and self.downstream.needs_target
         return by_downstream or bool(self.spec.shots) or self.tunes_on_target
+
+    def suits(self, experiment: Experiment) -> bool:
+        """In a matrix, one that uses the target skips a corpus with no such clips, and most skip `within`."""
+        if not self.uses_target:
+            return True
+        if experiment.source.name == SOURCE:
+            return experiment.adapt is not None
+        return bool(experiment.adapt.clips) if experiment.adapt else not self.needs_target
 
     @property
     def tunes_on_target(self) -> bool:

@@ -186,12 +186,12 @@ class Model:
         name = f"layers-{digest(tuning.tuner.key(), tuning.settings.keep_layers)}"
         return int(self._tried(store, name, lambda up: layers_and_width(tuning.prepare(up).finished())[0]))
 
-    def _tried(self, store: Store, name: str, trial: Callable[[Upstream], int]) -> int:
-        """What a trial of fine-tuning makes of a fresh copy. The store remembers it if it can't change."""
+    def _tried(self, store: Store, name: str, attempt: Callable[[Upstream], int]) -> int:
+        """Tries something on a fresh copy. The store remembers the answer if that can't change."""
         if self.plugin.afresh:
-            return trial(self.untuned())
+            return attempt(self.untuned())
         if not store.has(entry := f"{self.key}/derived/{name}"):
-            store.write(entry, trial(self.untuned()))
+            store.write(entry, attempt(self.untuned()))
         return int(store.read(entry))
 
     def mark_used(self, store: Store) -> None:

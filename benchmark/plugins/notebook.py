@@ -81,7 +81,7 @@ class _Describer(cloudpickle.Pickler):
         if isinstance(value, CodeType):
             return _described([getattr(value, part) for part in _WHAT_CODE_DOES])
         if isinstance(value, FunctionType) and _is_users(value):
-            names = value.__code__.co_names
+            names = _names_in(value.__code__)
             used = {name: value.__globals__[name] for name in names if name in value.__globals__}
             return _described(
                 value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__, used
@@ -96,6 +96,11 @@ class _Describer(cloudpickle.Pickler):
 def _described(*parts: Any) -> tuple[Any, ...]:
     """The parts are given as an object's state, which may refer back to the object."""
     return object, (), parts
+
+
+def _names_in(code: CodeType) -> list[str]:
+    inner = [each for each in code.co_consts if isinstance(each, CodeType)]
+    return [*code.co_names, *(name for each in inner for name in _names_in(each))]
 
 
 def _is_users(value: FunctionType | type) -> bool:

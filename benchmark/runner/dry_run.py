@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tabulate import tabulate
 
-from benchmark.corpora.splits.experiments import Split
+from benchmark.corpora.splits.clip_sets import Clips
 from benchmark.plan.build import Plan
 from benchmark.plan.steps.finetuning import Finetune, why_again
 from benchmark.plan.steps.heads import Train
@@ -19,9 +19,9 @@ from benchmark.support.wording import listing
 
 
 def describe_plan(systems: Systems, plan: Plan, pending: Sequence[Step], machine: Machine) -> str:
-    parts: dict[str, set[Split]] = defaultdict(set)
-    for experiment in (trial.experiment for trial in plan.trials):
-        for domain in experiment.domains:
+    parts: dict[str, set[Clips]] = defaultdict(set)
+    for experiment in plan.experiments:
+        for domain in experiment.source.domains:
             parts[f"{domain.corpus} train"].add(domain.train)
             parts[f"{domain.corpus} dev"].add(domain.dev)
         if experiment.adapt:

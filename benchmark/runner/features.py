@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from benchmark.audio.arguments import clips_of
-from benchmark.plan.rows import Rows
+from benchmark.corpora.splits.clip_sets import Clips
 from benchmark.plan.steps.step import Machine
 from benchmark.plan.steps.upstream import ExtractionPlanner
 from benchmark.plan.weights import Model
@@ -24,16 +24,16 @@ def extract_features(
     with session() as store:
         machine = Machine.here(store, device, precision)
         plugin = Plugin.resolve("upstream", upstream, options, upstream)
-        rows = Rows(clips_of(audio))
+        rows = Clips(clips_of(audio))
         return [clip.path for clip in rows.clips], again_if_damaged(lambda: _extracted(plugin, rows, machine))
 
 
-def _extracted(plugin: Plugin, rows: Rows, machine: Machine) -> np.ndarray:
+def _extracted(plugin: Plugin, rows: Clips, machine: Machine) -> np.ndarray:
     model = Model.pretrained(plugin.name.rpartition(":")[2], plugin, machine.store)
     model.shape(machine.store)
     model.mark_used(machine.store)
     planner = ExtractionPlanner(model, None, machine, layers="last")
-    planner.require(Rows.in_content_order(rows.clips))
+    planner.require(Clips.in_content_order(rows.clips))
     outcomes = InProcess().execute(pending(planner.steps, machine.store), machine)
     if errors := [outcome.error for outcome in outcomes.values() if outcome.error]:
         raise UserError(errors[0])

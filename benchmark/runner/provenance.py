@@ -12,15 +12,14 @@ from typing import Any
 import numpy as np
 
 from benchmark.corpora.seen import FINGERPRINTS, fingerprint_table, splits_of, with_aliases
-from benchmark.corpora.splits.experiments import Split, Study
+from benchmark.corpora.splits.clip_sets import Clips
+from benchmark.corpora.splits.experiments import Experiment, Study
 from benchmark.features.arithmetic import Precision
 from benchmark.features.predict import HEAD_WEIGHTS
 from benchmark.plan.build import Part, Plan
-from benchmark.plan.sources import label_columns
 from benchmark.plan.steps.heads import Train
 from benchmark.plan.steps.step import Machine
 from benchmark.plan.systems import Strategy, Systems
-from benchmark.plan.trials import Trial
 from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.finetune_settings import FULL
 from benchmark.recipe.ready_made import READY_MADE
@@ -51,7 +50,7 @@ _AS_IT_IS = record.StrategyRecord(
 def describe_results(
     recipe: Recipe, study: Study, systems: Systems, plan: Plan, parts: Sequence[Part], store: Store
 ) -> record.Results:
-    folds = grouped(plan.trials, lambda trial: trial.pairing).values()
+    folds = grouped(plan.experiments, lambda experiment: experiment.pairing).values()
     upstreams = _upstreams(recipe, study, systems, plan, store) | _ready_made(recipe, study, systems)
     heard = _Fingerprints(study, upstreams, store)
     return record.Results(
@@ -63,10 +62,10 @@ def describe_results(
         upstreams=upstreams,
         strategies=_strategies(recipe, systems, plan),
         corpora=_corpora(recipe, study),
-        pairings=[_pairing(trials) for trials in folds],
-        missing=_missing(recipe, systems, [trials[0] for trials in folds], parts),
+        pairings=[_pairing(experiments) for experiments in folds],
+        missing=_missing(recipe, systems, [experiments[0] for experiments in folds], parts),
         remarks=[
-            *remarks.on_systems(systems, plan.trials),
+            *remarks.on_systems(systems, plan.experiments),
             *remarks.on_training(parts, systems, store),
             *remarks.on_ready_made(parts, systems, upstreams, store),
         ],
@@ -112,9 +111,9 @@ def _upstreams(
 ) -> dict[str, record.UpstreamRecord]:
     upstreams = {spec.name: record.UpstreamRecord(upstream=spec.upstream) for spec in recipe.upstreams}
     probed = defaultdict(lambda: defaultdict(list))  # type: ignore[var-annotated]
-    for trial, step in plan.layer_scores:
+    for experiment, step in plan.layer_scores:
         if step.done(store):
-            probed[step.model.name][trial.experiment.source].append(store.read(step.id))
+            probed[step.model.name][experiment.source.name].append(store.read(step.id))
     for model in systems.models:
         checkpoint = model.plugin.options.get("checkpoint")
         upstreams[model.name] = record.UpstreamRecord(
@@ -213,29 +212,31 @@ def _corpora(recipe: Recipe, study: Study) -> dict[str, record.CorpusRecord]:
     corpora = {key: record.CorpusRecord(**summary.model_dump()) for key, summary in study.summaries.items()}
     for key, mix in recipe.mixes().items():
         corpora[key].mix = dict(zip(study.space.classes, mix, strict=True))
-    domains = {domain.corpus: domain for each in study.experiments for domain in each.domains}
+    domains = {domain.corpus: domain for each in study.experiments for domain in each.source.domains}
     for key, domain in domains.items():
-        labels = np.concatenate([label_columns(split, study.space) for split in (domain.train, domain.dev)])
+        labels = np.concatenate([domain.train.labels, domain.dev.labels])
         corpora[key].rating_ranges = rating_ranges(
             labels[:, study.space.attribute_columns], study.space.attributes
         )
     return corpora
 
 
-def _pairing(folds: list[Trial]) -> record.Pairing:
+def _pairing(folds: list[Experiment]) -> record.Pairing:
     """With hashes by which a report knows whether two runs had the same data."""
-    experiment, space = folds[0].experiment, folds[0].source.train.space
-    learnt = np.all([trial.source.train.rated for trial in folds], axis=0)
+    first, space = folds[0], folds[0].source.space
+    learnt = np.all([experiment.source.train.rated for experiment in folds], axis=0)
     return record.Pairing(
-        source=experiment.source,
-        corpus=experiment.corpus,
-        trained_on=[domain.corpus for domain in experiment.domains],
+        source=first.source.name,
+        corpus=first.corpus,
+        trained_on=[domain.corpus for domain in first.source.domains],
         training_data=_hash(
-            rows.content for trial in folds for rows in (trial.source.train, trial.source.dev)
+            rows.content for experiment in folds for rows in (experiment.source.train, experiment.source.dev)
         ),
-        test_audio=digest(np.sort(np.concatenate([trial.test.keys for trial in folds])).tobytes()),
-        adaptation_audio=_hash(trial.adapt.key for trial in folds if trial.adapt) if folds[0].adapt else None,
-        unlearnt=np.array(space.columns)[~learnt].tolist() if experiment.domains else [],
+        test_audio=digest(np.sort(np.concatenate([experiment.test.keys for experiment in folds])).tobytes()),
+        adaptation_audio=_hash(experiment.adapt.key for experiment in folds if experiment.adapt)
+        if folds[0].adapt
+        else None,
+        unlearnt=np.array(space.columns)[~learnt].tolist() if first.source.domains else [],
     )
 
 
@@ -244,16 +245,19 @@ def _hash(hashes: Iterable[str]) -> str:
 
 
 def _missing(
-    recipe: Recipe, systems: Systems, trials: list[Trial], parts: Sequence[Part]
+    recipe: Recipe, systems: Systems, experiments: list[Experiment], parts: Sequence[Part]
 ) -> list[record.Entrant]:
     working = {strategy.name: strategy for strategy in systems.strategies}
     wanted = [
-        (upstream.name, spec.name, *trial.pairing)
-        for upstream, spec, trial in product(recipe.upstreams, recipe.strategies, trials)
+        (upstream.name, spec.name, *experiment.pairing)
+        for upstream, spec, experiment in product(recipe.upstreams, recipe.strategies, experiments)
         if spec.runs_on(upstream.name)
-        and (trial.suits(working[spec.name]) if spec.name in working else trial.adapt is not None)
+        and (working[spec.name].suits(experiment) if spec.name in working else experiment.adapt is not None)
     ]
-    wanted += [(model.name, READY_MADE, *trial.pairing) for model, trial in product(recipe.models, trials)]
+    wanted += [
+        (model.name, READY_MADE, *experiment.pairing)
+        for model, experiment in product(recipe.models, experiments)
+    ]
     finished = {tuple(part.cell.values()) for part in parts}
     return [
         record.Entrant(upstream=upstream, strategy=strategy, source=source, corpus=corpus)
@@ -266,7 +270,7 @@ def _trained(part: Part, train: Train, fingerprints: list[str], store: Store) ->
     extraction = part.extraction
     return record.Trained(
         **record.Entrant(**part.cell).model_dump(),
-        fold=part.trial.experiment.fold,
+        fold=part.experiment.fold,
         system=train.system,
         adapted=train.uses_target,
         shots=max((len(each.positions) for each in train.shots.values()), default=0),
@@ -293,13 +297,13 @@ class _Fingerprints:
         self._entry = cache(self._stored)
 
     def of(self, part: Part, train: Train) -> list[str]:
-        experiment, earlier = part.trial.experiment, self._upstreams[part.upstream].trained_on or []
-        splits = [split for domain in experiment.domains for split in (domain.train, domain.dev)]
+        experiment, earlier = part.experiment, self._upstreams[part.upstream].trained_on or []
+        splits = [split for domain in experiment.source.domains for split in (domain.train, domain.dev)]
         splits += [experiment.adapt] if experiment.adapt and train.uses_target else []
         splits += [split for key in earlier for split in splits_of(self._study, key)]
         return unique(self._entry(part.extraction.model.key, split) for split in splits)
 
-    def _stored(self, model: str, split: Split) -> str:
+    def _stored(self, model: str, split: Clips) -> str:
         entry = f"{model}/derived/fingerprints/{digest(sorted(clip.digest for clip in split.clips))}"
         if not self._store.has(entry):
             with self._store.writing(entry) as folder:

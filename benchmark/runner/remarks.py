@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from benchmark.corpora.seen import is_named
+from benchmark.corpora.splits.experiments import Experiment
 from benchmark.plan.build import Part
 from benchmark.plan.systems import Systems
-from benchmark.plan.trials import Trial
 from benchmark.runs.record import UpstreamRecord
 from benchmark.runs.remark import Remark
 from benchmark.store.entries import Store
@@ -21,14 +21,16 @@ def remark(kind: str, **values: Any) -> Remark:
     return Remark(kind=kind, values=values)
 
 
-def on_systems(systems: Systems, trials: list[Trial]) -> Iterator[Remark]:
-    run = [each for each in systems.strategies if any(trial.suits(each) for trial in trials)]
+def on_systems(systems: Systems, experiments: list[Experiment]) -> Iterator[Remark]:
+    run = [each for each in systems.strategies if any(map(each.suits, experiments))]
     for text, own in grouped(run, lambda each: each.downstream.remark).items():
         if text:
             yield remark("method", strategies=unique(each.name for each in own), text=text)
     if idle := unique(each.name for each in systems.strategies if each not in run):
         yield remark("not_run", strategies=idle)
-    alone = unique(trial.experiment.corpus for trial in trials if trial.adapt and not trial.adapt.clips)
+    alone = unique(
+        experiment.corpus for experiment in experiments if experiment.adapt and not experiment.adapt.clips
+    )
     if alone and any(each.uses_target for each in systems.strategies):
         yield remark("no_adaptation_clips", corpora=alone)
     if systems.untrainable:
@@ -39,7 +41,7 @@ def on_training(parts: Sequence[Part], systems: Systems, store: Store) -> Iterat
     wanting = {each.name for each in systems.strategies if each.downstream.uses_mix}
     adapted = (part for part in parts if part.train and part.train.target and part.train.train.space.classes)
     if blind := [part for part in adapted if part.strategy in wanting and not all(part.mixes.values())]:
-        corpora = unique(part.trial.experiment.corpus for part in blind)
+        corpora = unique(part.experiment.corpus for part in blind)
         yield remark("no_mix", corpora=corpora, strategies=unique(part.strategy for part in blind))
     for model in {part.extraction.model.key: part.extraction.model for part in parts}.values():
         for row in store.read(model.weights_entry) if store.has(model.weights_entry) else []:
@@ -60,7 +62,7 @@ def on_ready_made(
             yield remark("undeclared_training", model=name, corpora=left_out)
         if ready.readout.ignored:
             yield remark("ignored_classes", model=name, classes=ready.readout.ignored)
-        clips = {part.predict.id: len(part.trial.test.clips) for part in parts if part.upstream == name}
+        clips = {part.predict.id: len(part.experiment.test.clips) for part in parts if part.upstream == name}
         for attribute, (low, high) in ready.readout.scales.items():
             share = sum(store.read(entry)[attribute] for entry in clips) / max(sum(clips.values()), 1)
             if share > _MOST_CLIPPED:

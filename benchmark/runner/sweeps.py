@@ -33,7 +33,7 @@ def score_settings(parts: Sequence[Part], store: Store) -> list[Tried]:
     """Each fold of a cell has a dev set of its own, and so its own choice. A tie goes to the first listed."""
     tried = []
     swept = sorted((part for part in parts if part.on_dev), key=lambda part: part.setting_number)
-    for rivals in grouped(swept, lambda part: (part.upstream, part.strategy, part.trial)).values():
+    for rivals in grouped(swept, lambda part: (part.upstream, part.strategy, part.experiment)).values():
         settings = grouped(rivals, lambda part: part.setting_number).values()
         scores = [_dev_score(own, store) for own in settings]
         best = scores.index(max(scores))
@@ -50,7 +50,7 @@ def sweep_table(tried: Sequence[Tried]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             **each.part.cell,
-            "fold": each.part.trial.experiment.fold,
+            "fold": each.part.experiment.fold,
             "setting": describe_setting(each.part.setting),
             "dev_score": each.dev_score,
             "chosen": each.chosen,
@@ -68,7 +68,7 @@ def remarks_on(tried: Sequence[Tried]) -> Iterator[Remark]:
 
 def _dev_score(parts: Sequence[Part], store: Store) -> float:
     """The mean over the seeds, and over the CCCs and the UAR that train and dev both have labels for."""
-    source = parts[0].trial.source
+    source = parts[0].experiment.source
     entries = [entry for part in parts if part.on_dev for entry in part.on_dev.entries]
     space, labels = source.train.space, torch.tensor(source.dev.labels).float()
     judged = has_labels(space, labels) & has_labels(space, torch.tensor(source.train.labels))

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -11,11 +10,11 @@ import torch
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.contracts.labels import LabelSpace, predicted
+from benchmark.corpora.splits.experiments import Experiment
 from benchmark.features.predict import predicted_columns, under_mix
 from benchmark.metrics import METRICS
 from benchmark.plan.build import Part, Plan
 from benchmark.plan.steps.heads import PREDICTED_VALUES
-from benchmark.plan.trials import Trial
 from benchmark.store.entries import Store
 from benchmark.support.wording import unique
 
@@ -31,22 +30,20 @@ def finished_parts(plan: Plan, store: Store) -> list[Part]:
 
 def predictions_table(parts: Sequence[Part], space: LabelSpace, store: Store) -> pd.DataFrame:
     """A row for each part, seed and test clip, with the clips in the order of their ids."""
-    by_id = cache(lambda split: split.table["id"].argsort().to_numpy())
-    in_order = cache(lambda split: split.table.take(by_id(split)))
-    others_in_order = cache(lambda split: split.others.loc[in_order(split)["id"]])
-    names, clips, others, values = [], [], [], [np.empty((0, space.width), np.float32)]
+    truths = {part.experiment.test: part.experiment.truth for part in parts}
+    by_id = {test: truth["id"].argsort().to_numpy() for test, truth in truths.items()}
+    in_order = {test: truth.take(by_id[test]) for test, truth in truths.items()}
+    names, clips, values = [], [], [np.empty((0, space.width), np.float32)]
     shares = [np.empty((0, len(space.classes)))]
-    seeds = (
-        (part, *each) for part in parts for each in zip(part.mixes.items(), part.predict.entries, strict=True)
-    )
-    for part, (seed, mix), entry in seeds:
-        own = np.load(store.file(entry, PREDICTED_VALUES))
-        names.append({**part.cell, "seed": seed})
-        clips.append(in_order(part.trial.scored_on))
-        others.append(others_in_order(part.trial.experiment.test))
-        values.append(under_mix(torch.from_numpy(own), mix).numpy()[by_id(part.trial.scored_on)])
-        shares.append(np.full((len(own), len(space.classes)), mix or 1.0))
-    labelled = pd.concat(clips or [pd.DataFrame(columns=["id", "speaker", *space.scored])], ignore_index=True)
+    for part in parts:
+        for (seed, mix), entry in zip(part.mixes.items(), part.predict.entries, strict=True):
+            own = np.load(store.file(entry, PREDICTED_VALUES))
+            names.append({**part.cell, "seed": seed})
+            clips.append(in_order[part.experiment.test])
+            values.append(under_mix(torch.from_numpy(own), mix).numpy()[by_id[part.experiment.test]])
+            shares.append(np.full((len(own), len(space.classes)), mix or 1.0))
+    known = ["id", "speaker", *space.scored]
+    labelled = pd.concat(clips or [pd.DataFrame(columns=known)], ignore_index=True)
     table = pd.DataFrame(names, columns=[*_CELL, "seed"])
     table = table.take(np.repeat(table.index, [len(each) for each in clips])).reset_index(drop=True)
     against = np.concatenate(shares) if METRICS[space.metric].ignores_mix else 1.0
@@ -55,8 +52,7 @@ def predictions_table(parts: Sequence[Part], space: LabelSpace, store: Store) ->
     columns |= {predicted(name): given.pop(name) for name in space.attributes}
     if space.classes:
         columns |= {EMOTION: labelled[EMOTION], predicted(EMOTION): given.pop(EMOTION), **given}
-    passed_on = pd.concat(others or [pd.DataFrame()], ignore_index=True)
-    return pd.concat([table, pd.DataFrame(columns), passed_on], axis=1)
+    return pd.concat([table, pd.DataFrame(columns), labelled.drop(columns=known)], axis=1)
 
 
 def training_table(parts: Sequence[Part], store: Store) -> pd.DataFrame:
@@ -66,9 +62,9 @@ def training_table(parts: Sequence[Part], store: Store) -> pd.DataFrame:
             continue
         model = part.extraction.model
         if model.tuning and store.has(model.weights_entry):
-            name, where = f"fine-tuning{model.tuning.suffix}", _trained_for(part.trial, model.adapted)
+            name, where = f"fine-tuning{model.tuning.suffix}", _trained_for(part.experiment, model.adapted)
             tunings[part.upstream, name, *where].append(model.weights_entry)
-        where = _trained_for(part.trial, adapted=part.train.uses_target)
+        where = _trained_for(part.experiment, adapted=part.train.uses_target)
         heads[part.upstream, part.strategy, *where] += part.train.entries
     rows = [
         (*system, *(row.get(column) for column in _FIGURES))
@@ -85,16 +81,21 @@ def distances_table(plan: Plan, store: Store) -> pd.DataFrame:
     """Each is the mean over the seeds' fine-tunings."""
     keys = ["upstream", "finetuned", "source", "corpus"]
     rows = [
-        (step.extraction.model.name, step.extraction.model.finetuned, *trial.pairing, store.read(step.id))
-        for trial, step in plan.distances
+        (
+            step.extraction.model.name,
+            step.extraction.model.finetuned,
+            *experiment.pairing,
+            store.read(step.id),
+        )
+        for experiment, step in plan.distances
         if step.done(store)
     ]
     return pd.DataFrame(rows, columns=[*keys, "distance"]).groupby(keys, sort=False, as_index=False).mean()
 
 
-def _trained_for(trial: Trial, adapted: bool) -> tuple[str, str, int]:
+def _trained_for(experiment: Experiment, adapted: bool) -> tuple[str, str, int]:
     """Source, corpus and fold. What serves every corpus of a source stands under the corpus 'source'."""
-    source, corpus = trial.pairing
+    source, corpus = experiment.pairing
     if adapted or source == corpus:
-        return source, corpus, trial.experiment.fold
+        return source, corpus, experiment.fold
     return source, corpus if source == OTHERS else SOURCE, 0

@@ -3,16 +3,12 @@ import pytest
 import torch
 
 from benchmark import Downstream, Features, LabelSpace, UserError
-from benchmark.features.predict import fit_heads, predict
-from tests.downstreams.tasks import make_task
+from benchmark.features.predict import predict
 
 SPACE = LabelSpace(("energy",), ("a", "b", "c"))
 
 
 class Fixed(Downstream):
-    def fit(self, task, seed):
-        return {"error": task.train.labels - torch.ones(3)}
-
     def predict(self, weights, features):
         return weights["values"]
 
@@ -44,15 +40,3 @@ def test_a_source_with_no_classes_predicts_none():
 def test_a_method_for_three_columns_is_told_what_the_study_needs():
     with pytest.raises(UserError, match=r"\(1, 3\).*energy, a, b, c.*task.space.width"):
         predicted([[0.1, 0.2, 0.3]])
-    with pytest.raises(UserError, match=r"(?s)Fixed failed.*must match.*task.space.width"):
-        list(fit_heads(Fixed(), make_task(space=SPACE)[0], [0]))
-
-
-@pytest.mark.parametrize(("space", "message"), [(LabelSpace(), "wrong shape"), (SPACE, "no licence")])
-def test_other_faults_are_not_blamed_on_the_columns(space, message):
-    class Fails(Downstream):
-        def fit(self, task, seed):
-            raise RuntimeError(message)
-
-    with pytest.raises(RuntimeError):
-        list(fit_heads(Fails(), make_task(space=space)[0], [0]))

@@ -14,7 +14,7 @@ import soundfile
 
 import benchmark
 from benchmark import UserError
-from benchmark.plan import versions
+from benchmark.audio import degradations
 from benchmark.plugins import registry
 from benchmark.support.files import read_json
 from benchmark.support.source import code_digest
@@ -127,7 +127,7 @@ def test_a_new_version_of_a_built_in_plugin_or_channel_recomputes_it(recipe, mon
     benchmark.run(recipe)
     monkeypatch.setattr(registry.load("downstream", "ridge"), "version", 999)
     assert benchmark.run(recipe).computed == ["train fbank ridge"]
-    for owner, name in (registry.load("upstream", "fbank"), "version"), (versions, "CHANNELS"):
+    for owner, name in (registry.load("upstream", "fbank"), "version"), (degradations, "VERSION"):
         monkeypatch.setattr(owner, name, 999)
         assert "extract fbank" in benchmark.run(recipe).computed
 
@@ -217,7 +217,7 @@ def test_a_checkpoint_counts_by_its_content(recipe, extracted, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["pooled.npy", "keys.npy", "head.safetensors", "predictions.npy", "weights.safetensors", "*.json"]
+    "name", ["pooled.npy", "keys.npy", "head.safetensors", "predictions.npy", "tuned.safetensors", "*.json"]
 )
 def test_a_truncated_file_is_recomputed(recipe, first, store_folder, name):
     files = list((store_folder / "store").rglob(name))

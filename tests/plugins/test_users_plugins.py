@@ -32,7 +32,6 @@ from plugins import Linear, Toy
 
 HERE = Path(__file__).parent
 """
-# A gain that acts only on the toy corpus's short clips is hidden from the probe clip.
 UPSTREAM = """
 class Mine(Toy):
     def __init__(self, folder: Path | None = None):
@@ -74,7 +73,6 @@ def own_modules(monkeypatch):
     for name in "plugins", "benchmark_gains", "shipped", "lab", "lab.core":
         sys.modules.pop(name, None)
     registry.installed.cache_clear()
-    registry._watches.clear()
 
 
 def set_gain(gain, folder="toy"):
@@ -107,44 +105,118 @@ def scores(folder, **options):
     return benchmark.load_model(folder, **options).predict_files(files)[list(ATTRIBUTES)].to_numpy()
 
 
+def declaring(code):
+    return code.replace("    def __init__", "    version = 1\n\n    def __init__", 1)
+
+
 @pytest.mark.parametrize("kind", ["upstream", "downstream"])
 @pytest.mark.parametrize("place", GAINS)
-def test_changed_data_is_noticed_and_travels_with_an_export(recipe, kind, place):
-    template = UPSTREAM if kind == "upstream" else DOWNSTREAM
-    code = template.format(gain=GAINS[place], when="len(wave) < 8000", in_fit=GAINS[place], in_predict=1)
+def test_changed_data_is_noticed_and_only_an_options_travels_with_an_export(recipe, kind, place):
+    template, gain = UPSTREAM if kind == "upstream" else DOWNSTREAM, GAINS[place]
+    code = template.format(gain=gain, when="len(wave) < 8000", in_fit=f"{gain} ** 0.5", in_predict=gain)
     if place == "read on import":
         code += "ON_IMPORT = float((HERE / 'early').read_text())"
     use(recipe, kind, code, **({"folder": "toy/assets"} if place == "folder option" else {}))
     set_gain(2)
     before = predicted(recipe)
-    assert benchmark.run(recipe).computed == []
-    export(recipe)
+    if place == "folder option":
+        export(recipe)
+    else:
+        with pytest.raises(UserError, match="option of type Path"):
+            export(recipe)
     set_gain(3)
-    with pytest.raises(UserError, match="Run the recipe again, then export"):
+    with pytest.raises(UserError, match="the recipe again"):
         export(recipe, "stale")
     assert np.abs(predicted(recipe) - before).max() > 0.01
     set_gain(2)
-    assert benchmark.run(recipe).computed == []
-    shutil.rmtree("toy/assets")
-    np.testing.assert_allclose(scores("model", trust_code=True), before, atol=1e-4)
+    assert benchmark.run(recipe).computed == ([] if kind == "upstream" else ["train toy mine"])
+    if place == "folder option":
+        shutil.rmtree("toy/assets")
+        np.testing.assert_allclose(scores("model", trust_code=True), before, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["upstream", "downstream"])
-def test_a_change_that_no_file_shows_is_noticed_by_the_probe(recipe, monkeypatch, kind):
+def test_a_change_that_no_file_shows_is_noticed(recipe, monkeypatch, extracted, kind):
     gain = "float(os.environ['GAIN'])"
     template = UPSTREAM if kind == "upstream" else DOWNSTREAM
     use(recipe, kind, template.format(gain=gain, when=True, in_fit=1, in_predict=gain))
     monkeypatch.setenv("GAIN", "2")
     before = predicted(recipe)
     export(recipe)
+    extracted.clear()
     monkeypatch.setenv("GAIN", "2.000001")  # as another machine's rounding
-    assert benchmark.run(recipe).computed == []
+    assert not benchmark.run(recipe).failures and not extracted
     monkeypatch.setenv("GAIN", "3")
     with pytest.raises(UserError, match="no longer behaves"):
         scores("model", trust_code=True)
-    with pytest.raises(UserError, match="other numbers for the probe"):
+    with pytest.raises(UserError, match="no longer behaves"):
         export(recipe, "stale")
     assert np.abs(predicted(recipe) - before).max() > 0.01
+
+
+def test_a_declared_version_is_reused_until_it_or_an_options_file_changes(recipe, monkeypatch):
+    code = declaring(DOWNSTREAM.format(in_fit=GAINS["folder option"], in_predict=1))
+    use(recipe, "downstream", code.replace("version = 1", "version = os.environ['V']"), folder="toy/assets")
+    for version, gain, trains in (
+        ("1", 2, True),
+        ("1", 2, False),
+        ("2", 2, True),
+        ("2", 3, True),
+        ("1", 2, False),
+    ):
+        monkeypatch.setenv("V", version)
+        set_gain(gain)
+        assert ("train toy mine" in benchmark.run(recipe).computed) == trains
+
+
+def test_a_run_that_trained_afresh_stays_exportable_after_the_next(recipe):
+    use(recipe, "downstream", DOWNSTREAM.format(in_fit="float(os.urandom(1)[0] + 1)", in_predict=1))
+    before = predicted(recipe)
+    assert benchmark.run(recipe, out="next").computed == ["train toy mine"]
+    np.testing.assert_allclose(scores(export(recipe), trust_code=True), before, atol=1e-4)
+
+
+def test_what_only_fine_tuning_reads_is_noticed_and_frozen_features_are_kept(recipe, cli):
+    when = "self.training"
+    tune(recipe, UPSTREAM.format(gain=GAINS["file beside it"], when=when))
+    set_gain(1)
+    frozen, tuned = np.split(predicted(recipe), 2)
+    set_gain(5)
+    run = benchmark.run(recipe)
+    again = np.split(run.predictions.query("corpus == 'away'")[PREDICTED].to_numpy(), 2)
+    assert "extract mine" not in run.computed and np.array_equal(frozen, again[0])
+    assert np.abs(tuned - again[1]).max() > 0.01
+    assert cli("cache", "prune", "--finetuned", "mine")[0] == 0 and "fine-tuned)" not in cli("cache")[1]
+
+
+def test_a_tuner_that_changed_after_its_run_is_not_exported(recipe, monkeypatch):
+    Path("toy/tuner.py").write_text(
+        "import os, benchmark\nclass Mine(benchmark.Tuner):\n  trains_upstream = False\n"
+        "  def pool(self, layers): return layers[int(os.environ['LAYER'])].mean(0)"
+    )
+    recipe["strategies"] = [
+        {"name": "mine", "downstream": "ridge", "finetune": {"tuner": "toy/tuner.py:Mine"}}
+    ]
+    monkeypatch.setenv("LAYER", "0")
+    predicted(recipe)
+    monkeypatch.setenv("LAYER", "1")
+    with pytest.raises(UserError, match="no longer behaves"):
+        export(recipe)
+
+
+@pytest.mark.parametrize("place", ["import", "__init__", "fit", "predict"])
+def test_an_exception_keeps_its_file_and_line(recipe, cli, place):
+    wrong = "torch.nn.Linear(2, 2)(torch.ones(3))"
+    use(
+        recipe,
+        "downstream",
+        wrong if place == "import" else f"class Mine(Linear):\n  def {place}(self, *_): {wrong}",
+    )
+    recipe["strategies"].append("ridge")
+    where = f"(mine.py, line {len(Path('toy/mine.py').read_text().splitlines())})"
+    [failure] = benchmark.run(recipe).failures.values()
+    assert failure.endswith(where)
+    assert where in " ".join("".join(cli("check", "downstream", "toy/mine.py:Mine")[1:]).split())
 
 
 def test_copies_of_one_file_with_their_own_data_are_two_systems(recipe):
@@ -160,11 +232,6 @@ ELSEWHERE = {
     "bare folder name": ("float(Path('tables', 'gain').read_text())", "tables/gain"),
     "above it": ("float((HERE.parent / 'tables' / 'gain').read_text())", "tables/gain"),
     "a further file": ("sum(float(file.read_text()) for file in Path('tables').iterdir())", "tables/more"),
-    "optional": ("(float(f.read_text()) if (f := HERE / 'g.txt').exists() else 1)", "toy/g.txt"),
-    "made by itself": (
-        "float(((f := HERE / 'g.txt').exists() or f.write_text('1')) and f.read_text())",
-        "toy/g.txt",
-    ),
     "a library's part": ("__import__('lab').GAIN", "lib/lab/core.py"),
 }
 
@@ -182,54 +249,18 @@ def test_data_that_only_fit_reads_is_noticed_wherever_it_lies(recipe, monkeypatc
     monkeypatch.syspath_prepend(Path("lib").absolute())
     use(recipe, "downstream", DOWNSTREAM.format(in_fit=gain, in_predict=1))
     before = predicted(recipe)
-    assert benchmark.run(recipe).computed == []
     Path(file).write_text("GAIN = 4" if file.endswith(".py") else "4")
+    restart()
     assert before.std() > 2 * predicted(recipe).std()
 
 
-def test_a_folder_that_a_plugin_writes_to_is_no_input(recipe):
-    logging = "((self.folder / f'{os.urandom(4).hex()}.log').write_text('1'))"
-    use(recipe, "upstream", UPSTREAM.format(gain=logging, when=True), folder="logs")
-    Path("logs").mkdir()
-    predicted(recipe)
-    assert benchmark.run(recipe).computed == []
-
-
-def test_unseeded_noise_and_a_script_below_the_plugin_cost_no_cache(recipe):
+@pytest.mark.parametrize("declared", [False, True])
+def test_an_upstream_that_no_probe_can_recognise_is_reused_only_on_its_word(recipe, declared):
     noise = "torch.tensor(np.random.default_rng().normal(1, 0.1, self.project.out_features)).float()"
-    code = UPSTREAM.format(
-        gain=noise, when=True
-    )  # one for each feature, so that no two probes agree by chance
-    use(recipe, "upstream", code + "if __name__ == '__main__':\n    print(HERE / 'study.yaml')")
+    code = UPSTREAM.format(gain=noise, when=True)
+    use(recipe, "upstream", declaring(code) if declared else code)
     predicted(recipe)
-    Path("toy/study.yaml").write_text("seeds: [1]")
-    assert benchmark.run(recipe).computed == []
-
-
-def test_a_run_names_the_file_for_which_it_fine_tunes_again(recipe):
-    tune(recipe, UPSTREAM.format(gain=GAINS["file beside it"], when=True))
-    set_gain(1)
-    predicted(recipe)
-    set_gain(2)
-    assert f"{Path('toy/gain.txt').absolute()} has changed" in benchmark.dry_run(recipe)
-
-
-def test_a_log_beside_a_plugin_is_no_input(recipe):
-    logging = "(open(HERE / 'calls.log', 'a').write('call') and 1)"
-    use(recipe, "downstream", DOWNSTREAM.format(in_fit=logging, in_predict=logging))
-    Path("toy/calls.log").write_text("an earlier call")
-    predicted(recipe)
-    assert benchmark.run(recipe).computed == []
-
-
-def test_a_log_that_is_opened_once_on_import_is_no_input(recipe, monkeypatch):
-    monkeypatch.setattr(sys, "log", None, raising=False)
-    code = UPSTREAM.format(gain="(sys.log.write(b'call') and 1)", when=True)
-    use(recipe, "upstream", code + "import sys\nsys.log = sys.log or open(HERE / 'calls.txt', 'ab', 0)")
-    predicted(recipe)
-    assert benchmark.run(recipe).computed == []
-    export(recipe)
-    sys.log.close()
+    assert ("extract mine" in benchmark.run(recipe).computed) != declared
 
 
 def test_a_helper_named_like_us_counts_as_code(recipe):
@@ -247,7 +278,9 @@ def test_a_helper_named_like_us_counts_as_code(recipe):
 def restart():
     source._first_seen.clear()
     for name in [
-        name for name in sys.modules if name.startswith(("benchmark_plugin_", "benchmark_gains", "shipped"))
+        name
+        for name in sys.modules
+        if name.startswith(("benchmark_plugin_", "benchmark_gains", "shipped", "lab"))
     ]:
         del sys.modules[name]
 
@@ -348,16 +381,16 @@ def test_an_upstream_may_draw_its_weights_from_any_global_generator(recipe):
     tune(recipe, code)
     assert all(each.passed for each in check_upstream(registry.load("upstream", "toy/mine.py:Mine"), {}))
     predicted(recipe)
-    assert benchmark.run(recipe).computed == []
+    assert "extract mine" not in benchmark.run(recipe).computed
 
 
-def test_an_upstream_that_could_not_be_restored_fails_before_it_is_fine_tuned(recipe, extracted):
+def test_an_upstream_that_can_not_load_what_it_saves_is_tuned_but_not_exported(recipe):
     code = """
     class Mine(Toy):
         def prepare_finetuning(self, keep_layers):
             self.adapter = torch.nn.Linear(2, 2)
     """
     tune(recipe, code)
-    with pytest.raises(UserError, match="`load` must do so too"):
-        benchmark.run(recipe)
-    assert not extracted
+    predicted(recipe)
+    with pytest.raises(UserError, match="adapter.weight"):
+        benchmark.export_model("runs/study", "model", upstream="mine", strategy="tuned")

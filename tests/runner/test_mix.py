@@ -13,6 +13,7 @@ from benchmark import UserError
 from benchmark.corpora.mix import stated_mix
 from benchmark.plan.steps import heads
 from benchmark.recipe.load import load_recipe
+from tests.runner.remarks import remarks
 from tests.toy import edit_table, write_corpus
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -146,7 +147,8 @@ def test_shots_are_labelled_clips_and_measure_an_unstated_mix(recipe, monkeypatc
 def test_a_run_says_when_auto_lacked_a_mix_and_a_join_says_who_had_one(recipe):
     unstated = stating(recipe, None, "unstated", strategies=["AUTO"])
     stated = stating(recipe, "even", strategies=[{"name": "told", "downstream": "auto"}])
-    assert ["`mix`" in run.report.render() for run in (unstated, stated)] == [True, False]
+    assert remarks(unstated, "no_mix") == [{"corpora": ["away"], "strategies": ["AUTO"]}]
+    assert not remarks(stated, "no_mix")
     joined = benchmark.compare([unstated, stated]).results.query("corpus == 'away'")
     assert joined.set_index("strategy")["mix"].to_dict() == {"AUTO": "", "told": "even"}
 

@@ -8,10 +8,11 @@ import soundfile
 import benchmark
 from benchmark import LabelSpace, UserError
 from benchmark.contracts.corpus import CorpusSummary
-from benchmark.corpora.exposure import is_named, with_aliases
-from benchmark.plan.readout import Readout
+from benchmark.corpora.seen import is_named, with_aliases
+from benchmark.plan.ready_made import Readout
 from benchmark.recipe.load import load_recipe
 from benchmark.recipe.ready_made import ModelSpec
+from tests.runner.remarks import remarks
 from tests.toy import PREDICTED, edit_table
 from tests.upstreams.checkpoints import tiny_classifier, tiny_dimensional
 from tests.upstreams.mock_hub import REPOSITORY, serving
@@ -101,12 +102,13 @@ def test_models_alone_need_no_source_and_are_cached(recipe, tmp_path, extracted)
         given = row.arousal_pred, row.valence_pred, row.dominance_pred
         assert given == pytest.approx(np.clip([arousal, valence, dominance], 0, 1), abs=1e-5)
     assert run.results["ci_low"].notna().all()  # it needs no second seed
-    assert "With no `trained_on`, m may" in run.report.render("markdown").replace("\\", "")
+    assert remarks(run, "unknown_training") == [{"models": ["m"]}]
 
     replayed = json.loads((run.folder / "run.json").read_text())["recipe"]
     rescaled = benchmark.run(replayed, overrides={"models.m.scale": [1, 7]}, out="rescaled")
-    assert rescaled.computed == [] and "well outside 1..7" not in repr(run)
-    assert "m's arousal lies well outside 1..7" in rescaled.report.render(width=500)
+    assert rescaled.computed == ["read out m"]
+    clipped = {"model": "m", "attribute": "arousal", "low": 1, "high": 7, "share": 1}
+    assert clipped in remarks(rescaled, "clipped") and clipped not in remarks(run, "clipped")
     with pytest.raises(UserError, match="means different things"):
         benchmark.compare([run.folder, rescaled.folder])
 
@@ -130,7 +132,7 @@ def test_in_a_matrix_a_model_meets_every_system_on_its_clips(recipe, tmp_path, e
     clips = run.predictions.groupby(["upstream", "source", "corpus"])["id"].agg(frozenset)
     assert clips["m"].to_dict() == clips["toy"].to_dict() and len(clips["m"]) == 4
     assert set(run.report.ranking["upstream"]) == {"toy", "m"}
-    assert "without its neutral and happiness" in run.report.render(width=500)
+    assert remarks(run, "ignored_classes") == [{"model": "m", "classes": ["neutral", "happiness"]}]
 
     alone = {"targets": corpora, "classes": recipe["classes"], "models": [model | {"name": "again"}]}
     for corpus in corpora.values():
@@ -170,7 +172,7 @@ def test_the_recipe_overrules_an_exports_names_but_not_its_clips(recipe):
     for declared, flagged in ({}, {"home", "VAM"}), ({"trained_on": []}, {"home"}):
         run = benchmark.run(study | {"models": [model | declared]}, out=f"with {len(declared)}")
         assert set(run.results.query("trained_on")["corpus"]) == flagged
-        assert ("has seen some of vam" in run.report.render(width=500)) == bool(declared)
+        assert [each["corpora"] for each in remarks(run, "undeclared_training")] == [["vam"]] * len(declared)
 
 
 def test_a_hub_checkpoint_is_checked_before_its_weights_are_fetched(recipe, tmp_path, monkeypatch):

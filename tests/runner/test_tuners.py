@@ -1,7 +1,6 @@
 """Tuners in whole studies."""
 
 import json
-import shlex
 from itertools import product
 from pathlib import Path
 
@@ -15,17 +14,15 @@ import benchmark
 from benchmark import UserError
 from benchmark.corpora.study import load_study
 from benchmark.plan.build import build_plan
-from benchmark.plan.resolve import resolve_systems
+from benchmark.plan.steps.finetuning import Finetune
 from benchmark.plan.steps.step import Machine
-from benchmark.plan.steps.upstream import Finetune
+from benchmark.plan.systems import resolve_systems
 from benchmark.recipe.load import load_recipe
-from benchmark.recipe.overrides import assign, parse_assignment
-from benchmark.runner.notes import own_rates
 from benchmark.store.entries import Store
 from benchmark.store.models import differing
 from tests.toy import PREDICTED, edit_table, toy_recipe
 
-# It can't be merged, so an export must take it along. It reads a file, which must count as part of it.
+# It can't be merged, so an export must take it along. Its option names a file, which must count as part of it.
 ADAPTER = """
 from pathlib import Path
 
@@ -35,14 +32,19 @@ from benchmark import Tuner
 
 
 class Adapter(Tuner):
+    version = 1
     learning_rate = 0.02
+
+    def __init__(self, gain: Path = Path(__file__).with_name("gain.txt")):
+        super().__init__()
+        self.gain = gain
 
     def build(self, layers, width):
         self.extra = torch.nn.Linear(width, width)
 
     def prepare(self, upstream):
         upstream.requires_grad_(False)
-        gain = float(Path(__file__).with_name("gain.txt").read_text())
+        gain = float(self.gain.read_text())
         upstream.project.register_forward_hook(lambda module, _, out: out + gain * self.extra(out))
 """
 
@@ -107,15 +109,12 @@ def test_several_tuners_stand_in_one_sparse_study(run):
     assert set(zip(losses["strategy"], losses["corpus"], strict=True)) == {
         ("fine-tuning for reversed", "away")
     }
-    text = " ".join(repr(run).split())
-    assert "reversed: the upstream itself was tuned on the target's" in text
-    assert "Pruning" not in text and "Adaptation: not tested" not in text
 
 
 def test_a_tuner_stores_only_what_it_trained(run):
     files = run.folder.with_name("cache").rglob("tuned.safetensors")
     stored = {tuple(sorted({name.split(".")[1] for name in load_file(file)})) for file in files}
-    assert stored == {("hidden", "mix", "query"), ("classifier", "project"), ("extra",)}
+    assert stored == {("hidden", "mix", "query"), ("classifier", "project"), ("extra",), ("project",)}
 
 
 @pytest.mark.parametrize("strategy", ["pooled", "reversed", "adapter"])
@@ -139,21 +138,6 @@ def test_the_weights_of_a_hook_go_wherever_the_model_goes(study, run):
 
 def test_a_number_written_in_another_way_is_named_as_the_difference():
     assert differing({"alpha": 16, "rank": 8}, {"alpha": 16.0, "rank": 8}) == ["alpha"]
-
-
-@pytest.mark.parametrize("set_by", ["tuner", "upstream"])
-def test_the_advice_on_divergence_reaches_a_rate_that_is_not_the_recipes(set_by, tmp_path, monkeypatch):
-    recipe = toy_recipe(tmp_path) | {"strategies": [tuned("my pool", tuner="pooling")]}
-    if set_by == "upstream":
-        recipe["strategies"][0]["finetune"] = True
-        recipe["upstreams"][0]["finetune"] = {"learning_rate": 1e-3}
-    monkeypatch.setattr("benchmark.training.upstream.steering.WARM_STEPS", 2)
-    monkeypatch.setattr("benchmark.training.upstream.loop.COLLAPSED_SPREAD", np.inf)
-    with pytest.raises(UserError, match="diverged") as raised:
-        finetunings(recipe)[0].run(Machine.here(Store.open(), "cpu", "fp32"), lambda done: None)
-    [assignment] = shlex.split(str(raised.value).partition("--set")[2])
-    assign(recipe, *parse_assignment(assignment))
-    assert finetunings(recipe)[0].tuning.settings.learning_rate == 1e-4
 
 
 def test_the_run_is_replayed_from_its_record_with_nothing_to_compute(run):
@@ -182,7 +166,7 @@ def test_in_a_matrix_each_fold_is_tuned_on_the_other_and_within_has_no_cell(tmp_
     plan = plan_of(
         {"corpora": corpora, "upstreams": toy["upstreams"], "strategies": [tuned("S", tuner="adversarial")]}
     )
-    cells = [(part.trial.pairing, part.trial.experiment.fold, *part.train.seeds) for part in plan.parts]
+    cells = [(part.experiment.pairing, part.experiment.fold, *part.train.seeds) for part in plan.parts]
     assert sorted(cells) == list(product([("away", "home"), ("home", "away")], (0, 1), (0, 1, 2)))
     for part in plan.parts:
         step = plan.steps[part.train.extraction.model.weights_entry]
@@ -205,7 +189,7 @@ def test_a_class_serves_as_a_tuner(tmp_path):
     assert store.read(step.id) == []  # nothing was there to train
 
 
-def test_a_file_that_a_tuner_reads_is_part_of_it(tmp_path):
+def test_a_file_that_a_tuners_option_names_is_part_of_it(tmp_path):
     recipe = with_tuners(tmp_path)
     before = {step.id: step.label for step in finetunings(recipe)}
     (tmp_path / "gain.txt").write_text("0.25")
@@ -232,14 +216,6 @@ def test_the_strategy_wins_then_the_tuners_rate_then_the_upstream_then_the_recip
         "fine-tune toy for default": (3, 1e-3, 0.2),
         "fine-tune toy for own": (3, 0.4, 0.2),
     }
-
-    def passed_over(given):
-        systems = resolve_systems(loaded := load_recipe(given), Store.open(), load_weights=True)
-        return [note.split()[0] for note in own_rates(loaded, systems)]
-
-    assert passed_over(recipe) == ["default", "shared"]
-    recipe["upstreams"][0]["finetune"] = recipe["finetune"] = {"epochs": 2}
-    assert passed_over(recipe) == []
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,11 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
+from benchmark.contracts.corpus import SOURCE
+from benchmark.corpora.splits.clip_sets import Clips, LabelledClips
+from benchmark.corpora.splits.experiments import Experiment
 from benchmark.plan import versions
-from benchmark.plan.rows import Rows
-from benchmark.plan.sources import SourceRows
 from benchmark.plan.steps.step import Machine, ModelStep, Progress
-from benchmark.plan.trials import Trial
 from benchmark.plan.weights import Model, Tuning
 from benchmark.store.entries import Store
 from benchmark.store.models import StoredModel, differing, shown, stored_models
@@ -21,9 +21,9 @@ from benchmark.training.upstream.loop import finetune
 class Finetune(ModelStep):
     result: Model
     tuning: Tuning
-    train: SourceRows
-    dev: SourceRows
-    target: Rows | None  # the clips to adapt on, if the tuner wants them
+    train: LabelledClips
+    dev: LabelledClips
+    target: Clips | None  # the clips to adapt on, if the tuner wants them
 
     @property
     def passes(self) -> int:
@@ -63,9 +63,11 @@ class Finetune(ModelStep):
         store.remove(partial)
 
 
-def plan_finetuning(model: Model, trial: Trial, tuning: Tuning, seed: int, machine: Machine) -> Finetune:
+def plan_finetuning(
+    model: Model, experiment: Experiment, tuning: Tuning, seed: int, machine: Machine
+) -> Finetune:
     """The one that this seed's heads stand on."""
-    source, target = trial.source, trial.adapt if tuning.adapts else None
+    source, target = experiment.source, experiment.adapt if tuning.adapts else None
     inputs = {
         **model.inputs,
         **model.plugin.afresh,  # a probe doesn't show how it trains
@@ -80,7 +82,8 @@ def plan_finetuning(model: Model, trial: Trial, tuning: Tuning, seed: int, machi
     inputs = json.loads(json.dumps(inputs, default=str))  # as the store gives them back
     tuned_on = tuning.suffix + source.suffix
     if target:
-        tuned_on += f", adapted for {trial.adaptation_name}"
+        fold = "" if source.name == SOURCE else f" fold {experiment.fold}"  # a matrix adapts once for each
+        tuned_on += f", adapted for {experiment.corpus}{fold}"
     replicate_of = digest(inputs) if tuning.settings.seed is None else ""
     if replicate_of:
         tuning, inputs = tuning.with_seed(seed), inputs | {"finetune.seed": seed}
@@ -129,12 +132,12 @@ def _is_kin(stored: StoredModel, model: Model) -> bool:
     return stored.key != model.key and (stored.name == model.label or renamed)
 
 
-def _data_inputs(split: str, rows: SourceRows) -> dict[str, Any]:
+def _data_inputs(split: str, rows: LabelledClips) -> dict[str, Any]:
     return {
         f"the {split} clips": _summary(rows),
         f"the {split} labels": digest(rows.labels.tobytes(), *rows.context),
     }
 
 
-def _summary(rows: Rows) -> str:
+def _summary(rows: Clips) -> str:
     return f"{len(rows.clips):,} with hash {digest(rows.keys.tobytes())}"

@@ -6,15 +6,14 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 
-from benchmark.contracts.downstream import Downstream, Labelled, Task
+from benchmark.contracts.downstream import Downstream, Task
 from benchmark.contracts.labels import LabelSpace, Mix
+from benchmark.corpora.splits.clip_sets import Clips, LabelledClips
 from benchmark.features.distance import domain_distance
 from benchmark.features.predict import HEAD_WEIGHTS, predict
 from benchmark.features.probes import save_head_probe
 from benchmark.plan.ready_made import Readout
-from benchmark.plan.rows import Rows, TargetRows
 from benchmark.plan.shots import Shots, believed_mix
-from benchmark.plan.sources import SourceRows
 from benchmark.plan.steps.step import Machine, Progress, Step
 from benchmark.plan.steps.upstream import Extraction
 from benchmark.plugins.plugin import Plugin
@@ -31,10 +30,10 @@ class Train(Step):
     extraction: Extraction
     downstream: Plugin
     seeds: tuple[int, ...]
-    train: SourceRows
-    dev: SourceRows
-    target: TargetRows | None
-    augmented: tuple[SourceRows, ...]
+    train: LabelledClips
+    dev: LabelledClips
+    target: Clips | None
+    augmented: tuple[LabelledClips, ...]
     shots: dict[int, Shots]  # by seed; empty if the strategy has none
     mix: Mix | None  # as stated
     system: str  # a hash of all that decides the heads but their seeds
@@ -51,10 +50,10 @@ class Train(Step):
         speakers = torch.tensor(self.target.speakers, device=machine.device) if self.target else None
         copied = self.train.sample(len(self.augmented[0].clips) if self.augmented else 0)
         task = Task(
-            self._labelled(self.train, machine),
-            self._labelled(self.dev, machine),
+            self.extraction.labelled(self.train, machine),
+            self.extraction.labelled(self.dev, machine),
             self.extraction.features(self.target, machine) if self.target else None,
-            tuple(self._labelled(rows, machine) for rows in self.augmented),
+            tuple(self.extraction.labelled(rows, machine) for rows in self.augmented),
             machine.bf16,
             progress,
             space=self.train.space,
@@ -76,15 +75,12 @@ class Train(Step):
             own = self._with_shots(replace(task, progress=advance), self.shots[seed], downstream, machine)
             self._fit(downstream, own, {seed: entry}, machine)
 
-    def _labelled(self, rows: SourceRows, machine: Machine) -> Labelled:
-        return rows.labelled(self.extraction.features(rows, machine), machine.device)
-
     def _with_shots(self, task: Task, shots: Shots, downstream: Downstream, machine: Machine) -> Task:
         positions = torch.tensor(shots.positions, device=machine.device)
         task = replace(task, shot_rows=positions, mix=_tensor(believed_mix(self.mix, shots), machine))
         if downstream.takes_shots:
-            return replace(task, shots=self._labelled(shots.rows, machine))
-        train = self._labelled(self.train.with_domain(shots.rows), machine)
+            return replace(task, shots=self.extraction.labelled(shots.rows, machine))
+        train = self.extraction.labelled(LabelledClips.pooled([self.train, shots.rows], task.space), machine)
         return replace(task, train=train, shots_in_train=len(positions))
 
     def _fit(self, downstream: Downstream, task: Task, missing: dict[int, str], machine: Machine) -> None:
@@ -111,7 +107,7 @@ class Predict(Step):
     heads: tuple[str, ...]
     space: LabelSpace
     rated: list[bool]
-    test: Rows
+    test: Clips
 
     def run(self, machine: Machine, progress: Progress) -> None:
         features, downstream = self.extraction.features(self.test, machine), self.downstream.build()
@@ -137,7 +133,7 @@ class ReadOut(Step):
 
     extraction: Extraction
     readout: Readout
-    test: Rows
+    test: Clips
 
     def run(self, machine: Machine, progress: Progress) -> None:
         outputs = self.extraction.features(self.test, machine).mean().cpu().numpy()
@@ -149,8 +145,8 @@ class ReadOut(Step):
 @dataclass(frozen=True, eq=False)
 class Distance(Step):
     extraction: Extraction
-    source: Rows
-    target: Rows
+    source: Clips
+    target: Clips
 
     def run(self, machine: Machine, progress: Progress) -> None:
         source, target = (self.extraction.features(rows, machine) for rows in (self.source, self.target))

@@ -7,12 +7,13 @@ import numpy as np
 from benchmark.audio.speech import DECODERS
 from benchmark.contracts import EMOTION
 from benchmark.contracts.downstream import Features, Labelled, Task
+from benchmark.corpora.splits.clip_sets import LabelledClips
+from benchmark.corpora.splits.experiments import Source
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips
 from benchmark.plan import versions
-from benchmark.plan.sources import Source, SourceRows
 from benchmark.plan.steps.step import Machine, ModelStep, Progress
-from benchmark.plan.steps.upstream import Extraction, ExtractionPlanner
+from benchmark.plan.steps.upstream import Extraction, ExtractionPlanner, with_labels
 from benchmark.plugins.plugin import Plugin
 from benchmark.support.hashing import digest
 
@@ -23,8 +24,8 @@ _TRAIN_CLIPS, _DEV_CLIPS = 600, 300
 class LayerScores(ModelStep):
     extraction: Extraction
     probe: Plugin
-    train: SourceRows
-    dev: SourceRows
+    train: LabelledClips
+    dev: LabelledClips
 
     def run(self, machine: Machine, progress: Progress) -> None:
         space = self.train.space
@@ -40,14 +41,14 @@ class LayerScores(ModelStep):
         ]
         machine.store.write(self.entries[0], [round(float(score), 4) for score in scores])
 
-    def _labelled(self, rows: SourceRows, machine: Machine) -> Labelled:
+    def _labelled(self, rows: LabelledClips, machine: Machine) -> Labelled:
         if self.extraction.layers == "all":
-            return rows.labelled(self.extraction.features(rows, machine), machine.device)
+            return self.extraction.labelled(rows, machine)
         # The store keeps one layer of a large study, so these few clips go through the model again.
         precision = Precision(**machine.store.read(self.extraction.precision_entry))
         model, decode = self.model.shared(machine.store, machine.device), DECODERS[self.model.audio]
         pooled = pool_clips(model, rows.clips, precision, machine.device, decode=decode)
-        return rows.labelled(Features.of(pooled, machine.device), machine.device)
+        return with_labels(Features.of(pooled, machine.device), rows, machine)
 
 
 def plan_layer_scores(features: ExtractionPlanner, source: Source, machine: Machine) -> LayerScores | None:

@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass, field
 import torch
 
 from benchmark.audio.speech import DECODERS
-from benchmark.contracts.downstream import Features
+from benchmark.contracts.downstream import Features, Labelled
 from benchmark.contracts.upstream import Layers
+from benchmark.corpora.splits.clip_sets import Clips, LabelledClips
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips
 from benchmark.features.precision import calibrate
 from benchmark.plan import versions
-from benchmark.plan.rows import Rows
 from benchmark.plan.steps.step import Machine, ModelStep, Progress, Step
 from benchmark.plan.weights import Model
 from benchmark.store.entries import Store
@@ -43,7 +43,7 @@ class Extract(ModelStep):
     """One shard."""
 
     precision_entry: str
-    rows: Rows
+    rows: Clips
     layers: Layers
 
     @property
@@ -82,7 +82,7 @@ class Extraction:
         """The deepest layer that it has."""
         return self.layers if isinstance(self.layers, int) else -1
 
-    def features(self, rows: Rows, machine: Machine) -> Features:
+    def features(self, rows: Clips, machine: Machine) -> Features:
         layers, width = self.model.shape(machine.store)
         keys = rows.keys.tolist()
         if not self._index or not all(key in self._index[0].places for key in keys):
@@ -97,6 +97,14 @@ class Extraction:
             return torch.from_numpy(shards.read(places, statistic, index, width)).to(machine.device)
 
         return Features(len(places), layers, width, read)
+
+    def labelled(self, rows: LabelledClips, machine: Machine) -> Labelled:
+        return with_labels(self.features(rows, machine), rows, machine)
+
+
+def with_labels(features: Features, rows: LabelledClips, machine: Machine) -> Labelled:
+    arrays = rows.labels, rows.speakers, rows.domains
+    return Labelled(features, *(torch.tensor(array, device=machine.device) for array in arrays))
 
 
 class ExtractionPlanner:
@@ -115,16 +123,16 @@ class ExtractionPlanner:
         if all(step.done(machine.store) for step in first):
             self._stored = set(Shards(machine.store, self.extraction.folder, layers).places)
         self._step_of: dict[bytes, str] = {}
-        self._needs: dict[Rows, tuple[str, ...]] = {}
+        self._needs: dict[Clips, tuple[str, ...]] = {}
 
-    def require(self, *all_rows: Rows) -> tuple[str, ...]:
+    def require(self, *all_rows: Clips) -> tuple[str, ...]:
         """The ids of the steps after which these clips have features."""
         for rows in all_rows:
             if rows not in self._needs:
                 self._add(rows)
         return tuple(dict.fromkeys(step for rows in all_rows for step in self._needs[rows]))
 
-    def _add(self, rows: Rows) -> None:
+    def _add(self, rows: Clips) -> None:
         keys = rows.keys.tolist()
         new = [
             (key, clip)
@@ -135,7 +143,7 @@ class ExtractionPlanner:
         for start in range(0, len(new), self._shard_clips):
             shard = dict(new[start : start + self._shard_clips])
             missing = [clip for key, clip in shard.items() if key not in self._stored]
-            step: Step = self._extract(Rows(missing or [*shard.values()]))
+            step: Step = self._extract(Clips(missing or [*shard.values()]))
             if missing or step.done(self._store):
                 self.steps.append(step)
             else:  # other shards hold its clips
@@ -143,7 +151,7 @@ class ExtractionPlanner:
             self._step_of.update(dict.fromkeys(shard, step.id))
         self._needs[rows] = tuple(dict.fromkeys(self._step_of[key] for key in keys))
 
-    def _extract(self, rows: Rows) -> Step:
+    def _extract(self, rows: Clips) -> Step:
         of = self.extraction
         entry = shard_entry(of.folder, rows.key, of.layers)
         return Extract(
