@@ -1,24 +1,19 @@
 """Finds and checks the audio of a corpus's rows, and gives each its clip."""
 
-from collections.abc import Callable
-
 from benchmark.audio.clip import stamp_of
 from benchmark.audio.facts import Facts, examine_all, gap_notes
 from benchmark.audio.finder import Finder
 from benchmark.corpora.readers.manifest import Manifest
 from benchmark.corpora.rows import Corpus, Row
-from benchmark.corpora.tables.starter import starter_entry
-from benchmark.support.escape import plain_text
 from benchmark.support.grouping import grouped
 from benchmark.support.wording import counted, unique
 
-Advice = Callable[[Corpus], list[str]]
 _END_SLACK_SECONDS = 0.1  # an end time that was rounded up
 
 
-def attach_audio(corpus: Corpus, advise: Advice = starter_entry) -> None:
-    """`advise` gives lines of help for a table none of whose files is found."""
-    stamps = _find_audio(corpus, advise)
+def attach_audio(corpus: Corpus, other_root: str = "name it as `root`") -> None:
+    """`other_root` says what to do about a manifest whose paths start in another folder."""
+    stamps = _find_audio(corpus, other_root)
     facts = _examine(corpus, stamps)
     if broken := unique(fault for fault in facts.values() if isinstance(fault, str)):
         corpus.complain(f"{counted(len(broken), 'audio file')} can't be used:", broken)
@@ -59,7 +54,7 @@ def _examine(corpus: Corpus, stamps: dict[str, str]) -> dict[tuple[str, int | No
     return facts
 
 
-def _find_audio(corpus: Corpus, advise: Advice) -> dict[str, str]:
+def _find_audio(corpus: Corpus, other_root: str) -> dict[str, str]:
     """Corrects each row's path to the file that is there, and returns the files' stamps."""
     finder, stamps, missing, renamed = Finder(), {}, [], 0
     for row in corpus.rows:
@@ -78,8 +73,8 @@ def _find_audio(corpus: Corpus, advise: Advice) -> dict[str, str]:
             f"the audio of {counted(len(missing), 'row')} is missing. Restore it, or correct the path:",
             [f"{row.path} (line {row.line})" if row.line else row.path for row in missing],
         )
-        if not stamps:
-            corpus.problems[-1] += "".join(f"\n    {plain_text(line)}" for line in advise(corpus))
+        if not stamps and isinstance(corpus.reader, Manifest):
+            corpus.problems[-1] += f"\n    If the paths start in another folder, {other_root}."
     elif missing:
         example = min(row.id for row in missing)
         corpus.notes.append(f"Left out {counted(len(missing), 'row')} without audio: {example}.")

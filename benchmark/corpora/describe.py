@@ -16,9 +16,10 @@ from benchmark.corpora.locate import download_command, location, reader_of
 from benchmark.corpora.rows import Corpus, Row, other_columns
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.splits.roles import as_source, as_target
-from benchmark.corpora.tables.classes import is_emotion
-from benchmark.corpora.tables.others import output_names
-from benchmark.corpora.tables.write import write_manifest
+from benchmark.corpora.tables.columns import output_names
+from benchmark.corpora.tables.names import is_emotion
+from benchmark.corpora.tables.raters import shares
+from benchmark.corpora.tables.save import write_manifest
 from benchmark.support.errors import UserError
 from benchmark.support.escape import plain_text
 from benchmark.support.files import as_path, output_file
@@ -46,6 +47,8 @@ def describe_corpus(
         problems = Problems()
         corpus = load_corpus(spec, spec.corpus, data, problems, LabelSpace(attributes))
         corpus.space = LabelSpace(attributes, tuple(class_counts(corpus.rows)))
+        for row in corpus.rows:
+            row.shares = shares(row.votes, corpus.space.classes)
         check_labels_exist([corpus], corpus.space, problems)
         parts = _parts(corpus, data) if corpus.rows else {}
         problems.refuse()
@@ -64,10 +67,10 @@ def describe_corpus(
     notes = [*dict.fromkeys([*corpus.notes, *_label_notes(corpus)]), *_verdict(corpus, parts)]
     if out:
         notes.append(f"Wrote {out}." + (" Use it with `scale: [0, 1]`." if rated else ""))
+        if any(len(row.votes) > 1 for row in corpus.rows):
+            notes.append("It has each clip's majority, and not its votes.")
     wrapper = textwrap.TextWrapper(80, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
-    entry = [line for line in corpus.advice if line.startswith("my_")]  # which stays one line, to be pasted
-    wrapped = (plain_text(note) if note in entry else wrapper.fill(plain_text(note)) for note in notes)
-    return "\n".join([*map(plain_text, lines), *wrapped])
+    return "\n".join([*map(plain_text, lines), *(wrapper.fill(plain_text(note)) for note in notes)])
 
 
 def _rated_on(corpus: Corpus) -> str:

@@ -13,8 +13,8 @@ from benchmark.corpora.readers.manifest import Manifest
 from benchmark.corpora.rows import Corpus
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.tables.columns import COLUMNS
-from benchmark.corpora.tables.formats import TABLES
-from benchmark.corpora.tables.others import clear_of
+from benchmark.corpora.tables.formats import is_table  # noqa: F401  # SHIM
+from benchmark.corpora.tables.names import clear_of
 from benchmark.corpora.tables.parse import rows_of
 from benchmark.support.errors import UserError
 from benchmark.support.problems import Problems
@@ -22,15 +22,7 @@ from benchmark.support.progress import note
 
 _PLACING = ("path", "start", "end", "duration", "channel")
 _UNREAD = [name for name in COLUMNS if name not in _PLACING]
-_RARER_TABLES = ("*.txt", "*.json", "*.ndjson", "*.pq", "*.xlsm", "*.xls", "*.ods")
-_OTHER_ROOT = (
-    "If the paths start in another folder, first write a table with whole paths: "
-    "benchmark corpus manifest TABLE --root FOLDER --out clips.csv"
-)
-
-
-def is_table(path: Path) -> bool:
-    return f"*{path.suffix.lower()}" in (*TABLES, *_RARER_TABLES) and not path.is_dir()
+_OTHER_ROOT = "first write them out whole: benchmark corpus manifest TABLE --root FOLDER --out clips.csv"
 
 
 def listed_clips(path: Path, root: Path | None = None) -> tuple[list[Clip], DataFrame]:
@@ -44,7 +36,7 @@ def listed_clips(path: Path, root: Path | None = None) -> tuple[list[Clip], Data
     # With an id of its own, a row may repeat another.
     ids = [f"row {number}, {file}" for number, file in enumerate(table["path"], 1)]
     corpus.rows = rows_of(table.filter([*_PLACING, "line"]).assign(id=ids), corpus)
-    attach_audio(corpus, lambda _: [_OTHER_ROOT])
+    attach_audio(corpus, _OTHER_ROOT)
     corpus.problems.refuse()
     headers = {clear_of(name, [name]): name for name in _UNREAD}  # which the reader set aside
     for remark in [*table.attrs["notes"], *corpus.notes]:

@@ -8,17 +8,17 @@ from pathlib import Path
 
 from pandas import DataFrame
 
+from benchmark.contracts import EMOTION
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.attach import attach_audio
 from benchmark.corpora.coverage import labelled
 from benchmark.corpora.locate import location, reader_failure, reader_of
 from benchmark.corpora.readers.manifest import Manifest
-from benchmark.corpora.rows import Corpus, other_columns
+from benchmark.corpora.rows import Corpus, Row, other_columns
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.splits.leaks import unite_copies
 from benchmark.corpora.tables.columns import COLUMNS
 from benchmark.corpora.tables.parse import rows_of
-from benchmark.corpora.tables.starter import starter_entry
 from benchmark.support.problems import Problems
 from benchmark.support.wording import counted, listing
 
@@ -55,7 +55,7 @@ def load_corpus(
             corpus.path.mkdir(parents=True, exist_ok=True)
         table = reader.read(corpus.path)
     except Exception as error:
-        problems.add(str(reader_failure(spec, key, error)), starter_entry(corpus))
+        problems.add(str(reader_failure(spec, key, error)))
         return corpus
     if reader.official and reader.scale and spec.scale and tuple(reader.scale) != spec.scale:
         corpus.complain(f"{spec.corpus} is rated on {reader.scale[0]}..{reader.scale[1]}. Remove `scale`.")
@@ -81,28 +81,32 @@ def load_corpus(
 
 
 def _advise(corpus: Corpus) -> None:
-    """Of a corpus that gave no labels or no speakers, which it may hold under other names."""
+    """Shows where a user's corpus that gave no labels, or no speakers, may hold them."""
     rows, space = corpus.rows, corpus.space
-    has_labels = any(row.emotion for row in rows) or labelled(rows, space)
-    has_speakers = corpus.path.is_dir() or any(row.speaker for row in rows)
-    if space.width and corpus.labels_ok and not (has_labels and has_speakers):
-        corpus.advice = ([] if has_labels else _unused_columns(corpus)) + starter_entry(corpus)
-        corpus.notes += corpus.advice
+    if not (isinstance(corpus.reader, Manifest) and rows and space.width and corpus.labels_ok):
+        return
+    has_labels = any(row.votes for row in rows) or labelled(rows, space)
+    if has_labels and any(row.speaker for row in rows):
+        return
+    lacking, column = ("speakers", "speaker") if has_labels else ("labels", space.scored[0])
+    if unused := [name for name in other_columns(rows) if name not in (*COLUMNS, EMOTION)]:
+        samples = (f"{name} ({_sample(rows, name)})" for name in unused)
+        corpus.advice = [
+            f"No column was taken for {lacking}. It has {listing(samples, 20)}.",
+            f"Name one as in `columns: {{{column}: HEADER}}` or --set columns.{column}=HEADER.",
+        ]
+        if not has_labels:
+            corpus.advice.append(
+                "Classes are `columns: {emotion: HEADER}`, with `rename: {CELL: anger}` for other names, or "
+                "`columns: {emotion: {anger: A, sadness: S}}` if each has a column of votes."
+            )
+    elif not has_labels:
+        corpus.advice = [f"If paths such as {rows[0].id} hold labels, give a `pattern` like '{{emotion}}/*'."]
+    corpus.notes += corpus.advice
 
 
-def _unused_columns(corpus: Corpus) -> list[str]:
-    def sample(column: str) -> str:
-        cells = (row.others.get(column) for row in corpus.rows[:100])
-        return f"{column} ({listing((repr(cell[:30]) for cell in cells if cell), 3)})"
-
-    columns = [name for name in other_columns(corpus.rows) if name not in COLUMNS]
-    if not (columns and isinstance(corpus.reader, Manifest)):
-        return []
-    return [
-        f"No column was taken for labels. It has {listing(map(sample, columns[:20]), 20)}.",
-        "Name one as in `columns: {emotion: HEADER}` or --set columns.emotion=HEADER, or a column of votes "
-        "for each class as in `columns: {emotion: {anger: A, sadness: S}}`.",
-    ]
+def _sample(rows: list[Row], column: str) -> str:
+    return listing((repr(cell[:30]) for row in rows[:100] if (cell := row.others.get(column))), 3)
 
 
 def _find_repeats(corpus: Corpus) -> None:

@@ -4,8 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from benchmark.contracts.labels import Mix
-from benchmark.corpora.tables.classes import class_name
-from benchmark.corpora.tables.sheet import number
+from benchmark.corpora.tables.names import class_name, number
 from benchmark.support.errors import UserError, suggest
 
 Statement = str | Mapping[str, float]  # 'even', 'neutral=0.8,anger=0.1', or the same as a mapping

@@ -1,5 +1,6 @@
 """A corpus as checked rows."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -31,6 +32,7 @@ class Row:
     sound: str = ""  # names the whole file and its copies, unless that is silent or can't be used
     facts: Facts | None = None  # of the whole file, on the same condition
     emotion: str = ""  # the class of most votes, which may lie outside the study. Empty for a tie
+    votes: Counter[str] = field(default_factory=Counter)  # by class. Rows with equal cells share one
     shares: tuple[float, ...] = ()  # of its votes, for each of the study's classes, if only they lead
     channel: int | None = None  # of its file, from 0
     others: dict[str, str] = field(default_factory=dict)  # its cells that go on to the predictions

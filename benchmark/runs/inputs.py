@@ -1,20 +1,25 @@
 """One run folder or outside table, and what it records."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
+from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS
-from benchmark.contracts.labels import LabelSpace
+from benchmark.contracts.labels import LabelSpace, predicted
+from benchmark.corpora.tables.names import class_name, is_emotion, plain_name
+from benchmark.corpora.tables.read import ANY_SIZE
+from benchmark.metrics import METRICS
 from benchmark.recipe.strategies import OF_THE_PAPER, STRATEGIES
-from benchmark.runs.finetunings import Finetuning, recorded
+from benchmark.runs import outside, predictions
+from benchmark.runs.finetunings import Finetuning, from_text, recorded
 from benchmark.runs.keys import System, Transfer
 from benchmark.runs.layout import DISTANCES, PREDICTIONS, RUN, TRAINING
 from benchmark.runs.migration import read_record
-from benchmark.runs.predictions import ANY_SIZE, read_predictions, united_speakers
 from benchmark.runs.record import Pairing, Record, StrategyRecord, Trained
 from benchmark.support.errors import UserError
 from benchmark.support.grouping import grouped
@@ -40,7 +45,7 @@ class Input:
     seeded: frozenset[System]  # those whose rows give a seed
     finetunings: frozenset[Finetuning]
     stated: frozenset[str] = frozenset()  # the classes that may be predicted where no clip has them
-    rename: Mapping[str, str] = field(default_factory=dict)  # of a bare table's classes
+    metric: str | None = None  # of its classes, if it states one
 
     @cached_property
     def systems(self) -> set[System]:
@@ -90,45 +95,124 @@ class Input:
         return bool(strategy and strategy.deterministic)
 
 
+class _File(NamedTuple):
+    path: Path
+    record: Record | None
+    table: pd.DataFrame  # with its cells as they are
+    about: predictions.About
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.about.get("classes", self.record.classes if self.record else []))
+
+
 def load_inputs(
     given: Sequence[Path | pd.DataFrame], rename: Mapping[str, str] = {}
 ) -> dict[Input, pd.DataFrame]:
-    """What is given twice counts once."""
+    """Outside tables are put in the terms of the runs. What is given twice counts once."""
     distinct = {id(each) if isinstance(each, pd.DataFrame) else Path(each): each for each in given}
-    return dict(
-        _from_table(Path(f"DataFrame {number}"), rename, each)
-        if isinstance(each, pd.DataFrame)
-        else load_input(Path(each), rename)
-        for number, each in enumerate(distinct.values(), 1)
-    )
+    files = dict(enumerate(_open(each, number) for number, each in enumerate(distinct.values(), 1)))
+    runs = {
+        at: _input(file, predictions.parse_cells(file.table, file.path / PREDICTIONS, file.classes, {}))
+        for at, file in files.items()
+        if file.record
+    }
+    bare = {at: file for at, file in files.items() if not file.record}
+    run_tables = [table for _, table in runs.values()]
+    pairings = [pairing for run, _ in runs.values() for pairing in run.pairings.values()]
+    classes = [name for run, _ in runs.values() if run.record for name in run.record.classes]
+    spellings = (name for at in (*runs, *bare) for name in predictions.labels_in(files[at].table))
+    labels = [alike[0] for alike in grouped(spellings, plain_name).values()]
+    tables = {at: _parsed(file, labels, classes, rename) for at, file in bare.items()}
+    loaded = dict(runs)
+    for at, file in bare.items():
+        table = outside.with_filled_labels(tables[at], [*run_tables, *tables.values()])
+        if len(predictions.labels_in(table)) > len(predictions.labels_in(file.table)):
+            outside.require_labels(table, file.path, [*run_tables, *(tables[n] for n in tables if n != at)])
+        if EMOTION in predictions.labels_in(table):
+            if not file.classes:
+                outside.require_shared_classes(table, file.path)
+            if classes:
+                table = outside.without_other_classes(table, classes, run_tables)
+        loaded[at] = _input(file, table, classes, rename, outside.source_names(table, pairings))
+    return dict(loaded[at] for at in files)
 
 
-def load_input(path: Path, rename: Mapping[str, str] = {}) -> tuple[Input, pd.DataFrame]:
+def _open(given: Path | pd.DataFrame, number: int) -> _File:
+    if isinstance(given, pd.DataFrame):
+        return _File(Path(f"DataFrame {number}"), None, *predictions.read_predictions(given, ANY_SIZE))
+    path = Path(given)
     if path.name == PREDICTIONS and path.with_name(RUN).is_file():
         path = path.parent
     file = path / PREDICTIONS if path.is_dir() else path
     if not file.is_file():
-        raise UserError(
-            f"{file} does not exist. Name a run folder, or a Parquet or CSV table of predictions."
-        )
+        raise UserError(f"{file} does not exist. Name a run folder, or a table of predictions.")
     if not (path / RUN).is_file():
-        return _from_table(file, rename)
+        return _File(file, None, *predictions.read_predictions(file, predictions.MOST_PREDICTIONS))
     record = read_record(path)
     _verify_checksums(path, record)
-    table, space, synthetic, seeds, seeded, *_ = read_predictions(file, most_rows=ANY_SIZE)
-    synthetic += [name for name, corpus in record.corpora.items() if corpus.synthetic]
-    return Input(path, record, space, seeds, frozenset(synthetic), seeded, recorded(record)), table
+    return _File(path, record, *predictions.read_predictions(file, ANY_SIZE))
 
 
-def _from_table(
-    path: Path, rename: Mapping[str, str], frame: pd.DataFrame | None = None
+def _parsed(file: _File, labels: list[str], classes: list[str], rename: Mapping[str, str]) -> pd.DataFrame:
+    if file.table.empty:
+        raise UserError(f"{file.path} has no rows. Write one for each system, seed and clip.")
+    table = outside.with_label_columns(file.table, file.path, labels)
+    table = predictions.parse_cells(table, file.path, [*file.classes, *classes], rename)
+    return table.assign(speaker=predictions.united_speakers(table, file.path))
+
+
+def _input(
+    file: _File,
+    table: pd.DataFrame,
+    studied: Sequence[str] = (),
+    rename: Mapping[str, str] = {},
+    sources: Mapping[str, str] = {},
 ) -> tuple[Input, pd.DataFrame]:
-    table, space, synthetic, seeds, seeded, stated, finetunings = read_predictions(path, frame, rename)
-    if table.empty:
-        raise UserError(f"{path} has no rows. Write one for each system, seed and clip.")
-    table["speaker"] = united_speakers(table, path)
-    own = frozenset(each for each in finetunings if (each.system, each.transfer) in seeds)
-    return Input(path, None, space, seeds, frozenset(synthetic), seeded, own, stated, rename), table
+    """`studied` are the classes of the runs beside it, and `sources` their names for its own."""
+    path, record, _, about = file
+    labels, classes = predictions.labels_in(table), []
+    if EMOTION in labels:
+        found = {name for column in (EMOTION, predicted(EMOTION)) for name in table[column].dropna().unique()}
+        declared = [name for name in file.classes if not studied or name in (*studied, *found)]
+        classes = unique([*declared, *sorted(found)])
+    if rename or "attributes" not in about:
+        table = predictions.parse_others(table, [*classes, *studied], rename)
+    table = table.replace({"source": sources}) if sources else table
+    seeds, seeded = _seeds(table)
+    if record:
+        metric, tuned = record.metric, recorded(record)
+    else:
+        metric = about.get("metric")
+        listed = from_text(about.get("finetunings", "[]"))
+        listed = {each._replace(transfer=_from(sources, each.transfer)) for each in listed}
+        tuned = frozenset(each for each in listed if (each.system, each.transfer) in seeds)
+    metric = metric if classes and metric in METRICS else None
+    attributes = tuple(name for name in labels if name != EMOTION)
+    space = LabelSpace(attributes, tuple(classes), metric or LabelSpace.metric)
+    corpora = record.corpora if record else {}
+    synthetic = frozenset([*about.get("synthetic", []), *(key for key in corpora if corpora[key].synthetic)])
+    # A new name that is no emotion may be misspelt, but one that is renamed to itself is meant.
+    pairs = [(class_name(old), class_name(new)) for old, new in rename.items()]
+    stated = frozenset([*file.classes, *(new for old, new in pairs if new == old or is_emotion(new))])
+    table = table.assign(seed=table["seed"].fillna(0).astype("int64"))
+    return Input(path, record, space, seeds, synthetic, seeded, tuned, stated, metric), table
+
+
+def _from(sources: Mapping[str, str], transfer: Transfer) -> Transfer:
+    return transfer._replace(source=sources.get(transfer.source, transfer.source))
+
+
+def _seeds(table: pd.DataFrame) -> tuple[dict[tuple[System, Transfer], set[int]], frozenset[System]]:
+    found: dict[tuple[System, Transfer], set[int]] = {}
+    seeded = set()
+    keys = table[[*System._fields, *Transfer._fields, "seed"]].drop_duplicates()
+    for upstream, strategy, source, corpus, seed in keys.values:
+        system = System(upstream, strategy)
+        found.setdefault((system, Transfer(source, corpus)), set()).add(0 if pd.isna(seed) else int(seed))
+        if not pd.isna(seed):
+            seeded.add(system)
+    return found, frozenset(seeded)
 
 
 def _verify_checksums(folder: Path, record: Record) -> None:

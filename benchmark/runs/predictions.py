@@ -1,113 +1,163 @@
-"""Reads a table of predictions that a run, or any other system, wrote."""
+"""Reads a table of predictions that a run, or any other system, wrote. Its cells are read as a manifest's."""
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import SOURCE
-from benchmark.contracts.labels import LabelSpace, predicted, probability
-from benchmark.corpora.tables.classes import class_name, is_emotion, majority
-from benchmark.corpora.tables.formats import check_size
-from benchmark.corpora.tables.names import RECORDING, lookalikes, speakers_of
-from benchmark.corpora.tables.others import OUTPUT_KEYS
-from benchmark.corpora.tables.sheet import Sheet, number, read_sheet
+from benchmark.contracts.labels import predicted, probability
+from benchmark.corpora.tables.columns import OUTPUT_KEYS
+from benchmark.corpora.tables.formats import FORMATS, parquet
+from benchmark.corpora.tables.names import RECORDING, class_name, lookalikes, number, plain_name, speakers_of
+from benchmark.corpora.tables.raters import majority
+from benchmark.corpora.tables.read import ANY_SIZE, places, read_table  # noqa: F401  # SHIM: ANY_SIZE
 from benchmark.corpora.tables.votes import class_votes
-from benchmark.runs.finetunings import Finetuning, from_text
-from benchmark.runs.keys import System, Transfer
+from benchmark.runs.keys import System
 from benchmark.runs.layout import RUN_FORMAT
 from benchmark.support.errors import UserError
+from benchmark.support.grouping import grouped
 from benchmark.support.wording import listing, unique
 
+About = Mapping[str, Any]  # what a run says of its table, in the file itself
+
 MOST_PREDICTIONS = 10_000_000  # rows of an outside table
-ANY_SIZE = 2**62  # for what a run wrote
 _REQUIRED = ("upstream", "strategy", "corpus", "id")
 _USUAL_LABELS = (*ATTRIBUTES, EMOTION)
 _PREDICTION = re.compile(r"pred(?:icted)?_(.+)|(.+)_pred(?:icted)?")
+sheet_table = pd.DataFrame  # SHIM
 
 
-class Predictions(NamedTuple):
-    table: pd.DataFrame  # with the columns of predictions.parquet
-    space: LabelSpace
-    synthetic: list[str]  # the corpora that the file says are
-    seeds: dict[tuple[System, Transfer], set[int]]
-    seeded: frozenset[System]  # those for which it gives a seed
-    stated: frozenset[str]  # the classes that the file or `rename` vouches for
-    finetunings: frozenset[Finetuning]
-
-
-def read_predictions(
-    path: Path,
-    frame: pd.DataFrame | None = None,
-    rename: Mapping[str, str] = {},
-    most_rows: int = MOST_PREDICTIONS,
-) -> Predictions:
-    """Given a `frame`, `path` is only what messages call it."""
-    if frame is not None:
-        table, about = _from_frame(frame), frame.attrs
-    elif path.suffix.lower() in (".parquet", ".pq"):
-        table, about = _read_parquet(path, most_rows)
+def read_predictions(given: Path | pd.DataFrame, most_rows: int) -> tuple[pd.DataFrame, About]:
+    """The cells as they are, indexed by their place. A run's own columns keep their names."""
+    if isinstance(given, pd.DataFrame):
+        table, about = parquet.with_plain_header(given), given.attrs
+    elif FORMATS.get(given.suffix.lower()) is parquet:
+        table, marks = parquet.read_parquet(given, most_rows, ignore_metadata=True)
+        about = _about(marks, given)
     else:
-        table, about = _read_text(path), {}
-    labels = _labels_of(table, path)
+        keys = dict.fromkeys(OUTPUT_KEYS, ())
+        table, about = read_table(given, _REQUIRED, keys, most_rows=most_rows).frame(), {}
+    if isinstance(given, pd.DataFrame) or table.index.name != "line":
+        table = table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
+    if "attributes" not in about:
+        table = match_columns(table.rename(columns=_column_name), _USUAL_LABELS)
+    return table, about
+
+
+def _about(marks: Mapping[bytes, bytes], path: Path) -> About:
+    try:
+        attrs, about = (json.loads(marks.get(key, b"{}")) for key in (b"PANDAS_ATTRS", b"benchmark"))
+    except ValueError as error:
+        raise UserError(f"{path} is damaged ({error}). Write it again.") from error
+    if (written := about.get("format", RUN_FORMAT)) > RUN_FORMAT:
+        raise UserError(f"{path} has format {written}, newer than {RUN_FORMAT}. Upgrade ser-benchmark.")
+    return {key: attrs[key] for key in ("synthetic", "finetunings") if key in attrs} | about
+
+
+def _column_name(header: str) -> str:
+    name = re.sub(r"[\s-]+", "_", header.strip().lower())
+    return predicted(match[1] or match[2]) if (match := _PREDICTION.fullmatch(name)) else name
+
+
+def match_columns(table: pd.DataFrame, labels: Iterable[str]) -> pd.DataFrame:
+    """Respells the headers that mean a key, one of `labels` or its prediction. An exact one beats others."""
+    wanted: dict[str, Sequence[str]] = {**dict.fromkeys(OUTPUT_KEYS, ()), "speaker": ["speaker id"]}
+    for name in labels:
+        wanted |= {name: (), predicted(name): (f"pred {name}", f"predicted {name}", f"{name} predicted")}
+    header = list(table.columns)
+    for name, aliases in wanted.items():
+        if name not in header:
+            for found in places(header, {plain_name(name): aliases}).values():
+                header = [name if place in found else own for place, own in enumerate(header)]
+    return table.set_axis(header, axis=1)
+
+
+def labels_in(table: pd.DataFrame) -> list[str]:
+    """The attributes, and `emotion`, of which it has both labels and predictions."""
+    return [name for name in unique(table.columns) if predicted(name) in table and name not in OUTPUT_KEYS]
+
+
+def parse_cells(
+    table: pd.DataFrame, path: Path, classes: Sequence[str], rename: Mapping[str, str]
+) -> pd.DataFrame:
+    """Its keys, labels and predictions, in that order. An absent seed is NaN. `classes` keep their names."""
+    labels = labels_in(table)
+    attributes = [name for name in labels if name != EMOTION]
+    _check_columns(table, path, labels)
     table = table.loc[:, ~table.columns.duplicated()].copy(deep=False)
-    attributes = tuple(name for name in labels if name != EMOTION)
-    if "source" in table and (_text(table["source"]).fillna("") == "").all():
-        del table["source"]
-    for name in table.columns.intersection([*_REQUIRED, "source"]):
+    if "source" not in table or (_text(table["source"]).fillna("") == "").all():
+        table["source"] = pd.array([SOURCE], dtype="string").repeat(len(table))
+    for name in (*_REQUIRED, "source"):
         table[name] = _text(table[name])
         if (blank := table[name].fillna("") == "").any():
             raise UserError(f"{_where(path, blank)} has no {name}. Fill it in, or remove the row.")
-    if "source" not in table:
-        table["source"] = pd.array([SOURCE], dtype="string").repeat(len(table))
     codes, ids = pd.factorize(table["id"])
     if not (normal := ids.str.normalize("NFC")).equals(ids):  # macOS spells accents in file names another way
         table["id"] = normal[codes]
-    table["speaker"] = (
-        _text(table["speaker"]) if "speaker" in table else pd.Series(None, table.index, "string")
-    )
+    table["speaker"] = _text(table.get("speaker", pd.Series(None, table.index, "string")))
     for name in ("seed", *attributes):
         table[name] = numbers(table[name], path, finite=True) if name in table else np.nan
+    if (broken := (table["seed"] % 1 > 0) | (table["seed"].abs() > 2**53)).any():
+        raise UserError(f"{_where(path, broken)} has the seed {table['seed'][broken].iloc[0]}. Use integers.")
     for name in map(predicted, attributes):
         table[name] = numbers(table[name], path)
-    declared = about.get("classes", ())
-    classes = name_classes(table, path, declared, rename, "classes" in about) if EMOTION in labels else ()
-    seeds = table["seed"].fillna(0)
-    if (broken := (seeds % 1 != 0) | (seeds.abs() > 2**53)).any():
+    emotions = [EMOTION, predicted(EMOTION)] if EMOTION in labels else []
+    for name in emotions:
+        table[name] = _classes(table[name], path, classes, rename)
+    return table[unique([*OUTPUT_KEYS, *attributes, *map(predicted, attributes), *emotions, *table.columns])]
+
+
+def _check_columns(table: pd.DataFrame, path: Path, labels: Sequence[str]) -> None:
+    predictions = [name for name in table.columns if name.endswith(predicted(""))]
+    used = (*OUTPUT_KEYS, *labels, *predictions)
+    if repeated := [name for name in table.columns[table.columns.duplicated()] if name in used]:
+        raise UserError(f"{path} has two columns that mean '{repeated[0]}'. Keep one.")
+    missing = [name for name in _REQUIRED if name not in table]
+    if missing or not predictions:
         raise UserError(
-            f"{_where(path, broken)} has the seed {seeds[broken.idxmax()]}. Use small whole numbers."
+            f"{path} has no column named {' or '.join(missing or map(predicted, _USUAL_LABELS))}. A "
+            f"predictions table needs {', '.join(_REQUIRED)}, and an X_pred for some label X."
         )
-    kept = [*OUTPUT_KEYS, *attributes, *map(predicted, attributes)]
-    if EMOTION in labels:
-        kept += [EMOTION, predicted(EMOTION)]
-    if "attributes" not in about:  # not a run's own table
-        for name in table.columns.difference(kept):
-            if name in map(probability, classes):
-                table[name] = pd.to_numeric(table[name], errors="coerce")
-            elif not _PREDICTION.fullmatch(name):
-                table[name] = _text(table[name])
-    return Predictions(
-        table.assign(seed=seeds.astype("int64"))[unique([*kept, *table.columns])],
-        LabelSpace(attributes, classes),
-        list(about.get("synthetic", [])),
-        *_seeds(table),
-        frozenset([*declared, *_vouched_for(rename)]),
-        from_text(about.get("finetunings", "[]")),
-    )
 
 
-def _vouched_for(rename: Mapping[str, str]) -> list[str]:
-    """A new name that is no emotion may be misspelt, but one that is renamed to itself is meant."""
-    pairs = [(class_name(old), class_name(new)) for old, new in rename.items()]
-    return [new for old, new in pairs if new == old or is_emotion(new)]
+def _classes(column: pd.Series, path: Path, classes: Sequence[str], rename: Mapping[str, str]) -> pd.Series:
+    """A label is the majority of its cell's votes. A prediction is one class."""
+    codes, cells = pd.factorize(_text(column).fillna(""))
+    votes, faults, _ = class_votes(list(cells), rename, classes)
+    for code, cell in enumerate(cells):
+        if cell in faults or (column.name != EMOTION and len(votes[cell]) > 1):
+            raise UserError(
+                f"{_where(path, pd.Series(codes == code, column.index))}: {column.name} "
+                f"{faults[cell].what if cell in faults else 'names several classes'}: {cell[:60]!r}. "
+                "Write one class's name."
+            )
+    names = [cell if cell in classes and not rename else majority(votes[cell]) or None for cell in cells]
+    return pd.Series(pd.array(names, dtype="string")[codes], column.index)
+
+
+def parse_others(table: pd.DataFrame, classes: Sequence[str], rename: Mapping[str, str]) -> pd.DataFrame:
+    """Probabilities follow their classes' names, and add up where those merge. Other columns are text."""
+    renamed = {
+        spelling: class_name(new) for old, new in rename.items() for spelling in (old, class_name(old))
+    }
+    meant = {_column_name(probability(old)): new for old, new in ({n: n for n in classes} | renamed).items()}
+
+    def class_of(column: str) -> str | None:
+        spellings = (column, probability(class_name(column.removeprefix(probability("")))))
+        found = (meant.get(_column_name(each)) for each in spellings if column.startswith(probability("")))
+        return next(filter(None, found), None)
+
+    by_class = grouped(table.columns.difference([*OUTPUT_KEYS, *labels_in(table)], sort=False), class_of)
+    parsed = {name: _text(table[name]) for name in by_class.pop(None, []) if not _PREDICTION.fullmatch(name)}
+    for name, columns in by_class.items():
+        parsed[probability(name)] = sum(_numbers(table[column])[0] for column in columns)
+    return table.drop(columns=[column for own in by_class.values() for column in own]).assign(**parsed)
 
 
 def united_speakers(table: pd.DataFrame, path: Path) -> pd.Series:
@@ -131,150 +181,30 @@ def united_speakers(table: pd.DataFrame, path: Path) -> pd.Series:
     return speakers
 
 
-def _seeds(table: pd.DataFrame) -> tuple[dict[tuple[System, Transfer], set[int]], frozenset[System]]:
-    found: dict[tuple[System, Transfer], set[int]] = {}
-    seeded = set()
-    keys = table[[*System._fields, *Transfer._fields, "seed"]].drop_duplicates()
-    for upstream, strategy, source, corpus, seed in keys.values:
-        system = System(upstream, strategy)
-        found.setdefault((system, Transfer(source, corpus)), set()).add(0 if np.isnan(seed) else int(seed))
-        if not np.isnan(seed):
-            seeded.add(system)
-    return found, frozenset(seeded)
-
-
-def sheet_table(sheet: Sheet) -> pd.DataFrame:
-    """A text table's cells, indexed by line."""
-    return pd.DataFrame(sheet.cells, pd.Index(sheet.lines, name="line"), dtype="string")
-
-
 def numbers(column: pd.Series, path: Path, finite: bool = False) -> pd.Series:
     """NaN where a value is absent or infinite. With `finite`, an infinite one is refused."""
-    if column.dtype.kind not in "fiu":
-        codes, cells = pd.factorize(_text(column).fillna(""))
-        parsed = [
-            np.inf if cell.lower().lstrip("+-") in ("inf", "infinity") else number(cell) for cell in cells
-        ]
-        if None in parsed:
-            first = parsed.index(None)
-            raise UserError(
-                f"{_where(path, pd.Series(codes == first, column.index))}: the {column.name} "
-                f"'{cells[first][:40]}' is not a number. Correct it, or leave the cell empty."
-            )
-        column = pd.Series(np.array(parsed, float)[codes], column.index, name=column.name)
-    values = column.astype(float)
+    values, unread = _numbers(column)
+    remedy = "Correct it, or leave the cell empty."
+    if unread.any():
+        cell = str(column[unread].iloc[0])[:40]
+        raise UserError(f"{_where(path, unread)}: the {column.name} '{cell}' is not a number. {remedy}")
     if finite and (infinite := np.isinf(values)).any():
-        raise UserError(
-            f"{_where(path, infinite)}: the {column.name} is infinite. Correct it, or leave the cell empty."
-        )
+        raise UserError(f"{_where(path, infinite)}: the {column.name} is infinite. {remedy}")
     return values.where(np.isfinite(values))
+
+
+def _numbers(column: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Also, which cells are no number, and so have become NaN."""
+    if column.dtype.kind in "fiu":
+        return column.astype(float), pd.Series(False, column.index)
+    codes, cells = pd.factorize(_text(column).fillna(""))
+    parsed = [np.inf if cell.lower().lstrip("+-") in ("inf", "infinity") else number(cell) for cell in cells]
+    values, unread = np.array(parsed, float), np.array([value is None for value in parsed], bool)
+    return pd.Series(values[codes], column.index), pd.Series(unread[codes], column.index)
 
 
 def _where(path: Path, faulty: pd.Series) -> str:
     return f"{path}, {faulty.index.name} {faulty.idxmax()}"
-
-
-def _column_name(header: str) -> str:
-    name = re.sub(r"[\s-]+", "_", header.strip().lower())
-    if match := _PREDICTION.fullmatch(name):
-        return predicted(match[1] or match[2])
-    return "speaker" if name == "speaker_id" else name
-
-
-def _read_text(path: Path) -> pd.DataFrame:
-    def read(labels: Sequence[str]) -> Sheet:
-        columns: dict[str, tuple[str, ...]] = dict.fromkeys([*OUTPUT_KEYS, *labels], ())
-        columns["speaker"] = ("speaker_id",)
-        for name in labels:
-            columns[predicted(name)] = (f"pred_{name}", f"predicted_{name}", f"{name}_predicted")
-        return read_sheet(path, columns, _REQUIRED, most_rows=MOST_PREDICTIONS)
-
-    sheet = read(_USUAL_LABELS)
-    others = [_column_name(header) for header in sheet.others]
-    further = [name for name in others if predicted(name) in others]
-    if further:
-        sheet = read([*_USUAL_LABELS, *further])
-    rest = {_column_name(header): cells for header, cells in sheet.others.items()}
-    return sheet_table(replace(sheet, cells=rest | sheet.cells))
-
-
-def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
-    named = [level for level in frame.index.names if level is not None and level not in frame]
-    table = (frame.reset_index(named) if named else frame).rename(
-        columns=lambda name: _column_name(str(name))
-    )
-    return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
-
-
-def _read_parquet(path: Path, most_rows: int) -> tuple[pd.DataFrame, dict[str, Any]]:
-    try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            check_size(path, file.metadata.num_rows, file.metadata.num_columns, most_rows)
-            stored = file.read()
-        marks = stored.schema.metadata or {}
-        attrs, about = (json.loads(marks.get(key, b"{}")) for key in (b"PANDAS_ATTRS", b"benchmark"))
-        about = {key: attrs[key] for key in ("synthetic", "finetunings") if key in attrs} | about
-    except (OSError, ValueError, pa.ArrowException) as error:
-        raise UserError(
-            f"{path} is damaged, or can't be read as Parquet ({error}). Write it again."
-        ) from error
-    if about.get("format", RUN_FORMAT) > RUN_FORMAT:
-        raise UserError(
-            f"{path} has format {about['format']}, newer than {RUN_FORMAT}. Upgrade ser-benchmark."
-        )
-    table = stored.to_pandas(ignore_metadata=True)
-    table.index = pd.RangeIndex(1, len(table) + 1, name="row")
-    # A run's own columns are taken as they are.
-    return table if "attributes" in about else table.rename(columns=_column_name), about
-
-
-def _labels_of(table: pd.DataFrame, path: Path) -> list[str]:
-    """The attributes, and `emotion`, of which the table has both labels and predictions."""
-    labels = [name for name in unique(table.columns) if predicted(name) in table and name not in OUTPUT_KEYS]
-    predictions = [name for name in table.columns if name.endswith(predicted(""))]
-    used = (*OUTPUT_KEYS, *labels, *predictions)
-    if repeated := [name for name in table.columns[table.columns.duplicated()] if name in used]:
-        raise UserError(f"{path} has two columns that mean '{repeated[0]}'. Keep one.")
-    missing = [name for name in _REQUIRED if name not in table]
-    if missing or not predictions:
-        raise UserError(
-            f"{path} has no column named {' or '.join(missing or map(predicted, _USUAL_LABELS))}. A "
-            f"predictions table needs {', '.join(_REQUIRED)}, and an X_pred for some label X."
-        )
-    return labels
-
-
-def name_classes(
-    table: pd.DataFrame, path: Path, declared: Sequence[str], rename: Mapping[str, str], of_run: bool = False
-) -> tuple[str, ...]:
-    """Spells the table's classes in one way, and returns them all. The `declared` keep their spelling."""
-    labelled, guessed = (
-        name_column(table, column, path, declared, rename) for column in (EMOTION, predicted(EMOTION))
-    )
-    if labelled and guessed and not of_run and labelled.isdisjoint(guessed):
-        raise UserError(
-            f"{path}: no class in {predicted(EMOTION)} ({listing(sorted(guessed))}) is among those in "
-            f"{EMOTION} ({listing(sorted(labelled))}). Give them the labels' names with --rename OLD=NEW."
-        )
-    return tuple(unique([*declared, *sorted(labelled | guessed)]))
-
-
-def name_column(
-    table: pd.DataFrame, column: str, path: Path, declared: Sequence[str], rename: Mapping[str, str]
-) -> set[str]:
-    """A label is the majority of its cell's votes, as in a manifest. A prediction is one class."""
-    codes, cells = pd.factorize(_text(table[column]).fillna(""))
-    votes, faults, _ = class_votes(list(cells), rename, declared)
-    for code, cell in enumerate(cells):
-        if cell in faults or (column != EMOTION and len(votes[cell]) > 1):
-            raise UserError(
-                f"{_where(path, pd.Series(codes == code, table.index))}: {column} "
-                f"{faults[cell].what if cell in faults else 'names several classes'}: {cell[:60]!r}. "
-                "Write one class's name."
-            )
-    names = [cell if cell in declared and not rename else majority(votes[cell]) or None for cell in cells]
-    table[column] = pd.array(names, dtype="string")[codes]
-    return {name for name in names if name}
 
 
 def _text(column: pd.Series) -> pd.Series:

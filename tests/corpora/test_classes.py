@@ -8,7 +8,7 @@ from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.describe import describe_corpus
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.corpora.tables.classes import class_name
+from benchmark.corpora.tables.names import class_name
 from benchmark.support.problems import Problems
 from tests.corpora import trees
 from tests.corpora.helpers import manifest

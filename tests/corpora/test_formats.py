@@ -99,7 +99,7 @@ def test_a_workbooks_sheets_merged_cells_and_times(folder):
     assert [(row.speaker, row.start) for row in read(path).rows] == [("7", 1.5), ("7", None)]
     book.copy_worksheet(sheet).delete_rows(3)
     book.save(path)
-    assert "the sheets first and first Copy. Name one with `sheet`" in refusal(read, path)
+    assert "first and first Copy" in refusal(read, path)
     assert len(read(path, sheet="first").rows) == 2
     assert "Did you mean 'first'?" in refusal(read, path, sheet="frist")
     sheet["C3"] = "=1/2"

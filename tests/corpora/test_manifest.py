@@ -10,8 +10,8 @@ from benchmark import LabelSpace
 from benchmark.cli.audio import corpus as corpus_command
 from benchmark.corpora.describe import describe_corpus
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.corpora.tables.columns import manifest_sheet
-from benchmark.corpora.tables.frames import saved_frame
+from benchmark.corpora.tables.columns import read_manifest
+from benchmark.corpora.tables.save import saved_frame
 from benchmark.corpora.tables.times import seconds
 from benchmark.store.entries import Store
 from benchmark.store.usage import describe_store
@@ -290,10 +290,10 @@ def test_an_unread_time_is_not_passed_over(tmp_path, header):
 def test_raters_under_one_merged_heading_are_not_lost(tmp_path, label, cells):
     def read(cells):
         space = LabelSpace(("arousal",), ("anger", "sadness"))
-        return manifest_sheet(manifest(tmp_path, f"file,{label},", f"a.wav,{cells}").path, {}, space, None)
+        return read_manifest(manifest(tmp_path, f"file,{label},", f"a.wav,{cells}").path, {}, space, None)
 
     assert f"the column after '{label}' holds labels but has no name" in refusal(read, cells)
-    assert read("1,too quiet").cells[label] == ["1"]
+    assert read("1,too quiet")[1][label] == ["1"]
 
 
 def test_a_path_made_of_several_columns(tmp_path):

@@ -13,7 +13,7 @@ from benchmark.corpora.readers.ased import Ased
 from benchmark.corpora.readers.crema_d import CremaD
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.study import load_study
-from benchmark.corpora.tables.classes import majority
+from benchmark.corpora.tables.raters import majority
 from benchmark.recipe.yaml_files import parse
 from tests.corpora.helpers import clips_of, loaded, refusal
 from tests.corpora.trees import write_audio, write_lines
@@ -119,12 +119,12 @@ def test_crema_d_as_intended_and_as_heard(tmp_path):
     write_lines(table, ['"","FileName","VoiceVote"', *votes[1:]])
     assert "1001_IEO_HAP_LO" in refusal(loaded, **heard)
     voice = [
-        "1,1,0,0,0,3,0,1001_IEO_HAP_LO",
-        "2,2,0,0,0,2,1,1002_DFA_DIS_XX",
-        "3,1,0,4,0,0,0,1040_ITH_SAD_XX",
+        "100001,1,0,0,0,3,0,1001_IEO_HAP_LO",
+        "100002,2,0,0,0,2,1,1002_DFA_DIS_XX",
+        "100003,1,0,4,0,0,0,1040_ITH_SAD_XX",
     ]
-    face = "4,0,0,0,9,0,0,1001_IEO_HAP_LO"
-    write_lines(table.with_name("tabulatedVotes.csv"), [",A,D,F,H,N,S,fileName", *voice, face])
+    face = "200001,0,0,0,9,0,0,1001_IEO_HAP_LO"
+    write_lines(table.with_name("tabulatedVotes.csv"), [",A,D,F,H,N,S,fileName", face, *voice, face])
     rows = loaded(LabelSpace((), ("neutral", "anger")), **heard).rows
     assert [(row.emotion, row.shares) for row in rows] == [
         ("neutral", (0.75, 0.25)),

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import recall_score
 
-from benchmark.corpora.tables import agreement
-from benchmark.corpora.tables.raters import rater_columns
+from benchmark.corpora.tables import raters
+from benchmark.corpora.tables.columns import rater_columns
 from tests.corpora.helpers import loaded, manifest, refusal
 
 IN_COLUMNS = [
@@ -79,19 +79,17 @@ def test_agreement_against_its_definitions(seed):
     rng = np.random.default_rng(seed)
     ratings = (rng.normal(size=(30, 1)) + rng.normal(size=(30, 4)) + rng.normal(size=4)).round()
     cronbach = 4 / 3 * (1 - ratings.var(axis=0).sum() / ratings.sum(axis=1).var())
-    assert agreement.ccc_ceiling(ratings) == pytest.approx(cronbach**0.5)
+    assert raters.ccc_ceiling(ratings) == pytest.approx(cronbach**0.5)
     decided = [clip for clip in ratings[:, :3].astype(str).tolist() if len(set(clip)) < 3]
     winners = [max(clip, key=clip.count) for clip in decided for _ in clip]
     uar = recall_score(winners, np.ravel(decided), labels=sorted(set(winners)), average="macro")
-    assert agreement.rater_uar(list(map(Counter, decided))) == pytest.approx(uar)
+    assert raters.rater_uar(list(map(Counter, decided))) == pytest.approx(uar)
     ratings[:, 2:][rng.random((30, 2)) < 0.4] = np.nan
     clips = [clip[~np.isnan(clip)].tolist() for clip in ratings]
-    assert agreement.interval_alpha(ratings) == pytest.approx(
-        alpha_by_pairs(clips, lambda a, b: (a - b) ** 2)
-    )
+    assert raters.interval_alpha(ratings) == pytest.approx(alpha_by_pairs(clips, lambda a, b: (a - b) ** 2))
     votes = [Counter(map(str, clip)) for clip in clips]
     nominal = alpha_by_pairs([list(clip.elements()) for clip in votes], lambda a, b: a != b)
-    assert agreement.nominal_alpha(votes) == pytest.approx(nominal)
+    assert raters.nominal_alpha(votes) == pytest.approx(nominal)
 
 
 def test_the_ceiling_is_what_a_model_that_knew_the_truth_would_score():
@@ -100,7 +98,7 @@ def test_the_ceiling_is_what_a_model_that_knew_the_truth_would_score():
     ratings = truth[:, None] + 1.5 * rng.normal(size=(len(truth), 5))
     ratings[:, 1:][rng.random((len(truth), 4)) < 0.5] = np.nan
     best = np.corrcoef(truth, np.nanmean(ratings, axis=1))[0, 1]
-    assert agreement.ccc_ceiling(ratings) == pytest.approx(best, abs=0.01)
+    assert raters.ccc_ceiling(ratings) == pytest.approx(best, abs=0.01)
 
 
 def test_an_acted_class_is_no_vote(tmp_path):

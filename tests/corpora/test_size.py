@@ -13,7 +13,7 @@ from openpyxl.styles import PatternFill
 from openpyxl.worksheet.cell_range import CellRange
 
 import benchmark
-from benchmark.corpora.tables.sheet import read_sheet
+from benchmark.corpora.tables.read import read_table
 from tests.corpora.helpers import loaded, refusal
 from tests.corpora.test_formats import FRAME, WRITERS
 
@@ -21,7 +21,7 @@ from tests.corpora.test_formats import FRAME, WRITERS
 def paths_and_peak(path):
     tracemalloc.start()
     try:
-        return read_sheet(path, {"path": ()}, ["path"]).cells["path"], tracemalloc.get_traced_memory()[1]
+        return read_table(path, ["path"])["path"], tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
 
@@ -46,7 +46,7 @@ def test_empty_columns_cost_nothing(tmp_path):
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_format_has_the_limit(tmp_path, name):
     WRITERS[name](tmp_path / name)
-    read = partial(read_sheet, tmp_path / name, {"path": ["file"]}, ["path"])
+    read = partial(read_table, tmp_path / name, ["path"], {"path": ["file"]})
     assert len(read(most_rows=5).lines) == len(FRAME)
     assert "more than 1 row" in refusal(read, most_rows=1)
 

@@ -10,6 +10,7 @@ import pytest
 from benchmark import UserError, compare
 from benchmark.cli.runs import report as report_command
 from benchmark.report.build import build_report
+from benchmark.runs.inputs import load_inputs
 from tests.report.made_up import CLASSES, made_up_matrix
 from tests.report.tables import matrix_run, predictions, prose, run_folder, saved
 
@@ -193,3 +194,29 @@ def test_cells_are_read_as_in_a_manifest(perfect, tmp_path, name):
     ]:
         with pytest.raises(UserError, match=f"(line 2|row 1): {column} "):
             read(**{column: [cell] * 16})
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_probabilities_follow_their_classes(perfect, tmp_path, suffix):
+    given = perfect.assign(**{"P_Angry": "0,5", "p_happiness": 0.25, "p_joy": 0.125, "p_value": 1})
+    (table,) = load_inputs([saved(given, tmp_path / f"p{suffix}")], {"joy": "happy"}).values()
+    assert table.filter(regex="^p_").iloc[0].to_dict() == {
+        "p_anger": 0.5,
+        "p_happiness": 0.375,
+        "p_value": "1",
+    }
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_headers_are_matched_alike_in_every_format(perfect, tmp_path, suffix):
+    spelt = {"speaker": "SpeakerID", "emotion": "Emotion (majority)", "emotion_pred": "PredictedEmotion"}
+    report = compare(saved(perfect.rename(columns=spelt), tmp_path / f"p{suffix}"))
+    assert report.results["uar"].item() == 1 and set(report.predictions["speaker"]) == {"Nan", "Ann"}
+
+
+def test_an_input_says_whether_it_states_a_metric(perfect, tmp_path):
+    about = {b"benchmark": json.dumps({"metric": "macro_f1"})}
+    pq.write_table(pa.table(perfect).replace_schema_metadata(about), tmp_path / "p.parquet")
+    run = run_folder(tmp_path / "run", perfect, metric="accuracy")
+    found = [(each.metric, each.space.metric) for each in load_inputs([perfect, tmp_path / "p.parquet", run])]
+    assert found == [(None, "uar"), ("macro_f1", "macro_f1"), ("accuracy", "accuracy")]

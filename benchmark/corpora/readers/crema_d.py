@@ -11,7 +11,7 @@ from benchmark.contracts.corpus import Reader
 from benchmark.corpora.readers.common import children, shallowest
 from benchmark.corpora.readers.named import named_clips
 from benchmark.corpora.tables.names import by_value
-from benchmark.corpora.tables.sheet import read_details, read_lookup, read_sheet
+from benchmark.corpora.tables.read import read_table
 from benchmark.support.errors import UserError
 
 if TYPE_CHECKING:
@@ -44,34 +44,29 @@ class CremaD(Reader):
         table = named_clips(audio, "{speaker}_???_{emotion}_*", _CLASSES, dict.fromkeys(_ACTORS, ""))
         table["sentence"] = [name.split("_")[1].upper() for name in table["id"]]
         for file in children(audio.parent, "VideoDemographics.csv"):
-            actors = {by_value(actor): own for actor, own in read_details(file, "ActorID", _DETAILS).items()}
+            people = read_table(file, ["ActorID"], _DETAILS).records()
+            actors = {by_value(row["ActorID"]): row for row in people}
             for column in _DETAILS:
                 table[column] = [actors.get(actor, {}).get(column, "") for actor in table["speaker"]]
         if self.labels == "heard":
             file = shallowest(audio.parent, "tabulatedVotes.csv", "summaryTable.csv")
             if tabulated := children(file.parent, "tabulatedVotes.csv"):
-                file, votes = tabulated[0], _all_votes(tabulated[0])
+                table[EMOTION] = _heard(tabulated[0], _all_votes(tabulated[0]), table["id"])
             else:
-                votes = _winners(file)
+                summary = read_table(file, ["FileName", "VoiceVote"]).records()  # in which 'A:N' is a tie
+                winners = {row["FileName"]: row["VoiceVote"].upper().split(":") for row in summary}
+                table[EMOTION] = _heard(file, winners, table["id"])
                 table.attrs["notes"].append("Without tabulatedVotes.csv, only the winning votes are known.")
-            table[EMOTION] = _heard(file, votes, table["id"])
         return table
 
 
 def _all_votes(file: Path) -> dict[str, list[str]]:
-    """A clip's first row is for the voice alone. Its later ones are for the face, and for both."""
-    columns = ["fileName", *_VOTES]
-    cells = read_sheet(file, dict.fromkeys(columns, ()), required=columns).cells
-    votes: dict[str, list[str]] = {}
-    for row, name in enumerate(cells["fileName"]):
-        votes.setdefault(name, [code for code in _VOTES for _ in range(int(cells[code][row]))])
-    return votes
-
-
-def _winners(file: Path) -> dict[str, list[str]]:
-    """'A:N' is a tie."""
+    """Rows are numbered from 100001 for the voice alone, and from 200001 for those that show the face."""
+    table = read_table(file, ["fileName", *_VOTES])
     return {
-        name: vote.upper().split(":") for name, vote in read_lookup(file, "FileName", "VoiceVote").items()
+        row["fileName"]: [code for code in _VOTES for _ in range(int(row[code]))]
+        for number, row in zip(table.columns[0], table.records(), strict=True)
+        if len(number) == 6 and number.startswith("1")
     }
 
 

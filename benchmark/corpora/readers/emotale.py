@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Literal
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import Archive, Reader
 from benchmark.corpora.readers.common import children, clip_table, shallowest
-from benchmark.corpora.tables.sheet import number, read_details, read_sheet
+from benchmark.corpora.tables.names import number
+from benchmark.corpora.tables.read import read_table
 from benchmark.support.errors import UserError
 
 if TYPE_CHECKING:
@@ -43,12 +44,11 @@ class EmoTale(Reader):
     def read(self, path: Path) -> DataFrame:
         file = shallowest(path, "annotations.csv")
         columns = ["file", "gt_emotion", *(column for raters in _RATERS.values() for column in raters)]
-        sheet = read_sheet(file, dict.fromkeys(columns, ()), required=["file"])
+        table = read_table(file, ["file"], dict.fromkeys(columns, ()))
         clips, speakers = [], _speakers(file.parent)
-        for line, *cells in zip(sheet.lines, *sheet.cells.values(), strict=True):
-            row, where = dict(zip(sheet.cells, cells, strict=True)), f"{file}, line {line}"
+        for line, row in zip(table.lines, table.records(), strict=True):
             if not (name := _NAME.match(row["file"])):
-                raise UserError(f"{where}: {row['file']!r} is not a name like DK_004_A_5.wav.")
+                raise UserError(f"{file}, line {line}: {row['file']!r} is no name like DK_004_A_5.wav.")
             if name[1] in self.prefixes:
                 split = "train" if int(name[2]) <= 9 else "dev" if int(name[2]) <= 11 else "test"
                 labels = {key: tuple(row.get(rater, "") for rater in _RATERS[key]) for key in ATTRIBUTES}
@@ -64,6 +64,6 @@ class EmoTale(Reader):
 def _speakers(folder: Path) -> dict[float | None, dict[str, str]]:
     """By the speaker's number, which a spreadsheet may have saved without its zeros."""
     for file in children(folder, "speaker_info.csv"):
-        details = read_details(file, "speaker", {"gender": (), "age": ()})
-        return {number(speaker): about for speaker, about in details.items()}
+        people = read_table(file, ["speaker"], {"gender": (), "age": ()}).records()
+        return {number(about.pop("speaker")): about for about in people}
     return {}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import Reader
 from benchmark.corpora.readers.common import children, clip_table, label_lines, shallowest
-from benchmark.corpora.tables.sheet import number
+from benchmark.corpora.tables.names import number
 from benchmark.support.errors import UserError
 from benchmark.support.wording import counted
 

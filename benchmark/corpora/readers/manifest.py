@@ -5,7 +5,7 @@ from __future__ import annotations
 import ntpath
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +14,13 @@ from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import Reader
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.readers.common import children, clip_table, unfit_note
-from benchmark.corpora.tables.columns import COLUMNS, known_columns, manifest_sheet, passed_on
-from benchmark.corpora.tables.folders import from_subfolders, metadata_tables
+from benchmark.corpora.tables.columns import COLUMNS, Clips, known_columns, read_manifest
 from benchmark.corpora.tables.formats import TABLES
-from benchmark.corpora.tables.others import clear_of
-from benchmark.corpora.tables.pattern import Pattern
-from benchmark.corpora.tables.raters import Clips, clip_key, one_row_per_clip
-from benchmark.corpora.tables.sheet import Sheet
+from benchmark.corpora.tables.names import clear_of
+from benchmark.corpora.tables.pattern import Pattern, from_subfolders
+from benchmark.corpora.tables.read import Table, has_column
 from benchmark.support.errors import UserError, suggest
+from benchmark.support.grouping import grouped
 from benchmark.support.wording import counted, listing, unique
 
 if TYPE_CHECKING:
@@ -30,6 +29,8 @@ if TYPE_CHECKING:
 # How paths start on Windows or in a URL, on other systems, and at a variable such as {data_root}.
 _ANCHORS = [re.compile(start) for start in (r"[A-Za-z]\w*:/|//", r"~?/(?!/)", r"\$?\{\w+\}/|\$\w+/")]
 _PATHS_TRIED = 20
+_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")  # of a Hugging Face audio folder
+_OF_THE_CLIP = ("speaker", "recording", "split", "fold")
 
 
 class Manifest(Reader):
@@ -61,23 +62,20 @@ class Manifest(Reader):
         self.pattern = Pattern(pattern) if pattern else None
         self.sheet = sheet
 
-    def tables_in(self, path: Path) -> list[Path]:
-        if not path.is_dir():
-            return [path]
-        return children(path, "manifest.csv")[:1] or metadata_tables(path)
-
     def read(self, path: Path) -> DataFrame:
         self._check_columns()
-        if not (tables := self.tables_in(path)):
+        files = (children(path, "manifest.csv")[:1] or _metadata_tables(path)) if path.is_dir() else [path]
+        if not files:
             return self._folder(path)
         home = path if path.is_dir() else path.parent
-        sheets = [self._sheet(table, home) for table in tables]
-        clips, notes = _joined(sheets), unique(note for sheet in sheets for note in sheet.notes)
-        if path.is_dir() and tables[0].name.lower() != "manifest.csv":
+        tables, parts = zip(*(self._table(file, home) for file in files), strict=True)
+        clips, notes = _joined(parts), unique(note for table in tables for note in table.notes)
+        if path.is_dir() and files[0].name.lower() != "manifest.csv":
             notes += self._add_subfolders(clips) + ([] if self.root else _unlisted(path, clips["path"]))
-        clips, united = one_row_per_clip(clips, self.space.attributes, path)
+        clips, united = _one_row_per_clip(clips, self.space.attributes, path)
         if "id" in clips and "id" not in self.columns:
-            notes += _drop_false_id(clips, next(s.headers.get("id", "id") for s in sheets if "id" in s.cells))
+            headers = (table.header[place] for table in tables for place in table.places.get("id", ()))
+            notes += _drop_false_id(clips, next(headers, "id"))
         if others := [name for name in clips if name not in (*known_columns(self.space), "line")]:
             notes.append(f"Only passed on to the predictions: {listing(others, 20)}.")
         table = clip_table(clips, notes + united)
@@ -112,29 +110,26 @@ class Manifest(Reader):
         clips |= added
         return [f"Taken from the subfolders' names: {listing(added)}."] if added else []
 
-    def _sheet(self, table: Path, home: Path) -> Sheet:
+    def _table(self, file: Path, home: Path) -> tuple[Table, Clips]:
         """With paths that start at `home`, unless there is a `root`."""
         named = self.pattern.fields if self.pattern else []
-        sheet = manifest_sheet(table, self.columns | {field: [] for field in named}, self.space, self.sheet)
-        sheet.cells |= passed_on(sheet.others, self.space)
-        paths = [cell.replace("\\", "/") for cell in sheet.cells["path"]]
+        table, clips = read_manifest(file, self.columns | {key: [] for key in named}, self.space, self.sheet)
+        paths = [cell.replace("\\", "/") for cell in clips["path"]]
         for anchor in _ANCHORS:
-            if prefix := _moved_from(sorted(filter(anchor.match, paths)), self.root or table.parent):
+            if prefix := _moved_from(sorted(filter(anchor.match, paths)), self.root or file.parent):
                 paths = [cell[len(prefix) :] if anchor.match(cell) else cell for cell in paths]
                 place = "in `root`" if self.root else "beside the manifest"
-                sheet.notes.append(f"Paths under {prefix} were looked for {place}.")
+                table.notes.append(f"Paths under {prefix} were looked for {place}.")
         if self.voted:
-            votes: list[Any] = [frozenset(zip(self.voted, row, strict=True)) for row in sheet.cells[EMOTION]]
-            sheet.cells[EMOTION] = votes
-        lines = list(map(str, sheet.lines))
-        if table.parent != home:
-            inner = table.relative_to(home)
+            clips[EMOTION] = [frozenset(zip(self.voted, row, strict=True)) for row in clips[EMOTION]]
+        lines = list(map(str, table.lines))
+        if file.parent != home:
+            inner = file.relative_to(home)
             paths = [cell and (inner.parent / cell).as_posix() for cell in paths]
             lines = [f"{line} of {inner}" for line in lines]
         if self.pattern:
-            sheet.cells |= _from_names(table, sheet, self.pattern)
-        sheet.cells |= {"path": paths, "line": lines}
-        return sheet
+            clips |= _from_names(table, clips["path"], self.pattern)
+        return table, clips | {"path": paths, "line": lines}
 
     def _check_columns(self) -> None:
         known = known_columns(self.space)
@@ -149,11 +144,31 @@ class Manifest(Reader):
                 raise UserError(f"Both `columns` and `pattern` give '{column}'. Remove one.")
 
 
-def _joined(sheets: list[Sheet]) -> Clips:
-    columns = unique(column for sheet in sheets for column in sheet.cells)
+def _metadata_tables(folder: Path) -> list[Path]:
+    """The folder's own, or else those of its subfolders, such as train/ or data/train/."""
+    level = [folder]
+    for _ in range(3):
+        if tables := [table for each in level if (table := _metadata_in(each))]:
+            return tables
+        level = [child for each in level for child in sorted(each.glob("[!.]*/"))]
+    return []
+
+
+def _metadata_in(folder: Path) -> Path | None:
+    """A file of that name which lists no audio is some other record. An empty one is a failed export."""
+    named = children(folder, *_METADATA)
+    tables = [file for file in named if not file.stat().st_size or has_column(file, "path", COLUMNS["path"])]
+    if len(tables) > 1:
+        raise UserError(
+            f"{folder} holds both {tables[0].name} and {tables[1].name}. Name one, or remove one."
+        )
+    return tables[0] if tables else None
+
+
+def _joined(parts: tuple[Clips, ...]) -> Clips:
     return {
-        column: [cell for sheet in sheets for cell in sheet.cells.get(column, [""] * len(sheet.lines))]
-        for column in columns
+        column: [cell for part in parts for cell in part.get(column, [""] * len(part["path"]))]
+        for column in unique(column for part in parts for column in part)
     }
 
 
@@ -172,7 +187,7 @@ def _drop_false_id(clips: Clips, header: str) -> list[str]:
     ids = clips["id"]
     if len(set(ids)) == len(ids):
         return []
-    named = {(name, clip_key(clips, row)) for row, name in enumerate(ids) if name}
+    named = {(name, _clip_key(clips, row)) for row, name in enumerate(ids) if name}
     if len({name for name, _ in named}) == len(named):
         return []
     clips[clear_of(header, clips)] = ids
@@ -180,11 +195,11 @@ def _drop_false_id(clips: Clips, header: str) -> list[str]:
     return [f"'{header}' is the same for different clips, so it is not their id. Their paths are."]
 
 
-def _from_names(path: Path, sheet: Sheet, pattern: Pattern) -> dict[str, list[str]]:
+def _from_names(table: Table, paths: list[str], pattern: Pattern) -> dict[str, list[str]]:
     columns: dict[str, list[str]] = {field: [] for field in pattern.fields}
-    for line, cell in zip(sheet.lines, sheet.cells["path"], strict=True):
+    for line, cell in zip(table.lines, paths, strict=True):
         if (fields := pattern.read(cell)) is None:
-            raise UserError(f"{path}, line {line}: {cell!r} does not fit the pattern '{pattern.text}'.")
+            raise UserError(f"{table.path}, line {line}: {cell!r} does not fit `pattern: {pattern.text}`.")
         for field, value in fields.items():
             columns[field].append(value)
     return columns
@@ -199,3 +214,51 @@ def _moved_from(paths: list[str], folder: Path) -> str:
         if any(finder.find(f"{folder}/{path[slash.end() :]}") for path in tried):
             return paths[0][: slash.end()]
     return ""
+
+
+def _one_row_per_clip(clips: Clips, attributes: tuple[str, ...], path: Path) -> tuple[Clips, list[str]]:
+    """Unites the rows that differ in `rater`, whose labels become tuples. Also returns notes."""
+    if "rater" not in clips:
+        return clips, []
+    rows = sorted(range(len(clips["path"])), key=lambda row: clips["rater"][row])
+    groups = sorted(grouped(rows, lambda row: _clip_key(clips, row)).values(), key=min)
+    if len(groups) == len(rows):
+        return clips, []
+    for group in groups:
+        _require_one_clip(clips, group, path)
+    united: Clips = {"line": [listing(str(clips["line"][row]) for row in sorted(group)) for group in groups]}
+    for column in (column for column in clips if column not in ("line", "rater")):
+        cells = [tuple(clips[column][row] for row in group) for group in groups]
+        values = list(map(_distinct, cells))
+        # A class that never differs within a clip is the one that was acted, and is no vote.
+        if column not in attributes and all(len(own) == 1 for own in values):
+            united[column] = [own[0] for own in values]
+        elif column in (*attributes, EMOTION):
+            united[column] = cells
+    notes = [f"United {counted(len(rows), 'row')} of raters into {counted(len(groups), 'clip')}."]
+    if dropped := [column for column in clips if column not in (*united, "rater")]:
+        notes.append(f"Not used, since they differ between a clip's raters: {', '.join(dropped)}.")
+    return united, notes
+
+
+def _clip_key(clips: Clips, row: int) -> tuple[Any, ...]:
+    """The same for the rows that name one stretch of audio."""
+    times = ("start", "end", "duration") if "start" in clips else ("end",)
+    where = (clips[column][row] for column in ("channel", *times) if column in clips)
+    return clips["path"][row] or row, *where
+
+
+def _distinct(cells: Iterable[str]) -> list[str]:
+    """A clip's details may stand in only one of its rows."""
+    return unique(filter(None, cells)) or [""]
+
+
+def _require_one_clip(clips: Clips, group: list[int], path: Path) -> None:
+    where = f"{path}, lines {listing(str(clips['line'][row]) for row in sorted(group))}"
+    raters = [clips["rater"][row] for row in group]
+    if twice := [rater for rater in raters if raters.count(rater) > 1]:
+        fault = f"{twice[0]!r} rates this clip twice" if twice[0] else "this clip's rows name no rater"
+        raise UserError(f"{where}: {fault}. Keep one row for each rater of a clip.")
+    for column in filter(clips.__contains__, _OF_THE_CLIP):
+        if len(values := _distinct(clips[column][row] for row in group)) > 1:
+            raise UserError(f"{where}: one clip has the {column} {listing(map(repr, values))}. Give it one.")

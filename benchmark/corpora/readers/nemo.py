@@ -9,7 +9,7 @@ from benchmark.audio.finder import without_suffix
 from benchmark.contracts.corpus import Archive, Reader
 from benchmark.corpora.readers.common import shallowest
 from benchmark.corpora.readers.manifest import Manifest
-from benchmark.corpora.tables.classes import class_name
+from benchmark.corpora.tables.names import class_name
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -10,9 +10,8 @@ from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import Archive, Reader
 from benchmark.corpora.readers.common import clip_table, shallowest
 from benchmark.corpora.readers.manifest import Manifest
-from benchmark.corpora.tables.classes import class_name
-from benchmark.corpora.tables.names import by_value
-from benchmark.corpora.tables.sheet import read_sheet
+from benchmark.corpora.tables.names import by_value, class_name
+from benchmark.corpora.tables.read import read_table
 from benchmark.support.errors import UserError
 from benchmark.support.wording import listing
 
@@ -40,7 +39,8 @@ class Quechua(Reader):
     def read(self, path: Path) -> DataFrame:
         audio = shallowest(path, "Audios")
         ratings = Manifest(columns={"path": "Audio"}).read(shallowest(audio.parent, "Labels.csv"))
-        takes = _takes(shallowest(audio.parent, "Data.xlsx"))
+        table = read_table(shallowest(audio.parent, "Data.xlsx"), ["Audio", "Actor", "Emotion"], sheet="map")
+        takes = {row["Audio"]: (row["Actor"], class_name(row["Emotion"])) for row in table.records()}
         clips, masked = ratings.to_dict("records"), []
         for clip in clips:
             name = by_value(without_suffix(clip["path"]))
@@ -55,11 +55,3 @@ class Quechua(Reader):
         return clip_table(
             clips, [f"Masked ratings that are known to be wrong: {listing(masked)}."] if masked else []
         )
-
-
-def _takes(file: Path) -> dict[str, tuple[str, str]]:
-    """Each clip's actor and class."""
-    columns = ["Audio", "Actor", "Emotion"]
-    cells = read_sheet(file, dict.fromkeys(columns, ()), columns, tab="map").cells
-    takes = zip(*(cells[column] for column in columns), strict=True)
-    return {name: (actor, class_name(emotion)) for name, actor, emotion in takes}

@@ -9,8 +9,8 @@ from benchmark.audio.finder import audio_under, found_under, without_suffix
 from benchmark.corpora.readers.common import children, clip_table, unfit_note
 from benchmark.corpora.readers.manifest import Manifest
 from benchmark.corpora.tables.formats import TABLES
+from benchmark.corpora.tables.names import number
 from benchmark.corpora.tables.pattern import Pattern
-from benchmark.corpora.tables.sheet import number
 from benchmark.support.errors import UserError
 from benchmark.support.problems import Problems
 

@@ -14,7 +14,7 @@ from benchmark.audio.decode import read_start, windows
 from benchmark.contracts import SAMPLE_RATE
 from benchmark.corpora.segment.snr import estimate_snr
 from benchmark.corpora.segment.vad import Detector
-from benchmark.corpora.tables.write import write_manifest
+from benchmark.corpora.tables.save import write_manifest
 from benchmark.support.errors import UserError
 from benchmark.support.escape import plain_text
 from benchmark.support.files import output_file

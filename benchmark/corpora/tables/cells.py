@@ -6,7 +6,7 @@ from typing import Any
 from pandas import DataFrame, Series
 
 from benchmark.corpora.rows import Corpus
-from benchmark.corpora.tables.formats import cell_text
+from benchmark.corpora.tables.formats.page import cell_text
 from benchmark.support.wording import counted
 
 

@@ -1,19 +1,21 @@
-"""Decides which of a table's columns are a manifest's."""
+"""Decides which of a table's columns are a manifest's, and names the others."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
-from benchmark.contracts import EMOTION
+from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora.tables.classes import are_classes
-from benchmark.corpora.tables.others import clear_of
-from benchmark.corpora.tables.raters import RATERS, rater_columns
-from benchmark.corpora.tables.sheet import Columns, Sheet, number, plain_name, read_sheet
+from benchmark.corpora.tables.names import are_classes, clear_of, number, plain_name
+from benchmark.corpora.tables.read import MissingColumn, Table, read_table
 from benchmark.support.errors import UserError
 from benchmark.support.wording import listing, unique
 
+Clips = dict[str, list[Any]]  # by column
+
+_RATERS = ("rater", "annotator", "listener", "evaluator", "judge", "coder", "labeler", "labeller", "worker")
 COLUMNS = {
     "path": (
         *("file", "file name", "file path", "wav", "wav path"),
@@ -37,7 +39,7 @@ COLUMNS = {
     "split": ("Split_Set", "partition"),
     "fold": (),
     "channel": (),
-    "rater": tuple(name + ending for name in RATERS for ending in ("", " id", " name")),
+    "rater": tuple(name + ending for name in _RATERS for ending in ("", " id", " name")),
 }
 LABEL_COLUMNS = {
     "arousal": ("activation", "EmoAct"),
@@ -48,6 +50,7 @@ LABEL_COLUMNS = {
         *("class", "label", "category"),
     ),
 }
+OUTPUT_KEYS = ("upstream", "strategy", "source", "corpus", "seed", "id", "speaker")
 _DISPENSABLE = ("id", "gender", "rater")  # passed on like any other, if several headers could mean one
 _PART = re.compile(r"\{([^{}]+)\}")
 _BRACKETS = re.compile(r"[(\[](.*?)[)\]]")
@@ -56,6 +59,8 @@ _OTHER_TIME = re.compile(
     r"onset|offset|(?:seg|segment)?(start|begin|end|stop|duration|dur|length)(time)?(in)?"
     r"(s|secs?|seconds|ms|msecs?|millis(econds)?|mins?|minutes|h|hours|samples?|frames?|hhmmss(ms|ff))"
 )
+_ONE_RATER = rf"(?:(?:{'|'.join(_RATERS)}|rating|ann|[a-z]) ?)?\d+|(?:{'|'.join(_RATERS)}) [a-z]"
+_LIKE_A_PREDICTION = re.compile(r"(p|pred|predicted)[\s_-].+|.+[\s_-](pred|predicted)")
 
 
 def known_columns(space: LabelSpace) -> list[str]:
@@ -63,65 +68,80 @@ def known_columns(space: LabelSpace) -> list[str]:
     return unique([*COLUMNS, *LABEL_COLUMNS, *space.attributes])
 
 
-def aliases(space: LabelSpace) -> Columns:
-    """An attribute's own name beats another column's alias."""
-    labels = {name: LABEL_COLUMNS.get(name, ()) for name in (*space.attributes, EMOTION)}
-    taken = set(map(plain_name, space.attributes))
-    return {
-        column: [alias for alias in names if plain_name(alias) not in taken]
-        for column, names in (COLUMNS | labels).items()
-    }
-
-
-def manifest_sheet(path: Path, given: Mapping[str, list[str]], space: LabelSpace, tab: str | None) -> Sheet:
-    """The cells under a manifest's names, with a tuple for a clip's raters.
+def read_manifest(
+    path: Path, given: Mapping[str, list[str]], space: LabelSpace, sheet: str | None
+) -> tuple[Table, Clips]:
+    """Also its cells under a manifest's names, with a tuple for a clip's raters.
 
     What is `given` of a column, be it that there is none, replaces every guess about it and about its header.
     """
     template = given.get("path", [""])[0]
-    parts = _PART.findall(template)
+    parts = _PART.findall(template)  # of a path such as 'dia{Dialogue_ID}_utt{Utterance_ID}.mp4'
     given = {**given, "path": parts} if parts else given
     named = [header for headers in given.values() for header in headers]
+    guessed = _guesses(space, given, named)
+    try:
+        required = unique([*given.get("path", ["path"]), *named])
+        table = read_table(path, required, guessed | dict.fromkeys(named, ()), sheet=sheet)
+    except MissingColumn as error:
+        raise UserError(f"{error} Name your headers as in `columns: {{path: HEADER}}`.") from None
+    labels = [name for name in (*space.attributes, EMOTION) if name in guessed]
+    unsure = [name for name in (*_DISPENSABLE, *labels) if len(table.places.get(name, ())) > 1]
+    found = {column: [column] for column in guessed if column in table.places and column not in unsure}
+    found |= {column: headers for column, headers in given.items() if headers}
+    cells = {column: [table[name] for name in names] for column, names in found.items()}
+    others = table.others()
+    if parts:
+        rows = range(len(table.lines))
+        by_part = dict(zip(parts, cells["path"], strict=True))
+        cells["path"] = [[_filled(template, by_part, row) for row in rows]]
+        others |= {name: table[name] for name in parts if named.count(name) == parts.count(name)}
+    for label in (label for label in labels if label not in found):
+        if raters := rater_columns(others, {label, *guessed[label]} - {"class"}):  # class_0 marks a class
+            cells[label] = [others.pop(header) for header in raters]
+            table.notes.append(f"Taken for raters of {label}: {listing(raters)}.")
+        elif label in unsure and label in space.scored:
+            table.place(label)  # which refuses it
+    clips: Clips = {
+        column: raters[0] if len(raters) == 1 else list(zip(*raters, strict=True))
+        for column, raters in cells.items()
+    }
+    last = {column: table.place(names[-1]) for column, names in found.items()}
+    _check_nameless(table, space, last)
+    if given.get("start") != []:
+        _check_times(table, last, others)
+    _check_spelling(path, others, space, [*given, *cells])
+    return table, clips | passed_on(others, space)
+
+
+def _guesses(space: LabelSpace, given: Collection[str], named: Collection[str]) -> dict[str, list[str]]:
+    """The aliases of each column that is not `given`. No `named` header is one, nor is an attribute."""
     # With `fold: speaker` or `id: path`, that column still gives the speakers or the paths.
     shared = [name for column in ("path", "speaker") for name in (column, *COLUMNS[column])]
     taken = set(map(plain_name, named)) - set(map(plain_name, shared))
-    guessed = {
-        column: [alias for alias in names if plain_name(alias) not in taken]
-        for column, names in aliases(space).items()
+    no_alias = taken | set(map(plain_name, space.attributes))
+    labels = {name: LABEL_COLUMNS.get(name, ()) for name in (*space.attributes, EMOTION)}
+    return {
+        column: [alias for alias in aliases if plain_name(alias) not in no_alias]
+        for column, aliases in (COLUMNS | labels).items()
         if column not in given and plain_name(column) not in taken
     }
-    labels = [name for name in (*space.attributes, EMOTION) if name in guessed]
-    required = unique([*given.get("path", ["path"]), *named])
-    dispensable = [column for column in (*_DISPENSABLE, *labels) if column in guessed]
-    sheet = read_sheet(path, guessed | dict.fromkeys(named, ()), required, dispensable=dispensable, tab=tab)
-    found = {column: [column] for column in guessed if column in sheet.cells}
-    found |= {column: headers for column, headers in given.items() if headers}
-    _check_nameless(path, sheet, space, found)
-    cells = {column: [sheet.cells[name] for name in names] for column, names in found.items()}
-    if parts:
-        cells["path"] = [[_filled(template, sheet, row) for row in range(len(sheet.lines))]]
-        sheet.others |= {name: sheet.cells[name] for name in parts if named.count(name) == parts.count(name)}
-    sheet.headers = {column: sheet.headers[names[0]] for column, names in found.items()}
-    for label in (label for label in labels if label not in found):
-        # class_0 and class_1 mark a class each.
-        if raters := rater_columns(sheet.others, {label, *guessed[label]} - {"class"}):
-            cells[label] = [sheet.others.pop(header) for header in raters]
-            sheet.notes.append(f"Taken for raters of {label}: {listing(raters)}.")
-        elif label in sheet.ambiguous and label in space.scored:
-            raise UserError(sheet.ambiguous[label])
-    sheet.cells = {
-        column: raters[0] if len(raters) == 1 else list(zip(*raters, strict=True))  # type: ignore[arg-type]
-        for column, raters in cells.items()
-    }
-    if given.get("start") != []:
-        _check_times(path, sheet)
-    _check_spelling(path, sheet, space, [*given, *cells])
-    return sheet
 
 
-def _filled(template: str, sheet: Sheet, row: int) -> str:
-    """A row's path, from one such as 'dia{Dialogue_ID}_utt{Utterance_ID}.mp4'."""
-    return _PART.sub(lambda part: sheet.cells[part[1]][row], template)
+def _filled(template: str, parts: Clips, row: int) -> str:
+    return _PART.sub(lambda part: parts[part[1]][row], template)
+
+
+def rater_columns(headers: Iterable[str], names: Iterable[str]) -> list[str]:
+    """Two or more headers that add a rater to a label's name: arousal_1, R2_Arousal, 'Arousal (rater C)'."""
+    label = "|".join(re.escape(_words(name)).replace(r"\ ", " ?") for name in names)
+    pattern = re.compile(f"(?:{label}) ?(?:{_ONE_RATER})|(?:{_ONE_RATER}) ?(?:{label})")
+    found = [header for header in headers if pattern.fullmatch(_words(header))]
+    return found if len(found) > 1 else []
+
+
+def _words(header: str) -> str:
+    return " ".join(filter(None, map(plain_name, re.split(r"[\W_]", header))))
 
 
 def passed_on(others: Mapping[str, list[str]], space: LabelSpace) -> dict[str, list[str]]:
@@ -133,24 +153,34 @@ def passed_on(others: Mapping[str, list[str]], space: LabelSpace) -> dict[str, l
     return renamed
 
 
-def _check_nameless(path: Path, sheet: Sheet, space: LabelSpace, found: Mapping[str, list[str]]) -> None:
+def output_names(headers: Iterable[str], space: LabelSpace) -> dict[str, str]:
+    """For other columns, in the predictions. The usual labels are avoided too, since runs may be joined."""
+    ours = {name.lower() for name in (*OUTPUT_KEYS, *ATTRIBUTES, EMOTION, *space.attributes)}
+    names = {header: header for header in headers}
+    for header in names:
+        if header.lower() in ours or _LIKE_A_PREDICTION.fullmatch(header.lower()):
+            names[header] = clear_of(header, names.values())
+    return names
+
+
+def _check_nameless(table: Table, space: LabelSpace, places: Mapping[str, int]) -> None:
     """A heading that is merged over several raters names only the first, so the others would be lost."""
-    for label in space.scored:
-        for header in found.get(label, [])[-1:]:
-            cells = [cell for cell in sheet.nameless.get(header, []) if cell]
+    for label, place in places.items():
+        if label in space.scored and table.header[place + 1 : place + 2] == [""]:
+            cells = list(filter(None, table.columns[place + 1]))
             numbers = sum(number(cell) is not None for cell in cells)
             if are_classes(cells, space.classes) if label == EMOTION else 2 * numbers > len(cells):
                 raise UserError(
-                    f"{path}: the column after '{sheet.headers[header]}' holds labels but has no name. In "
-                    f"one header row, name raters like {label}_1 and {label}_2. Name or remove any other."
+                    f"{table.path}: the column after '{table.header[place]}' holds labels but has no name. "
+                    f"In one header row, name raters like {label}_1 and {label}_2. Name or remove any other."
                 )
 
 
-def _check_times(path: Path, sheet: Sheet) -> None:
+def _check_times(table: Table, places: Mapping[str, int], others: Iterable[str]) -> None:
     """A time in another unit, or under an unknown name, would select the wrong stretch of audio."""
-    given = sheet.headers
+    given = {column: table.header[place] for column, place in places.items()}
     used = ["start", "end"]
-    if "start" in given and not all(sheet.cells.get("end", [""])):
+    if "start" in given and not ("end" in given and all(table.columns[places["end"]])):
         used.append("duration")
     wrong = [
         given[column]
@@ -159,22 +189,22 @@ def _check_times(path: Path, sheet: Sheet) -> None:
         if not _SECONDS.fullmatch(unit.strip())
     ]
     if "start" not in given or not {"end", "duration"} & set(given):
-        for name in sheet.others:
+        for name in others:
             time = _OTHER_TIME.fullmatch(plain_name(name))
             if time and ("start" in given or time[1] not in ("duration", "dur", "length")):
                 wrong.append(name)
     if wrong:
         raise UserError(
-            f"{path}: the column '{wrong[0]}' can't be read as a time. Give seconds or clock times, in "
+            f"{table.path}: the column '{wrong[0]}' can't be read as a time. Give seconds or clock times, in "
             "columns named `start`, and `end` or `duration`, or name yours in `columns`. To read whole "
             "files, set `columns: {start: null}`."
         )
 
 
-def _check_spelling(path: Path, sheet: Sheet, space: LabelSpace, settled: Collection[str]) -> None:
+def _check_spelling(path: Path, others: Iterable[str], space: LabelSpace, settled: Collection[str]) -> None:
     """A misspelt column would pass for an absent one, and cost labels or let speakers leak."""
     absent = [column for column in (*space.scored, "speaker", "split") if column not in settled]
-    for name in sheet.others:
+    for name in others:
         if close := get_close_matches(name.lower(), absent, n=1, cutoff=0.8):
             own = close[0] in space.attributes and close[0] not in LABEL_COLUMNS  # either may be misspelt
             remedy = "Rename it, or correct `attributes`." if own else "Rename it, or name it in `columns`."

@@ -9,11 +9,10 @@ from pandas import DataFrame
 
 from benchmark.contracts import EMOTION
 from benchmark.corpora.rows import Corpus
-from benchmark.corpora.tables.agreement import class_agreement, rating_agreement
 from benchmark.corpora.tables.cells import Cells
-from benchmark.corpora.tables.classes import majority, shares
-from benchmark.corpora.tables.formats import cell_text
-from benchmark.corpora.tables.sheet import number
+from benchmark.corpora.tables.formats.page import cell_text
+from benchmark.corpora.tables.names import number
+from benchmark.corpora.tables.raters import class_agreement, majority, rating_agreement
 from benchmark.corpora.tables.votes import Cell, class_votes, ratings_in, shown
 from benchmark.support.grouping import grouped
 from benchmark.support.wording import counted, listing
@@ -36,8 +35,8 @@ def labels_of(cells: Cells, ignored: np.ndarray) -> list[list[float]]:
     return labels.tolist()
 
 
-def classes_of(cells: Cells) -> tuple[list[str], list[tuple[float, ...]]]:
-    """Each clip's majority, and its shares of the study's classes."""
+def classes_of(cells: Cells) -> tuple[list[str], list[Counter[str]]]:
+    """Each clip's majority, and the votes to train on."""
     corpus, column = cells.corpus, _column(cells, EMOTION)
     space = corpus.space
     votes, faults, unused = class_votes(column, corpus.spec.rename, space.classes)
@@ -62,8 +61,7 @@ def classes_of(cells: Cells) -> tuple[list[str], list[tuple[float, ...]]]:
         corpus.notes.append(note)
     if corpus.spec.votes == "majority":
         votes = {cell: Counter([name] if name else []) for cell, name in classes.items()}
-    shared = {cell: shares(own, space.classes) for cell, own in votes.items()}
-    return [classes[cell] for cell in column], [shared[cell] for cell in column]
+    return [classes[cell] for cell in column], [votes[cell] for cell in column]
 
 
 def _column(cells: Cells, label: str) -> list[Cell]:

@@ -13,6 +13,7 @@ from benchmark.corpora.rows import Corpus, Row
 from benchmark.corpora.tables.cells import Cells
 from benchmark.corpora.tables.labels import classes_of, labels_of
 from benchmark.corpora.tables.names import by_value, gender_name, lookalikes, speakers_of, splits_of
+from benchmark.corpora.tables.raters import shares
 from benchmark.corpora.tables.times import times_of
 from benchmark.support.grouping import grouped
 from benchmark.support.wording import listing
@@ -27,7 +28,7 @@ def rows_of(table: DataFrame, corpus: Corpus) -> list[Row]:
     starts, ends, timeless = times_of(cells)
     channels, splits = _channels(cells), _splits(cells)
     folds = cells.texts("fold") if any(splits) else _folds(cells)
-    labels, (emotions, shares) = labels_of(cells, np.array(splits) == "adapt"), classes_of(cells)
+    labels, (emotions, votes) = labels_of(cells, np.array(splits) == "adapt"), classes_of(cells)
     speakers = _speakers(cells)
     recordings = _unambiguous(cells, "recording", cells.texts("recording"))
     ids, names, others = cells.texts("id"), _names(cells.paths), _others(cells, emotions)
@@ -47,7 +48,8 @@ def rows_of(table: DataFrame, corpus: Corpus) -> list[Row]:
             end=ends[at],
             labels=labels[at],
             emotion=emotions[at],
-            shares=shares[at],
+            votes=votes[at],
+            shares=shares(votes[at], corpus.space.classes),
             channel=channels[at],
             others={column: texts[at] for column, texts in others.items() if texts[at]},
         )

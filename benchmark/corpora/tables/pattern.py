@@ -1,10 +1,12 @@
-"""Reads labels out of file names, by a pattern such as '{emotion}/{speaker}_*'."""
+"""Reads labels out of paths: by a pattern such as '{emotion}/{speaker}_*', or from the folders' names."""
 
 import re
 from collections.abc import Collection
 from difflib import get_close_matches
 
 from benchmark.audio.finder import without_suffix
+from benchmark.contracts import EMOTION
+from benchmark.corpora.tables.names import are_classes, split_word
 from benchmark.support.errors import UserError, suggest
 
 _TOKEN = re.compile(r"\{(?P<field>[^{}:]*)(?::(?P<width>[1-9]\d?))?\}|\*\*/|\*+|.", re.DOTALL)
@@ -51,3 +53,17 @@ class Pattern:
         """None if the path does not fit."""
         match = self._regex.search(without_suffix(path.replace("\\", "/")))
         return dict(zip(self.fields, match.groups(), strict=True)) if match else None
+
+
+def from_subfolders(paths: list[str], classes: Collection[str]) -> dict[str, list[str]]:
+    """The columns that the folders in these relative paths give. Folders of speakers are no classes."""
+    folders = [path.split("/")[:-1] for path in paths]
+    columns = {}
+    splits = [next(filter(split_word, names), "") for names in folders]
+    words = {split_word(name) for name in set(splits) if name}
+    if len(words) > 1 and (all(splits) or "train" in words):  # Dev and Val may be two of many speakers
+        columns["split"] = splits
+    emotions = [next((name for name in names[::-1] if not split_word(name)), "") for names in folders]
+    if len(set(emotions) - {""}) > 1 and are_classes(emotions, classes):
+        columns[EMOTION] = emotions
+    return columns

@@ -1,78 +1,100 @@
-"""Gathers a table's raters, in columns or in rows, so that each clip has one row with all its ratings."""
+"""What a clip's votes come to, and how far the raters agree, which bounds what a model can score."""
 
-import re
-from collections.abc import Collection, Iterable
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
 
 from benchmark.contracts import EMOTION
-from benchmark.corpora.tables.sheet import plain_name
-from benchmark.support.errors import UserError
 from benchmark.support.grouping import grouped
-from benchmark.support.wording import counted, listing, unique
-
-RATERS = ("rater", "annotator", "listener", "evaluator", "judge", "coder", "labeler", "labeller", "worker")
-_ONE_RATER = rf"(?:(?:{'|'.join(RATERS)}|rating|ann|[a-z]) ?)?\d+|(?:{'|'.join(RATERS)}) [a-z]"
-_OF_THE_CLIP = ("speaker", "recording", "split", "fold")
-
-Clips = dict[str, list[Any]]  # by column
+from benchmark.support.wording import counted
 
 
-def rater_columns(headers: Iterable[str], names: Iterable[str]) -> list[str]:
-    """Two or more headers that add a rater to a label's name: arousal_1, R2_Arousal, 'Arousal (rater C)'."""
-    label = "|".join(re.escape(_words(name)).replace(r"\ ", " ?") for name in names)
-    pattern = re.compile(f"(?:{label}) ?(?:{_ONE_RATER})|(?:{_ONE_RATER}) ?(?:{label})")
-    found = [header for header in headers if pattern.fullmatch(_words(header))]
-    return found if len(found) > 1 else []
+def _leaders(votes: Counter[str]) -> list[str]:
+    most = max(votes.values(), default=0)
+    return [name for name, count in votes.items() if count == most]
 
 
-def _words(header: str) -> str:
-    return " ".join(filter(None, map(plain_name, re.split(r"[\W_]", header))))
+def majority(votes: Counter[str]) -> str:
+    """The class with the most votes. Empty for a tie."""
+    return first[0] if len(first := _leaders(votes)) == 1 else ""
 
 
-def one_row_per_clip(clips: Clips, attributes: Collection[str], path: Path) -> tuple[Clips, list[str]]:
-    """Unites the rows that differ in `rater`, whose labels become tuples. Also returns notes."""
-    if "rater" not in clips:
-        return clips, []
-    rows = sorted(range(len(clips["path"])), key=lambda row: clips["rater"][row])
-    groups = sorted(grouped(rows, lambda row: clip_key(clips, row)).values(), key=min)
-    if len(groups) == len(rows):
-        return clips, []
-    for group in groups:
-        _require_one_clip(clips, group, path)
-    united: Clips = {"line": [listing(str(clips["line"][row]) for row in sorted(group)) for group in groups]}
-    for column in (column for column in clips if column not in ("line", "rater")):
-        cells = [tuple(clips[column][row] for row in group) for group in groups]
-        values = list(map(_distinct, cells))
-        # A class that never differs within a clip is the one that was acted, and is no vote.
-        if column not in attributes and all(len(own) == 1 for own in values):
-            united[column] = [own[0] for own in values]
-        elif column in (*attributes, EMOTION):
-            united[column] = cells
-    notes = [f"United {counted(len(rows), 'row')} of raters into {counted(len(groups), 'clip')}."]
-    if dropped := [column for column in clips if column not in (*united, "rater")]:
-        notes.append(f"Not used, since they differ between a clip's raters: {', '.join(dropped)}.")
-    return united, notes
+def shares(votes: Counter[str], classes: Sequence[str]) -> tuple[float, ...]:
+    """Of the votes for `classes`. Empty if another class leads too, so the largest is the majority's."""
+    if not votes or not set(_leaders(votes)) <= set(classes):
+        return ()
+    total = sum(votes[name] for name in classes)
+    return tuple(votes[name] / total for name in classes)
 
 
-def clip_key(clips: Clips, row: int) -> tuple[Any, ...]:
-    """The same for the rows that name one stretch of audio."""
-    times = ("start", "end", "duration") if "start" in clips else ("end",)
-    where = (clips[column][row] for column in ("channel", *times) if column in clips)
-    return clips["path"][row] or row, *where
+def rating_agreement(attribute: str, ratings: np.ndarray) -> list[str]:
+    """A note, if there is agreement to speak of. `ratings` has a row for each clip, with NaN for its gaps."""
+    counts = np.isfinite(ratings).sum(axis=1)
+    shared = ratings[counts > 1]
+    if len(shared) < 2 or np.nanmin(shared) == np.nanmax(shared):
+        return []
+    return [
+        f"{_opening(attribute, interval_alpha(shared), counts[counts > 1].tolist())} "
+        f"The ceiling for a model's CCC is about {ccc_ceiling(ratings[counts > 0]):.2f}."
+    ]
 
 
-def _distinct(cells: Iterable[str]) -> list[str]:
-    """A clip's details may stand in only one of its rows."""
-    return unique(filter(None, cells)) or [""]
+def class_agreement(votes: list[Counter[str]]) -> list[str]:
+    shared = [clip for clip in votes if clip.total() > 1]
+    if any(count % 1 for clip in shared for count in clip.values()):  # shares, of an unknown number of raters
+        return []
+    decided = [clip for clip in shared if majority(clip)]
+    if not decided or len(set().union(*shared)) < 2:
+        return []
+    return [
+        f"{_opening(EMOTION, nominal_alpha(shared), [clip.total() for clip in shared])} "
+        f"As a ceiling for a model, one rater's UAR against the majority is {rater_uar(decided):.2f}."
+    ]
 
 
-def _require_one_clip(clips: Clips, group: list[int], path: Path) -> None:
-    where = f"{path}, lines {listing(str(clips['line'][row]) for row in sorted(group))}"
-    raters = [clips["rater"][row] for row in group]
-    if twice := [rater for rater in raters if raters.count(rater) > 1]:
-        fault = f"{twice[0]!r} rates this clip twice" if twice[0] else "this clip's rows name no rater"
-        raise UserError(f"{where}: {fault}. Keep one row for each rater of a clip.")
-    for column in filter(clips.__contains__, _OF_THE_CLIP):
-        if len(values := _distinct(clips[column][row] for row in group)) > 1:
-            raise UserError(f"{where}: one clip has the {column} {listing(map(repr, values))}. Give it one.")
+def interval_alpha(ratings: np.ndarray) -> float:
+    """Krippendorff's alpha, of clips with two ratings or more."""
+    counts = np.isfinite(ratings).sum(axis=1)
+    within = np.average(np.nanvar(ratings, axis=1, ddof=1), weights=counts)
+    return float(1 - within / np.nanvar(ratings, ddof=1))
+
+
+def nominal_alpha(votes: list[Counter[str]]) -> float:
+    """Krippendorff's alpha, of clips with two votes or more."""
+
+    def disagreement(clip: Counter[str]) -> float:
+        return (clip.total() ** 2 - sum(count**2 for count in clip.values())) / (clip.total() - 1)
+
+    pooled: Counter[str] = Counter()
+    for clip in votes:
+        pooled.update(clip)
+    return 1 - sum(map(disagreement, votes)) / disagreement(pooled)
+
+
+def ccc_ceiling(ratings: np.ndarray) -> float:
+    """The root of the mean rating's reliability: how it would correlate with the mean of endless raters.
+
+    With no gaps that reliability is Cronbach's alpha, in which a rater's steady bias is no noise.
+    """
+    counts = np.isfinite(ratings).sum(axis=1)
+    if not np.isnan(ratings).any():
+        ratings = ratings - ratings.mean(axis=0)
+    means = np.nanmean(ratings, axis=1)
+    one_raters_noise = np.nansum((ratings - means[:, None]) ** 2) / (counts - 1).sum()
+    noise, variance = one_raters_noise * np.mean(1 / counts), means.var()
+    return float(np.sqrt(1 - noise / variance)) if variance > noise else 0.0
+
+
+def rater_uar(votes: list[Counter[str]]) -> float:
+    """Of clips that have a majority."""
+    by_class = grouped(votes, majority)
+    return fmean(fmean(clip[name] / clip.total() for clip in clips) for name, clips in by_class.items())
+
+
+def _opening(label: str, alpha: float, counts: list[int]) -> str:
+    return (
+        f"Raters' agreement on {label}: Krippendorff's alpha is {alpha:.2f}, over "
+        f"{counted(len(counts), 'clip')} with {round(fmean(counts), 1):g} raters on average."
+    )

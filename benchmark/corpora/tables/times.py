@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from benchmark.corpora.tables.cells import Cells
-from benchmark.corpora.tables.sheet import number
+from benchmark.corpora.tables.names import number
 from benchmark.support.wording import counted
 
 _CLOCK = re.compile(

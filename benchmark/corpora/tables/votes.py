@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from benchmark.corpora.tables.agreement import nominal_alpha
-from benchmark.corpora.tables.classes import are_classes, class_name, is_emotion, majority
-from benchmark.corpora.tables.sheet import number
+from benchmark.corpora.tables.names import are_classes, class_name, is_emotion, number
+from benchmark.corpora.tables.raters import majority, nominal_alpha
 
 Counts = frozenset[tuple[str, str]]  # each class, with the cell of its own column
 Cell = str | tuple["Cell", ...] | Counts  # a tuple has an item for each rater
