@@ -85,7 +85,7 @@ def _advise(corpus: Corpus) -> None:
     rows, space = corpus.rows, corpus.space
     if not (isinstance(corpus.reader, Manifest) and rows and space.width and corpus.labels_ok):
         return
-    has_labels = any(row.votes for row in rows) or labelled(rows, space)
+    has_labels = any(row.votes for row in rows) or labelled(rows)
     if has_labels and any(row.speaker for row in rows):
         return
     lacking, column = ("speakers", "speaker") if has_labels else ("labels", space.scored[0])

@@ -20,7 +20,7 @@ from benchmark.support.errors import suggest
 
 GENERIC_READERS = ("manifest", "synthetic")  # whose names say nothing of the audio
 
-CHANNEL_NAMES = ("tape", "telephone", "noise", "reverb")  # of audio.channels, which would import NumPy
+CHANNEL_NAMES = ("tape", "telephone", "noise", "reverb")  # of audio.degradations, which would import NumPy
 RatingScale = tuple[FiniteFloat, FiniteFloat]
 
 

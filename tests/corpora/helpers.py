@@ -7,12 +7,13 @@ from benchmark import ATTRIBUTES, LabelSpace, UserError
 from benchmark.corpora.design import Design
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.spec import CorpusSpec
-from benchmark.corpora.study import load_study
+from benchmark.corpora.splits.clip_sets import Clips
+from benchmark.corpora.splits.experiments import study_of, truth_of
+from benchmark.corpora.study import split_corpora
 from benchmark.support.problems import Problems
 from tests.corpora.trees import write_audio, write_lines
 
 SYNTHETIC = CorpusSpec(corpus="synthetic", clips=20)
-SPARE = CorpusSpec(corpus="synthetic", clips=20, seed=9)
 
 
 def manifest(folder, *lines, name="clips.csv", scale=(1, 5), **keys):
@@ -25,17 +26,26 @@ def manifest(folder, *lines, name="clips.csv", scale=(1, 5), **keys):
 
 
 def one_source(source, targets, data):
-    """The study by role. It always has a target, since only an experiment shows the source's splits."""
-    study = load_study(Design(sources={"source": source}, targets=targets or {"": SPARE}), data)
-    (domain,) = study.experiments[0].domains
-    tested = {key: [e for e in study.experiments if e.corpus == key] for key in ("source", *targets)}
+    """The study by role, with each split in the order of its table."""
+    design = Design(sources={"source": source}, targets=targets)
+    roles = split_corpora(design, data)
+    study, own = study_of(design, roles), roles["source"]
+
+    def split(key, rows):
+        corpus = roles[key].corpus
+        table = truth_of(corpus, rows)[["id", "speaker", *ATTRIBUTES]]
+        return SimpleNamespace(clips=Clips.of(corpus, rows).clips, table=table)
+
     return SimpleNamespace(
-        train=domain.train,
-        dev=domain.dev,
-        test=next((experiment.test for experiment in tested.pop("source")), None),
+        train=split("source", own.train),
+        dev=split("source", own.dev),
+        test=split("source", own.test) if own.test else None,
         targets={
-            key: [SimpleNamespace(adapt=e.adapt.clips, test=e.test) for e in folds]
-            for key, folds in tested.items()
+            key: [
+                SimpleNamespace(adapt=Clips.of(roles[key].corpus, adapt).clips, test=split(key, test))
+                for adapt, test in roles[key].folds
+            ]
+            for key in targets
         },
         summaries={key: study.summaries[key].model_dump() for key in ("source", *targets)},
     )

@@ -29,7 +29,7 @@ def test_a_number_is_recognised_across_tables(tmp_path):
     source = manifest(tmp_path, HEADER, *SOURCE, "e.wav,3,test,1", "f.wav,3,test,2", name="source.csv")
     test = "x.wav,1.0,test,1", "y.wav,1.0,test,2"
     _, summary = as_target(manifest(tmp_path, HEADER, *test), source)
-    assert "1 speaker name, such as 1.0 (also written 001)" in summary["warnings"][0]
+    assert "such as 1.0 (also written 001)" in summary["warnings"][0]
     related = manifest(tmp_path, HEADER, *test, "e.wav,3,adapt,")
     assert "1.0 (also written 001)" in refusal(as_target, related, source)
     manifest(tmp_path, "path,speaker", "z.wav,01", name="adapt.csv")

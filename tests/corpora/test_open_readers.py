@@ -65,7 +65,7 @@ def test_within_ravdess_on_emoboxs_folds(tmp_path):
             write_audio(tmp_path / f"03-01-{code}-01-01-01-{actor:02}.wav", seconds=0.1)
     spec = CorpusSpec(corpus="ravdess", path=tmp_path, folds="emobox")
     design = Design(LabelSpace((), ("anger", "neutral")), corpora={"ravdess": spec}, protocols=("within",))
-    tested = [sorted(set(each.test.table.speaker)) for each in load_study(design, tmp_path).experiments]
+    tested = [sorted(set(each.truth.speaker)) for each in load_study(design, tmp_path).experiments]
     assert [len(actors) for actors in tested] == [4] * 6 and len(set().union(*tested)) == 24
     assert tested[0] == ["01", "11", "20", "21"]
 
