@@ -31,7 +31,8 @@ class Mine(benchmark.Downstream):
 
     @torch.no_grad()
     def predict(self, weights, features):
-        return torch.stack(raised(weights["mean"] * self.gain + torch.tensor(table))).expand(len(features), -1)
+        values = weights["mean"] * self.gain + torch.tensor(table)
+        return torch.stack(raised(values)).expand(len(features), -1)
 """
 
 

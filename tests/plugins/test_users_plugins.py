@@ -392,5 +392,5 @@ def test_an_upstream_that_can_not_load_what_it_saves_is_tuned_but_not_exported(r
     """
     tune(recipe, code)
     predicted(recipe)
-    with pytest.raises(UserError, match="adapter.weight"):
+    with pytest.raises(UserError, match=r"adapter\.weight"):
         benchmark.export_model("runs/study", "model", upstream="mine", strategy="tuned")

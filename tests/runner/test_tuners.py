@@ -22,7 +22,7 @@ from benchmark.store.entries import Store
 from benchmark.store.models import differing
 from tests.toy import PREDICTED, edit_table, toy_recipe
 
-# It can't be merged, so an export must take it along. Its option names a file, which must count as part of it.
+# It can't be merged, so an export must take it along. Its option names a file, which is part of it.
 ADAPTER = """
 from pathlib import Path
 
