@@ -9,11 +9,12 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from benchmark.checks.verdict import Fault, Verdict, require, require_close, run_checks
+from benchmark.checks.verdict import Verdict, require, require_close, run_checks
 from benchmark.contracts.downstream import Downstream, Features, Labelled, Task, Weights
 from benchmark.contracts.labels import LabelSpace
 from benchmark.plugins.options import parameters
 from benchmark.support.device import choose_device
+from benchmark.support.source import located
 
 LAYERS, WIDTH, EPOCHS, CLIPS = 5, 16, 3, 240
 OTHER_SPACES = {
@@ -35,7 +36,7 @@ def check_downstream(plugin: type[Downstream], options: dict[str, Any]) -> list[
             "missing ratings": trial.missing_ratings,
             "constant features": trial.constant_features,
             "saving and loading": trial.saving,
-            **({"no target": trial.no_target} if plugin.adapts and not plugin.needs_target else {}),
+            **({} if plugin.needs_target else {"no target": trial.no_target}),
             **{name: partial(trial.other_space, space) for name, space in OTHER_SPACES.items()},
         },
     )
@@ -103,7 +104,7 @@ class _DownstreamTrial:
         try:
             predicted = _predict(self.plugin(**self.options), weights, self.test)
         except AttributeError as error:
-            require(False, f"{message} ({error}.)")
+            require(False, f"{message} ({located(error)}.)")
         require_close(predicted, self.reference, 1e-5, message)
 
     def no_target(self) -> None:
@@ -118,7 +119,7 @@ class _DownstreamTrial:
             weights = self._fit(self.plugin(**self.options), pooled, labels, space=space)
             predicted = _predict(self.plugin(**self.options), weights, pooled[200:], space)
         except Exception as error:
-            cause = error if isinstance(error, Fault) else f"{type(error).__name__}: {error}"
+            cause = located(error)
             return f"not supported, so it suits only three attributes. Size it by task.space.width. ({cause})"
         return _require_learned(predicted, labels[200:], space)
 

@@ -18,7 +18,7 @@ from benchmark.audio.arrays import samples_of
 from benchmark.audio.clip import Clip
 from benchmark.audio.decode import to_mono_16k, windows, windows_of
 from benchmark.audio.speech import Heard, hear
-from benchmark.contracts import Audio
+from benchmark.contracts import ATTRIBUTES, Audio
 from benchmark.contracts.downstream import Features
 from benchmark.contracts.labels import LabelSpace, Mix
 from benchmark.contracts.upstream import Layers, Upstream
@@ -43,6 +43,7 @@ from benchmark.support.errors import UserError
 from benchmark.support.files import read_versioned
 from benchmark.support.hashing import content_digest
 from benchmark.support.progress import bar, note
+from benchmark.support.source import located
 from benchmark.support.wording import counted
 from benchmark.training.upstream.prepared import TUNED_WEIGHTS
 
@@ -51,7 +52,6 @@ DESCRIPTION = "model.json"
 _TRUST = "pass --trust-code, or trust_code=True in Python"
 GRAPH = "model.onnx"
 ENCODER = "encoder"
-_SPACE = ("attributes", "classes")
 _CLIPS_AT_ONCE = 256
 
 
@@ -79,7 +79,9 @@ class EmotionModel:
         self.mix: Mix | None = description.get("mix") and tuple(description["mix"])
         self.audio: Audio = description.get("audio", "raw")
         # Format 1 had no label space but the default.
-        self.space = LabelSpace(**{key: tuple(description[key]) for key in _SPACE if key in description})
+        self.space = LabelSpace(
+            tuple(description.get("attributes", ATTRIBUTES)), tuple(description.get("classes", ()))
+        )
         is_exact = policy(precision, self._device) == "fp32"
         self._precision = Precision() if is_exact else Precision(**description["precision"])
         try:
@@ -88,7 +90,7 @@ class EmotionModel:
             if tuning:
                 encoder = tuning.prepare(encoder).restored(folder / TUNED_WEIGHTS)
         except (OSError, SafetensorError) as error:
-            raise UserError(f"{folder} is incomplete or damaged: {error}") from None
+            raise UserError(f"{folder} is incomplete or damaged: {located(error)}") from None
         probe = behaviour if description["format"] > 3 else probe_upstream
         if description.get("probe") and not alike(probe(encoder), description["probe"]):
             raise _changed(tuning.tuner if tuning and upstream.built_in else upstream, folder)

@@ -29,7 +29,8 @@ from benchmark.support.errors import Damaged, UserError
 from benchmark.support.extras import needs_extra
 from benchmark.support.files import files_under, inherit_permissions, write_json
 from benchmark.support.hashing import content_digest, digest
-from benchmark.support.source import located, parsed, source_files
+from benchmark.support.importing import hiding_modules
+from benchmark.support.source import is_ours, located, parsed, source_files
 from benchmark.training.upstream.prepared import TUNED_WEIGHTS
 
 _REMEDY = "Run the recipe again, then export."
@@ -116,7 +117,7 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
     description["checksums"] = {file.relative_to(folder).as_posix(): content_digest(file) for file in data}
     write_json(folder / DESCRIPTION, description)
     if not (model.built_in and downstream.built_in):
-        _try_loading(folder)
+        _try_loading(folder, [upstream, downstream, *([tuning.tuner] if tuning else [])])
 
 
 def _tuning(choice: Choice, store: Store) -> Tuning | None:
@@ -155,7 +156,10 @@ def _as_in_the_run(kind: Kind, name: str, recorded: PluginRecord, store: Store) 
             f"The {kind} {plugin.name}, or code that it imports, was edited after the run. {_REMEDY}"
         )
     for option, content in (recorded.contents or {}).items():
-        if plugin.paths(option) and content not in ("an output", to_jsonable_python(plugin.contents[option])):
+        if plugin.paths(option) and content not in (
+            "an output",
+            to_jsonable_python(plugin.contents[option], fallback=str),
+        ):
             raise UserError(f"What the option '{option}' of {plugin.name} names has changed. {_REMEDY}")
     if recorded.variant and not _as_in_format_2(plugin, recorded.variant, store):
         raise UserError(f"The data or behaviour of the {kind} {plugin.name} has changed. {_REMEDY}")
@@ -205,9 +209,12 @@ def _bundle(plugin: Plugin, folder: Path) -> dict[str, Any]:
     return {"plugin": name, "options": options, "files": files}
 
 
-def _try_loading(folder: Path) -> None:
+def _try_loading(folder: Path, plugins: list[Plugin]) -> None:
+    """With the copies of their modules, which lack what lies beside the originals."""
+    sources = [file for plugin in plugins if is_file(plugin.name) for file in source_files(plugin.name)]
     try:
-        EmotionModel(folder, "cpu", "fp32", trust_code=True)
+        with hiding_modules([file for file in sources if not is_ours(file)]):
+            EmotionModel(folder, "cpu", "fp32", trust_code=True)
     except Exception as error:
         raise UserError(
             "The export would not work as the run did, so nothing was written. A file that a plugin reads "

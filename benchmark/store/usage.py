@@ -1,25 +1,73 @@
-"""What the store holds, and pruning it."""
+"""The models in the store: what tells them apart, what they take, and pruning them."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 from rich.filesize import decimal
 from tabulate import tabulate
 
 from benchmark.store.entries import Store
-from benchmark.store.models import FINETUNED_PARTS, StoredModel, differing, shown, stored_models
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.escape import plain_text
-from benchmark.support.files import files_under
+from benchmark.support.files import files_under, read_json
+from benchmark.support.hashing import digest
 
+_FINETUNED_PARTS = ("weights", "partial")
 _BESIDE = {
     "audio": "audio checks",
     "synthetic": "synthetic corpora",
     "tables": "saved DataFrames",
     "slurm-logs": "Slurm logs",
 }
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    folder: Path
+    name: str
+    used: float
+    inputs: dict[str, Any]  # all that decides it; release 0.1.0 kept none
+
+    @property
+    def key(self) -> str:
+        return self.folder.name
+
+    @property
+    def id(self) -> str:
+        return self.key[:8]
+
+    @property
+    def finetuned(self) -> bool:
+        return any((self.folder / part).exists() for part in _FINETUNED_PARTS)
+
+
+def stored_models(store: Store) -> list[StoredModel]:
+    """The last used first."""
+    models = []
+    for folder in store.root.iterdir():
+        if re.fullmatch("[0-9a-f]{32}", folder.name):
+            try:
+                about = read_json(folder / "about.json")
+                models.append(StoredModel(folder, about["name"], about["used"], about.get("inputs", {})))
+            except (OSError, ValueError, KeyError):
+                models.append(StoredModel(folder, "?", folder.stat().st_mtime, {}))
+    return sorted(models, key=lambda model: -model.used)
+
+
+def differing(*inputs: dict[str, Any]) -> list[str]:
+    """The names whose values are not the same in all. As in a key, 16 is not 16.0."""
+    names = dict.fromkeys(name for each in inputs for name in each)
+    return [name for name in names if len({digest(each.get(name)) for each in inputs}) > 1]
+
+
+def shown(value: Any) -> str:
+    """With hashes cut short."""
+    return "unset" if value is None else re.sub(r"\b([0-9a-f]{8})[0-9a-f]{24,}\b", r"\1", str(value))
 
 
 def describe_store(store: Store) -> str:
@@ -93,7 +141,7 @@ def _idle_days(model: StoredModel) -> float:
 
 
 def _finetuned_bytes(model: StoredModel) -> int:
-    return sum(_size(model.folder / part) for part in FINETUNED_PARTS)
+    return sum(_size(model.folder / part) for part in _FINETUNED_PARTS)
 
 
 def _size(folder: Path) -> int:

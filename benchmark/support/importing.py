@@ -1,6 +1,8 @@
 """Imports what 'module:name' or 'file.py:name' refers to."""
 
 import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib import import_module, invalidate_caches
 from importlib.util import module_from_spec
 from importlib.util import spec_from_file_location as spec_for
@@ -9,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from benchmark.support.hashing import digest
-from benchmark.support.source import check_imports, is_file
+from benchmark.support.source import check_imports, is_file, modules_from
 
 _PREFIX = "benchmark_plugin_"
 _plugin_folders: list[str] = []
@@ -23,6 +25,16 @@ def import_reference(reference: str) -> Any:
 def forget_files() -> None:
     for name in [name for name in sys.modules if name.startswith(_PREFIX)]:
         del sys.modules[name]
+
+
+@contextmanager
+def hiding_modules(files: Iterable[Path]) -> Iterator[None]:
+    """Within this, it is as if these files had not been imported."""
+    hidden = {name: sys.modules.pop(name) for file in set(files) for name in modules_from(file)}
+    try:
+        yield
+    finally:
+        sys.modules.update(hidden)
 
 
 def _search_first(folder: str) -> None:

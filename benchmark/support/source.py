@@ -96,7 +96,7 @@ def code_digest(reference: str) -> str:
         imported_afresh = str(path) == reference.rpartition(":")[0]
         if imported_afresh:
             continue
-        if _first_seen.get(path, current) != current and _is_imported(path):
+        if _first_seen.get(path, current) != current and modules_from(path):
             raise UserError(f"{path} was edited after Python imported it. Restart Python to use the edit.")
         _first_seen[path] = current
     return digest(reference.rpartition(":")[2], list(digests.values()))
@@ -127,8 +127,10 @@ def _compiled_digest(module: str) -> str:
     return content_digest(Path(spec.origin))
 
 
-def _is_imported(path: Path) -> bool:
-    return any(getattr(m, "__dict__", {}).get("__file__") == str(path) for m in list(sys.modules.values()))
+def modules_from(path: Path) -> list[str]:
+    """The names under which a file has been imported."""
+    modules = list(sys.modules.items())
+    return [name for name, module in modules if getattr(module, "__dict__", {}).get("__file__") == str(path)]
 
 
 def _module_in(folder: Path, parts: list[str]) -> Path | None:

@@ -302,6 +302,16 @@ def test_an_export_that_would_lack_a_file_is_not_written(recipe):
     assert not Path("model").exists()
 
 
+def test_an_export_whose_helper_would_lack_a_file_is_not_written(recipe):
+    set_gain(2)
+    reading = "import pathlib\nGAIN = float(pathlib.Path(__file__).with_name('gain.txt').read_text())"
+    Path("toy/benchmark_gains.py").write_text(reading)
+    use(recipe, "upstream", "from benchmark_gains import GAIN" + UPSTREAM.format(gain="GAIN", when=True))
+    predicted(recipe)
+    with pytest.raises(UserError, match=r"gain\.txt"):
+        export(recipe)
+
+
 def install(recipe, monkeypatch, extra=""):
     package = Path("site/shipped-1.0.dist-info")
     package.mkdir(parents=True)

@@ -19,7 +19,7 @@ from benchmark.plan.steps.step import Machine
 from benchmark.plan.systems import resolve_systems
 from benchmark.recipe.load import load_recipe
 from benchmark.store.entries import Store
-from benchmark.store.models import differing
+from benchmark.store.usage import differing
 from tests.toy import PREDICTED, edit_table, toy_recipe
 
 # It can't be merged, so an export must take it along. Its option names a file, which is part of it.

@@ -11,7 +11,7 @@ from benchmark.plan import versions
 from benchmark.plan.steps.step import Machine, ModelStep, Progress
 from benchmark.plan.weights import Model, Tuning
 from benchmark.store.entries import Store
-from benchmark.store.models import StoredModel, differing, shown, stored_models
+from benchmark.store.usage import StoredModel, differing, shown, stored_models
 from benchmark.support.files import write_json
 from benchmark.support.hashing import digest
 from benchmark.training.upstream.loop import finetune

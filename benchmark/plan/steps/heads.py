@@ -9,7 +9,6 @@ from safetensors.torch import load_file, save_file
 from benchmark.contracts.downstream import Downstream, Task
 from benchmark.contracts.labels import LabelSpace, Mix
 from benchmark.corpora.splits.clip_sets import Clips, LabelledClips
-from benchmark.features.distance import domain_distance
 from benchmark.features.predict import HEAD_WEIGHTS, predict
 from benchmark.features.probes import save_head_probe
 from benchmark.plan.ready_made import Readout
@@ -151,4 +150,13 @@ class Distance(Step):
     def run(self, machine: Machine, progress: Progress) -> None:
         source, target = (self.extraction.features(rows, machine) for rows in (self.source, self.target))
         top = min(self.extraction.top, source.layers - 1)  # a method may allow for a deeper model
-        machine.store.write(self.id, domain_distance(source.mean(top), target.mean(top)))
+        machine.store.write(self.id, _domain_distance(source.mean(top), target.mean(top)))
+
+
+def _domain_distance(source: torch.Tensor, target: torch.Tensor) -> float:
+    """The normalised energy distance of standardised features: about 0 if alike, and at most 1."""
+    both = torch.cat([source, target]).double()
+    source, target = ((both - both.mean(0)) / both.std(0).clamp(min=1e-8)).split([len(source), len(target)])
+    across = torch.cdist(source, target).mean()
+    within = sum(torch.cdist(x, x).sum() / max(len(x) * (len(x) - 1), 1) for x in (source, target)) / 2
+    return float(((across - within) / across.clamp(min=1e-12)).clamp(min=0))
