@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from benchmark.report.build import build_report
-from benchmark.report.departures import CHECKPOINTS
+from benchmark.report.paper import CHECKPOINTS
 from benchmark.runs.inputs import PAPER_STRATEGIES
 from tests.report.made_up import made_up_matrix, made_up_predictions, write_made_up_run
 

@@ -1,148 +1,198 @@
-"""Scores a lineup's cells, and makes every test that a report shows."""
+"""Scores the inputs' cells, and makes every test that a report shows."""
 
-from collections.abc import Iterable
-from itertools import combinations, product
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import pandas as pd
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import SOURCE
-from benchmark.report.findings import Findings, Groups, unlearnt
-from benchmark.report.lineup import Lineup
-from benchmark.report.membership import Membership
+from benchmark.metrics import score_name
+from benchmark.report.baselines import Baseline, baselines, includes, plain_regressors
+from benchmark.report.groups import Membership
+from benchmark.report.inputs import Inputs
+from benchmark.report.ranking import Ranking, contending, rank
 from benchmark.runs.keys import Cell, System
 from benchmark.scoring import scores, summary
 from benchmark.scoring.collapse import has_collapsed
+from benchmark.scoring.estimate import Estimate
 from benchmark.scoring.groups import compare_groups
 from benchmark.scoring.significance import TESTS
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.grouping import grouped
 
 
-def choose_test(lineup: Lineup, significance: str | None) -> str:
+class Groups(NamedTuple):
+    membership: Membership
+    scores: pd.DataFrame  # as in groups.csv
+    shown: pd.DataFrame  # the same, or for a matrix the means over its sources
+    comparisons: list[dict]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    inputs: Inputs
+    test: str
+    estimates: dict[Cell, Estimate]  # in the leaderboard's order
+    markers: dict[Cell, str]
+    collapsed: set[Cell]
+    uncounted: set[Cell]  # their model had been trained on the corpus before the study
+    comparisons: pd.DataFrame
+    ranking: Ranking
+    baselines: dict[str, Baseline]  # by adapting strategy
+    baseline: System | None  # as the user named it
+    groups: Groups | None
+
+    @cached_property
+    def scored(self) -> list[Cell]:
+        return scores.defined(self.estimates)
+
+    @cached_property
+    def attributes(self) -> list[str]:
+        """Those that were scored, with `emotion` for the classes."""
+        scored, known = {cell.attribute for cell in self.estimates}, self.inputs.space.scored
+        return [name for name in known if name in scored] or list(known)
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(map(self.inputs.space.metric_of, self.attributes)))
+
+    @property
+    def score_name(self) -> str:
+        return score_name(self.metrics)
+
+    def compared(self, kind: str) -> pd.DataFrame:
+        return self.comparisons[self.comparisons["kind"] == kind]
+
+    @cached_property
+    def against_baseline(self) -> dict[Cell, str]:
+        """Each cell's outcome. One that stands against several of the baseline's needs them all to agree."""
+        answers = summary.entries(self.scored, self.inputs.one_row)
+        outcomes: dict[Cell, set[str]] = {}
+        for *name, outcome in self.compared("baseline")[[*Cell._fields, "outcome"]].values:
+            asked = Cell(*name)
+            outcomes.setdefault(answers[asked.system][asked.question], set()).add(outcome)
+        return {cell: own.pop() if len(own) == 1 else "mixed" for cell, own in outcomes.items()}
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """As in results.csv, with a row for each of `estimates`."""
+        cells, inputs = self.estimates, self.inputs
+        table = scores.by_metric(scores.scores_table(cells, self.markers))
+        table["collapsed"] = pd.Series([cell in self.collapsed for cell in cells], dtype=bool)
+        if self.uncounted:
+            table["trained_on"] = [cell in self.uncounted for cell in cells]
+        if inputs.shots:
+            table["shots"] = [inputs.shots.get(cell.strategy, 0) for cell in cells]
+        if any(mixes := [inputs.mix_given(cell.system, cell.transfer) for cell in cells]):
+            table["mix"] = mixes
+        if self.baseline:
+            table["against_baseline"] = [self.against_baseline.get(cell, "") for cell in cells]
+        return table
+
+    @cached_property
+    def counted_results(self) -> pd.DataFrame:
+        return self.results.loc[[cell not in self.uncounted for cell in self.estimates]]
+
+
+def analyse(
+    inputs: Inputs,
+    significance: str | None = None,
+    baseline: System | None = None,
+    by: Membership | None = None,
+) -> Analysis:
+    test, cells, sets = _choose_test(inputs, significance), _cells(inputs), inputs.sets
+    estimates = scores.estimate_cells(sets, cells, inputs.fixed, inputs.finetunings)
+    uncounted = {cell for cell in cells if (cell.upstream, cell.corpus) in inputs.trained_on}
+    counted = {cell: score for cell, score in estimates.items() if cell not in uncounted}
+    means, unadapted = summary.Means(estimates, sets, test), baselines(inputs)
+    ranking = rank(inputs, estimates, uncounted, means)
+
+    markers, tests = scores.compare_upstreams(counted, test)
+    tests += scores.compare_strategies(counted, list(plain_regressors(inputs).values()), test)
+    tests += ranking.comparisons
+    tests += summary.compare_adaptation(counted, _adapted_cells(inputs, cells, unadapted), test)
+    if baseline:
+        answers = summary.entries(scores.defined(counted), inputs.one_row)
+        if baseline not in answers:
+            raise UserError(
+                f"{baseline} has no score that counts, so it can't be the baseline. Choose another."
+            )
+        tests += summary.compare_cells(estimates, answers, baseline, test)
+        over = ranking.entered if baseline in ranking.entered else answers
+        tests += means.compare("baseline mean", ((s, baseline) for s in over if s != baseline), over)
+    columns = list(scores.COMPARISON_COLUMNS)
+    if groups := _groups(inputs, by, scores.defined(counted)) if by else None:
+        tests += groups.comparisons
+        columns += ["group", "against_group"]
+    comparisons = pd.DataFrame(tests, columns=columns).assign(includes=includes(inputs, tests, unadapted))
+
+    collapsed = {
+        cell
+        for cell in cells
+        if has_collapsed(
+            *sets[cell.corpus].of(cell), sets[cell.corpus].speakers, classes=cell.attribute == EMOTION
+        )
+    }
+    return Analysis(
+        inputs,
+        test,
+        estimates,
+        markers,
+        collapsed,
+        uncounted,
+        comparisons,
+        ranking,
+        unadapted,
+        baseline,
+        groups,
+    )
+
+
+def _choose_test(inputs: Inputs, significance: str | None) -> str:
     if significance is None:
-        own = {record.recipe.get("significance", "speakers") for record in lineup.runs.values()}
+        own = {record.recipe.get("significance", "speakers") for record in inputs.runs.values()}
         significance = own.pop() if len(own) == 1 else "speakers"
     if significance not in TESTS:
         raise UserError(f"Unknown significance test '{significance}'. {suggest(significance, TESTS)}")
     return significance
 
 
-def _includes(lineup: Lineup, test: dict) -> str:
-    """What a difference comes from besides adaptation or fine-tuning."""
-    if test["kind"] == "adaptation":
-        baseline = lineup.unadapted[test["strategy"]]
-        return "; ".join([*baseline.includes, *(f"perhaps {cause}" for cause in baseline.may_include)])
-    causes = []
-    if lineup.shots.get(test["strategy"]) != lineup.shots.get(test["against_strategy"]):
-        causes.append("labelled clips of the target")
-    if test["upstream"] == test["against_upstream"]:
-        ours, theirs = (
-            lineup.pruned.get(System(test["upstream"], test[side]))
-            for side in ("strategy", "against_strategy")
-        )
-        if ours != theirs:
-            causes.append("pruning" if all(each.of for each in (ours, theirs) if each) else "perhaps pruning")
-    return "; ".join(causes)
-
-
-def _cells(lineup: Lineup) -> list[Cell]:
+def _cells(inputs: Inputs) -> list[Cell]:
     """In the leaderboard's order."""
-    orders = (lineup.upstreams, lineup.strategies, lineup.sources, lineup.corpora, lineup.space.scored)
-    places = [{name: place for place, name in enumerate(order)} for order in orders]
-    untaught = unlearnt(lineup)
-    cells = [
-        cell
-        for cell in scores.scored_cells(lineup.sets, lineup.space)
-        if (
-            _is_predicted(lineup, cell) if cell.system in lineup.ready_made else cell.question not in untaught
-        )
-    ]
-    return sorted(cells, key=lambda cell: [place[name] for place, name in zip(places, cell, strict=False)])
+
+    def is_asked(cell: Cell) -> bool:
+        if cell.system in inputs.ready_made:  # it gives what it was made for, whatever the source has
+            return not pd.isna(inputs.sets[cell.corpus].of(cell)[1]).all()
+        return cell.question not in inputs.unlearnt
+
+    orders = (inputs.upstreams, inputs.strategies, inputs.sources, inputs.corpora, inputs.space.scored)
+    cells = filter(is_asked, scores.scored_cells(inputs.sets, inputs.space))
+    return sorted(
+        cells, key=lambda cell: [order.index(name) for order, name in zip(orders, cell, strict=False)]
+    )
 
 
-def _is_predicted(lineup: Lineup, cell: Cell) -> bool:
-    """A ready-made model gives the labels that it was made for, whatever the study's source has."""
-    return not pd.isna(lineup.sets[cell.corpus].of(cell)[1]).all()
-
-
-def _deciding(lineup: Lineup, uncounted: Iterable[Cell]) -> set[System]:
-    """Those whose cells the ranking is over. A model that lacks some must not move the others' means."""
-    own = {system for run in lineup.runs for system in run.systems}
-    whole = own - {cell.system for cell in uncounted if cell.transfer not in lineup.seen}
-    return whole - lineup.ready_made or whole or own
-
-
-def _baseline_cells(lineup: Lineup, cells: list[Cell]) -> dict[Cell, Cell]:
-    """For each cell that was adapted. Within a corpus, an adapting method has nothing to adapt to."""
-    rows = (row for record in lineup.runs.values() for row in record.trained)
+def _adapted_cells(inputs: Inputs, cells: list[Cell], unadapted: dict[str, Baseline]) -> dict[Cell, Cell]:
+    """Each with its baseline's. Within a corpus, an adapting method has nothing to adapt to."""
+    rows = (row for record in inputs.runs.values() for row in record.trained)
     plain = {(row.entered, row.transfer) for row in rows if row.adapted is False}
     return {
-        cell: cell._replace(strategy=lineup.unadapted[cell.strategy].name)
+        cell: cell._replace(strategy=unadapted[cell.strategy].strategy)
         for cell in cells
-        if cell.strategy in lineup.unadapted
+        if cell.strategy in unadapted
         and (cell.system, cell.transfer) not in plain
-        and (cell.transfer not in lineup.seen or cell.corpus == SOURCE)
+        and (cell.transfer not in inputs.seen or cell.corpus == SOURCE)
     }
 
 
-def _has_collapsed(lineup: Lineup, cell: Cell) -> bool:
-    scored = lineup.sets[cell.corpus]
-    return has_collapsed(*scored.of(cell), scored.speakers, classes=cell.attribute == EMOTION)
-
-
-def _contending(lineup: Lineup, cells: list[Cell]) -> list[Cell]:
-    """The cross-corpus cells, unless the study trained for none."""
-    unseen = [cell for cell in cells if cell.transfer not in lineup.seen]
-    return unseen if any(cell.system not in lineup.one_row for cell in unseen) else cells
-
-
-def _groups(lineup: Lineup, found: Membership, cells: list[Cell]) -> Groups:
+def _groups(inputs: Inputs, found: Membership, cells: list[Cell]) -> Groups:
     cells = [cell for cell in cells if cell.corpus in found.members]
-    given = lineup.sets, found.members, lineup.fixed, lineup.finetunings
+    given = inputs.sets, found.members, inputs.fixed, inputs.finetunings
     table, tests = compare_groups("groups", [[cell] for cell in cells], *given)
-    if not lineup.is_matrix:
+    if not inputs.is_matrix:
         return Groups(found, table, table, tests)
-    units = grouped(_contending(lineup, cells), lambda cell: cell._replace(source=summary.ALL))
+    units = grouped(contending(inputs, cells), lambda cell: cell._replace(source=summary.ALL))
     means, of_means = compare_groups("groups mean", list(units.values()), *given)
     return Groups(found, table, means, tests + of_means)
-
-
-def analyse(
-    lineup: Lineup, significance: str | None, baseline: System | None = None, by: Membership | None = None
-) -> Findings:
-    test, cells = choose_test(lineup, significance), _cells(lineup)
-    estimates = scores.estimate_cells(lineup.sets, cells, lineup.fixed, lineup.finetunings)
-    counted = {c: score for c, score in estimates.items() if (c.upstream, c.corpus) not in lineup.trained_on}
-    symbols, comparisons = scores.compare_upstreams(counted, test)
-    comparisons += scores.compare_strategies(counted, list(lineup.baselines.values()), test)
-
-    scored, means = scores.defined(counted), summary.Means(estimates, lineup.sets, test)
-    contending = _contending(lineup, scores.defined(estimates))
-    entered = summary.entries([cell for cell in contending if cell in counted], lineup.one_row)
-    ranked = summary.ranked_entries(entered, _deciding(lineup, estimates.keys() - counted.keys()))
-    # Every pair is in the family, so picking out the leader afterwards is safe.
-    comparisons += means.compare("ranking", combinations(ranked, 2), ranked)
-    unranked = [system for system in entered if system not in ranked]
-    comparisons += means.compare("unranked", product(unranked, ranked), entered)
-    comparisons += summary.compare_adaptation(counted, _baseline_cells(lineup, cells), test)
-    if baseline:
-        answers = summary.entries(scored, lineup.one_row)
-        if baseline not in answers:
-            raise UserError(
-                f"{baseline} has no score that counts, so it can't be the baseline. Choose another."
-            )
-        comparisons += summary.compare_cells(estimates, answers, baseline, test)
-        over = entered if baseline in entered else answers
-        comparisons += means.compare("baseline mean", ((s, baseline) for s in over if s != baseline), over)
-    columns = list(scores.COMPARISON_COLUMNS)
-    if groups := _groups(lineup, by, scored) if by else None:
-        comparisons += groups.comparisons
-        columns += ["group", "against_group"]
-
-    tests = pd.DataFrame(comparisons, columns=columns)
-    tests["includes"] = [_includes(lineup, row) for row in comparisons]
-    table = scores.scores_table(estimates, symbols)
-    table["collapsed"] = pd.Series([_has_collapsed(lineup, cell) for cell in estimates], dtype=bool)
-    table["trained_on"] = pd.Series([cell not in counted for cell in estimates], dtype=bool)
-    return Findings(lineup, test, estimates, table, tests, means, entered, ranked, baseline, groups)

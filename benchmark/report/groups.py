@@ -1,128 +1,115 @@
-"""The scores by group, as tables and in words."""
+"""Sorts each corpus's scored clips into groups, by a column of the predictions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from benchmark.contracts import EMOTION
-from benchmark.report.findings import Findings, Groups
-from benchmark.report.membership import MOST_GROUPS
-from benchmark.report.numbers import decimal, p_value, span
-from benchmark.report.ranking import MOST_NAMED
-from benchmark.report.text_table import TextTable
-from benchmark.runs.keys import Cell, System
-from benchmark.scoring.groups import classes_in
-from benchmark.scoring.metrics import metric_of
-from benchmark.scoring.significance import ALPHA
-from benchmark.scoring.summary import ALL
-from benchmark.support.wording import counted, listing
+from benchmark.contracts.labels import predicted, probability
+from benchmark.corpora.tables.names import gender_name
+from benchmark.corpora.tables.others import clear_of
+from benchmark.corpora.tables.sheet import NO_SPEAKER, number, plain_name
+from benchmark.report.inputs import Inputs
+from benchmark.runs.keys import System, Transfer
+from benchmark.scoring.groups import Members
+from benchmark.support.errors import UserError, suggest
+from benchmark.support.wording import listing
+
+MOST_GROUPS = 20  # in one corpus. Every pair is tested
+_MOST_NUMBERS = 12  # a column with more is a measure, such as age, and is cut into ranges
+_RANGES = 4
+_MISSING = NO_SPEAKER - {"none"}  # which may well name a condition
 
 
-def group_tables(findings: Findings) -> Iterator[TextTable]:
-    """One for each corpus and attribute."""
-    if findings.groups is None:
-        return
-    by_test = dict(list(findings.groups.shown.groupby(["corpus", "attribute"])))
-    for corpus in findings.lineup.corpora:
-        for attribute in findings.attributes:
-            if (corpus, attribute) in by_test:
-                yield _table(findings, findings.groups.membership.column, by_test[corpus, attribute])
+@dataclass(frozen=True)
+class Membership:
+    column: str
+    members: dict[str, Members]  # by corpus, for those that can be grouped
+    crowded: dict[str, int]  # the corpora that have too many values, and how many
+    cut: bool  # whether numbers were cut into ranges
 
 
-def _table(findings: Findings, column: str, scores: pd.DataFrame) -> TextTable:
-    corpus, attribute = scores[["corpus", "attribute"]].iloc[0]
-    metric = metric_of(attribute).name
-    rows = [
-        (
-            *(row.upstream, row.strategy, row.group, decimal(row.score), span(row.ci_low, row.ci_high)),
-            *((decimal(row.difference, True), p_value(row.p_adjusted)) if row.against_group else ("", "")),
+def membership(inputs: Inputs, column: str) -> Membership:
+    headers = _headers(inputs, column)
+    values = _by_clip(inputs, headers)
+    numbers = values.map({value: number(value) for value in values.unique()}).astype(float)
+    if cut := bool(numbers.notna().all() and numbers.nunique() > _MOST_NUMBERS):
+        values = _ranges(numbers)
+    order = values[
+        numbers.sort_values().index if numbers.notna().all() else values.sort_values().index
+    ].unique()
+    members, crowded = {}, {}
+    for corpus, own in values.groupby(level="corpus"):
+        by_clip = own.droplevel("corpus").reindex(inputs.sets[corpus].ids)
+        present = set(by_clip.dropna())
+        if len(present) > MOST_GROUPS:
+            crowded[corpus] = len(present)
+        elif present:
+            members[corpus] = {name: (by_clip == name).to_numpy(bool) for name in order if name in present}
+    if crowded and not members:
+        counts = listing(f"{count:,} in {corpus}" for corpus, count in crowded.items())
+        raise UserError(
+            f"The column '{headers[0]}' has too many values to compare: {counts}. Choose or add a column "
+            f"with at most {MOST_GROUPS} in a corpus."
         )
-        for row in scores.itertuples()
-    ]
-    sizes = "; ".join(
-        f"{row.group} has {counted(row.speakers, 'speaker')} and {counted(row.n, 'clip')}"
-        for row in scores.drop_duplicates("group").itertuples()
-    )
-    remarks = [f"Here {sizes}."]
-    if (scores["source"] == ALL).any():
-        remarks.append("A score is the mean over the sources that are other corpora.")
-    if attribute == EMOTION:
-        remarks += _absent_classes(findings, corpus)
-    else:
-        remarks.append("A group whose labels vary less tends to have a lower CCC.")
-    return TextTable(
-        "groups",
-        f"{metric} of {attribute} on {corpus}, by {column}",
-        ("upstream", "strategy", "group", metric, "95% interval", "gap", "adjusted p"),
-        3,
-        rows,
-        "The gap is to the system's best group, and p is Holm-corrected over all of that system's gaps.",
-        " ".join(remarks),
-    )
+    if not members:
+        raise UserError(f"The column '{headers[0]}' is empty for every scored clip. Choose another.")
+    return Membership(headers[0], members, crowded, cut)
 
 
-def _absent_classes(findings: Findings, corpus: str) -> Iterator[str]:
-    assert findings.groups
-    labels, classes = findings.lineup.sets[corpus].labels[EMOTION], findings.lineup.space.classes
-    own = {
-        group: classes_in(labels, clips)
-        for group, clips in findings.groups.membership.members[corpus].items()
-    }
-    everyone = set().union(*own.values())
-    if lacking := [
-        f"{group} has no {listing(classes[int(each)] for each in sorted(everyone - present))}"
-        for group, present in own.items()
-        if present and present != everyone
-    ]:
-        yield (
-            f"A group's UAR is over its own classes, and a gap over those that both groups have: "
-            f"{'; '.join(lacking)}."
+def _headers(inputs: Inputs, column: str) -> list[str]:
+    """Two inputs may spell one column differently."""
+    space = inputs.space
+    ours = {*System._fields, *Transfer._fields, "seed", "id", *space.attributes}
+    ours |= {*map(predicted, space.scored), *map(probability, space.classes)}
+    offered = [name for name in inputs.predictions if name not in ours]
+    for wanted in column, clear_of(column, [column]):  # a corpus's own `source` is `source_in_corpus`
+        if headers := [name for name in offered if plain_name(name) == plain_name(wanted)]:
+            return headers
+    advice = suggest(column, offered)
+    if set(offered) <= {"speaker", EMOTION}:
+        advice += " Any other column of a manifest reaches the predictions when its recipe is run."
+    raise UserError(f"The predictions have no column '{column}' to group clips by. {advice}")
+
+
+def _by_clip(inputs: Inputs, headers: list[str]) -> pd.Series:
+    """By corpus and id, from whichever inputs give it."""
+    clip = ["corpus", "id"]
+    given = pd.concat(
+        inputs.predictions[[*clip, name]].dropna().drop_duplicates().set_axis([*clip, "value"], axis=1)
+        for name in headers
+    )
+    spellings = _spellings(given["value"].unique(), plain_name(headers[0]))
+    given = given.assign(value=given["value"].map(spellings).astype(object)).dropna().drop_duplicates()
+    values = given.set_index(clip)["value"]
+    if values.index.has_duplicates:
+        corpus, name = first = values.index[values.index.duplicated()][0]
+        raise UserError(
+            f"The clip '{name}' of '{corpus}' has several values of {headers[0]}: "
+            f"{listing(values[values.index.isin([first])])}. Give each clip one, or leave the column out of "
+            "all inputs but one."
         )
+    return values
 
 
-def between_groups(findings: Findings) -> Iterator[str]:
-    if groups := findings.groups:
-        sentences = [_gaps(findings), *_left_out(findings, groups)]
-        yield f"Groups by {groups.membership.column}: {' '.join(sentences)}"
+def _spellings(cells: Iterable[object], column: str) -> dict[object, str | None]:
+    """One for each value, whatever its letter case and spacing. None for a missing one."""
+    tidy = {cell: " ".join(str(cell).split()) for cell in cells}
+    if column == "gender":
+        tidy = {cell: gender_name(text) for cell, text in tidy.items()}
+    # Unknown speakers were emptied on reading, so one called Nan is a person.
+    chosen: dict[str, str | None] = dict.fromkeys([""] if column == "speaker" else _MISSING)
+    for text in sorted(tidy.values()):
+        chosen.setdefault(text.casefold(), text)
+    return {cell: chosen[text.casefold()] for cell, text in tidy.items()}
 
 
-def _gaps(findings: Findings) -> str:
-    tests = findings.compared("groups mean" if findings.lineup.is_matrix else "groups").dropna(subset="p")
-    if tests.empty:
-        return "no gap could be tested."
-    cell = list(Cell._fields)
-    clear = tests[tests["p_adjusted"] < ALPHA]
-    widest = clear.sort_values("difference", key=np.abs, ascending=False).drop_duplicates(cell)
-    if widest.empty:
-        return (
-            f"no gap is significant in {counted(len(tests), 'test')}, which does not show that there is none."
-        )
-    named = (
-        f"{System(row.upstream, row.strategy)} on {row.corpus} ({row.attribute}: {row.group} "
-        f"{decimal(row.difference, True)} against {row.against_group})"
-        for row in widest.itertuples()
+def _ranges(numbers: pd.Series) -> pd.Series:
+    """Of about as many clips each. Equal numbers stay together."""
+    edges = np.quantile(numbers, np.arange(1, _RANGES) / _RANGES)
+    by_range = numbers.groupby(np.searchsorted(edges, numbers))
+    return (
+        by_range.transform("min").map("{:g}".format) + " to " + by_range.transform("max").map("{:g}".format)
     )
-    where = listing(named, MOST_NAMED)
-    return f"the gap is significant in {len(clear):,} of {counted(len(tests), 'test')}, for {where}."
-
-
-def _left_out(findings: Findings, groups: Groups) -> Iterator[str]:
-    found, sets = groups.membership, findings.lineup.sets
-    if found.cut:
-        yield "Its numbers are cut into ranges, at the quartiles of all clips."
-    if without := [name for name in sets if name not in found.members and name not in found.crowded]:
-        yield f"It has no values in {listing(without)}."
-    if found.crowded:
-        yield f"It has over {MOST_GROUPS} values in {listing(found.crowded)}, too many to compare."
-    if alone := [corpus for corpus, members in found.members.items() if len(members) == 1]:
-        yield f"There is only one group in {listing(alone)}."
-    ungrouped = {
-        name: sets[name].clips - sum(map(np.sum, own.values())) for name, own in found.members.items()
-    }
-    if counts := [f"{counted(count, 'clip')} of {corpus}" for corpus, count in ungrouped.items() if count]:
-        yield f"Left out, for want of a value: {listing(counts)}."
-    few = groups.shown[groups.shown["speakers"] < 2]
-    if len(few):
-        where = listing(few["group"] + " in " + few["corpus"])
-        yield f"With fewer than two known speakers, these have no interval or test: {where}."

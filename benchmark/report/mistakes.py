@@ -1,123 +1,115 @@
-"""Patterns in the data that more often come from a mistake in the set-up than from the systems."""
+"""Finders of patterns that more often come from a mistake in the set-up than from the systems."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 
 from benchmark.contracts import EMOTION
-from benchmark.report.classes import swapped_classes
-from benchmark.report.findings import Findings
-from benchmark.report.lineup import Lineup
-from benchmark.report.numbers import decimal
+from benchmark.contracts.corpus import SOURCE
+from benchmark.report.analysis import Analysis
 from benchmark.runs.keys import System
-from benchmark.scoring.diagnostics import diagnostics
-from benchmark.scoring.scales import (
-    beyond_unit_scale,
-    follows_at_a_distance,
-    narrow_ratings,
-    off_scale,
-    rating_ranges,
-    ratings,
-)
-from benchmark.scoring.scores import defined
+from benchmark.runs.remark import Remark, remark
+from benchmark.scoring.diagnostics import confusions, diagnostics, row_shares
+from benchmark.scoring.scales import follows_at_a_distance, narrow_ratings, off_scale, rating_ranges, ratings
 from benchmark.support.grouping import grouped
-from benchmark.support.wording import listing
+from benchmark.support.wording import unique
 
 _WEAKEST_REVERSAL = 0.1  # Pearson's r; a system that learnt nothing is as often below 0 as above
+_CLEAR_GAIN = 0.3  # in the sum of two classes' recalls, were their labels exchanged
+_CHANCE = 2.5  # standard errors of that gain, at their largest
 
 
-def likely_mistakes(findings: Findings) -> list[str]:
-    lineup = findings.lineup
-    found = [
-        *_reversed_labels(findings),
-        *swapped_classes(findings),
-        *_unused_scale(lineup),
-        *_off_scale(lineup),
-        *_distant_predictions(findings),
-    ]
-    return [f"Likely mistake: {sentence}" for sentence in dict.fromkeys(found)]
-
-
-def _reversed_labels(findings: Findings) -> Iterator[str]:
-    lineup = findings.lineup
+def _reversed_scale(analysis: Analysis) -> Iterator[Remark]:
+    inputs, rated = analysis.inputs, (cell for cell in analysis.scored if cell.attribute != EMOTION)
     # A system that was trained on the reversed labels agrees with them, so it is judged apart.
-    groups = grouped(
-        defined(findings.estimates), lambda c: (c.corpus, c.attribute, c.transfer in lineup.seen)
-    )
-    for (corpus, attribute, seen), cells in groups.items():
+    for cells in grouped(
+        rated, lambda cell: (cell.corpus, cell.attribute, cell.transfer in inputs.seen)
+    ).values():
         # CCC has the sign of the correlation, and is 0 for a constant prediction.
-        if attribute == EMOTION or any(findings.estimates[cell].value > 0 for cell in cells):
+        if any(analysis.estimates[cell].value > 0 for cell in cells):
             continue
-        correlation = diagnostics(lineup.sets, cells, ())[0]["pearson"].mean()
-        chance = 2 / np.sqrt(findings.estimates[cells[0]].clips)
+        correlation = diagnostics(inputs.sets, cells, ())[0]["pearson"].mean()
+        chance = 2 / np.sqrt(analysis.estimates[cells[0]].clips)
         if correlation < -max(_WEAKEST_REVERSAL, chance):
-            suspects = "its test clips" if seen else f"{corpus} or in the source"
-            whose = "every system's predictions"
-            if lineup.is_matrix:
-                whose += " from itself" if seen else " from other corpora"
-            yield (
-                f"{attribute} on {corpus} correlates negatively with {whose} (mean r "
-                f"{decimal(correlation)}). Check whether its scale is reversed in {suspects}."
-            )
+            yield remark("reversed_scale", cells, r=correlation)
 
 
-def _unused_scale(lineup: Lineup) -> Iterator[str]:
-    used = {}
-    for corpus, scored in lineup.sets.items():
+def _swapped_classes(analysis: Analysis) -> Iterator[Remark]:
+    """Systems that confuse two classes do no better than chance on them. With swapped labels they do worse.
+
+    Only other corpora can show it: a system that was trained on the swapped labels agrees with them.
+    """
+    inputs, classes = analysis.inputs, analysis.inputs.space.classes
+    cells = [
+        cell for cell in analysis.scored if cell.attribute == EMOTION and cell.transfer not in inputs.seen
+    ]
+    for corpus, own in grouped(cells, lambda cell: cell.corpus).items():
+        counts = [confusions(*inputs.sets[corpus].of(cell), len(classes)) for cell in own]
+        went, clips = np.stack([row_shares(each) for each in counts]), counts[0][0].sum(axis=1)
+        pairs = combinations(np.flatnonzero(clips).tolist(), 2)
+        gains = {(a, b): gain for a, b in pairs if (gain := _gain_from_exchange(went, clips, a, b))}
+        mean, named, suspects = went.mean(axis=0), set[int](), corpus
+        sources = unique(name for cell in own for name in inputs.pairings[cell.transfer].trained_on)
+        if len(sources) == 1:  # the swap could as well be there
+            suspects += f" or in {'the source' if sources == [SOURCE] else sources[0]}"
+        # One swap also makes each of its classes look a little like the other's neighbours.
+        for a, b in sorted(gains, key=gains.__getitem__, reverse=True):
+            if named.isdisjoint((a, b)):
+                named |= {a, b}
+                shares = {"first_as_second": mean[a, b], "second_as_first": mean[b, a]}
+                yield remark(
+                    "swapped_classes", own, first=classes[a], second=classes[b], suspects=suspects, **shares
+                )
+
+
+def _gain_from_exchange(went: np.ndarray, clips: np.ndarray, a: int, b: int) -> float:
+    """The median cell's, or 0 unless it is clear. `went` has each cell's `row_shares`."""
+    # How much more often each name is given to the other's clips than to its own.
+    by_name = np.stack([went[:, b, a] - went[:, a, a], went[:, a, b] - went[:, b, b]])
+    by_cell = by_name.sum(axis=0)
+    gain, chance = float(np.median(by_cell)), _CHANCE * np.sqrt(1 / clips[a] + 1 / clips[b])
+    agreed = by_cell.min() > -gain and np.median(by_name, axis=1).min() >= 0
+    return gain if agreed and gain > max(_CLEAR_GAIN, chance) else 0.0
+
+
+def _unused_scale(analysis: Analysis) -> Iterator[Remark]:
+    inputs, used = analysis.inputs, {}
+    for corpus, scored in inputs.sets.items():
         if rated := ratings(scored):
             used[corpus] = rating_ranges(np.column_stack(list(rated.values())), list(rated))
-    for record in lineup.runs.values():  # a source may have no test split, and has more ratings outside it
+    for record in inputs.runs.values():  # a source may have no test split, and has more ratings outside it
         for corpus, about in record.corpora.items():
-            if about.rating_ranges and not (lineup.is_matrix and used.get(corpus)):
+            if about.rating_ranges and not (inputs.is_matrix and used.get(corpus)):
                 used[corpus] = about.rating_ranges
     for corpus in sorted(used):
-        if ranges := narrow_ratings(used[corpus]):
-            spans = listing(
-                f"{name} {decimal(low)} to {decimal(high)}" for name, (low, high) in ranges.items()
-            )
-            yield (
-                f"the ratings of {corpus} leave much of the declared scale unused (on 0..1, {spans}). "
-                "Check that `scale` gives the lowest and highest rating that a rater could choose."
-            )
+        for attribute, (low, high) in narrow_ratings(used[corpus]).items():
+            yield remark("unused_scale", corpus=corpus, attribute=attribute, low=low, high=high)
 
 
-def _off_scale(lineup: Lineup) -> Iterator[str]:
+def _off_scale(analysis: Analysis) -> Iterator[Remark]:
     named: set[System] = set()
-    for corpus, scored in lineup.sets.items():
+    for corpus, scored in analysis.inputs.sets.items():
         for (system, _), predicted in scored.predictions.items():
             if system not in named and (mismatch := off_scale(scored, predicted)):
                 named.add(system)
-                yield f"{system} is on another scale than the labels of {corpus}: {mismatch}."
+                yield remark("off_scale", system=str(system), corpus=corpus, mismatch=mismatch)
 
 
-def _distant_predictions(findings: Findings) -> Iterator[str]:
+def _distant_predictions(analysis: Analysis) -> Iterator[Remark]:
     """Once for each outside system. A run's own learnt from labels on 0..1."""
-    lineup = findings.lineup
-    for system, cells in grouped(defined(findings.estimates), lambda cell: cell.system).items():
-        if lineup.origins[system].record:
-            continue
+    inputs = analysis.inputs
+    outside = (c for c in analysis.scored if c.attribute != EMOTION and not inputs.origins[c.system].record)
+    for cells in grouped(outside, lambda cell: cell.system).values():
         for cell in cells:
-            labels, predictions = lineup.sets[cell.corpus].of(cell)
-            if cell.attribute != EMOTION and follows_at_a_distance(labels, predictions):
-                rated = ~np.isnan(labels)
-                ours, theirs = (
-                    f"{v.mean():.2f} ± {v.std():.2f}" for v in (predictions[:, rated], labels[rated])
-                )
-                yield (
-                    f"{system} follows {cell.attribute} on {cell.corpus}, but loses much CCC to offset "
-                    f"or scale (it predicts {ours}, and the labels are {theirs}). Check that both are on one "
-                    "scale; if they are, the score stands."
+            labels, predictions = inputs.sets[cell.corpus].of(cell)
+            if follows_at_a_distance(labels, predictions):
+                ours, theirs = predictions[:, ~np.isnan(labels)], labels[~np.isnan(labels)]
+                of_labels = {"label_mean": theirs.mean(), "label_deviation": theirs.std()}
+                yield remark(
+                    "distant_predictions", [cell], mean=ours.mean(), deviation=ours.std(), **of_labels
                 )
                 break
 
 
-def labels_off_scale(lineup: Lineup) -> Iterator[str]:
-    found = []
-    for corpus, scored in lineup.sets.items():
-        if names := listing(name for name, labels in ratings(scored).items() if beyond_unit_scale(labels)):
-            found.append(f"{corpus} ({names})")
-    if found:
-        yield (
-            f"The labels of {listing(found)} are not on 0..1. Their scores hold only if every system "
-            "predicts on the labels' own scale."
-        )
+FINDERS = (_reversed_scale, _swapped_classes, _unused_scale, _off_scale, _distant_predictions)

@@ -3,18 +3,18 @@
 import re
 from math import isnan
 
-UNDEFINED = "undef"
-
 
 def decimal(value: float, signed: bool = False, places: int = 3) -> str:
     """With no leading zero, as in the paper."""
     if isnan(value):
-        return UNDEFINED
+        return "undef"
     return re.sub(r"\b0\.", ".", format(value, f"{'+' if signed else ''}z.{places}f"))
 
 
 def span(low: float, high: float) -> str:
-    return "none" if isnan(low) else f"{decimal(low)} to {decimal(high)}"
+    if isnan(low):
+        return "none"
+    return f"{decimal(low)} or more" if isnan(high) else f"{decimal(low)} to {decimal(high)}"
 
 
 def p_value(p: float) -> str:

@@ -1,172 +1,90 @@
-"""The ranking as it is printed, and who won, in words."""
+"""The systems in order of their mean score, and each one's gap to the best."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import combinations, product
 
-from benchmark.report.findings import Findings, Gap
-from benchmark.report.numbers import decimal, span
-from benchmark.report.text_table import TextTable
-from benchmark.runs.inputs import Input
-from benchmark.runs.keys import Question, System, Transfer
+import pandas as pd
+
+from benchmark.metrics import score_name
+from benchmark.report.inputs import Inputs
+from benchmark.runs.keys import Cell, Question, System
+from benchmark.scoring import scores, summary
+from benchmark.scoring.estimate import Estimate
+from benchmark.scoring.significance import interval
 from benchmark.support.grouping import grouped
-from benchmark.support.wording import counted, listing
 
-MOST_NAMED = 12  # systems in one clause; a table has them all
-_SIGNS = {"not significant": "=", "untested": "?"}
-
-
-def ranking_table(findings: Findings) -> TextTable | None:
-    ranking, name = findings.ranking, findings.ranked_by
-    if ranking.empty:
-        return None
-    has_shots = bool(ranking["shots"].any())
-    places = ranking.groupby("shots")["mean_score"].rank(method="min", ascending=False)
-    rows = [
-        (
-            f"{place:.0f}{_SIGNS.get(row.against_best, '')}",
-            row.upstream,
-            row.strategy,
-            *([f"{row.shots:,}"] if has_shots else []),
-            decimal(row.mean_score),
-            span(row.ci_low, row.ci_high),
-        )
-        for place, row in zip(places, ranking.itertuples(), strict=True)
-    ]
-    key = "The interval is over speakers and seeds"
-    if "not significant" in set(ranking["against_best"]):
-        key += ", and = marks a system that can't be told from the first"
-    remarks = ["Each corpus weighs the same."]
-    if "untested" in set(ranking["against_best"]):
-        remarks.append("With ?, its gap to the first is untested.")
-    if has_shots:
-        remarks.append("Each number of shots is ranked apart.")
-    if name == "score":
-        remarks.append("A mean score mixes CCC and UAR.")
-    if len(ranking) > 1:
-        remarks.append("The best is picked on these test scores, so its mean is optimistic.")
-    shots = ["shots"] if has_shots else []
-    header = ("#", "upstream", "strategy", *shots, f"mean {name}", "95% interval")
-    return TextTable("ranking", _title(findings), header, 3, rows, f"{key}.", " ".join(remarks))
+_GAP = ("gap", "gap_low", "gap_high")
+_COLUMNS = (*System._fields, "mean_score", "ci_low", "ci_high", "cells", "shots", "against_best", *_GAP)
 
 
-def _title(findings: Findings) -> str:
-    questions = findings.ranked_questions
-    count = len({question.transfer.corpus for question in questions})
-    kind = "" if any(question.transfer in findings.lineup.seen for question in questions) else "unseen "
-    corpora = f"{count} {kind}{'corpus' if count == 1 else 'corpora'}"
-    return f"Ranking by mean {findings.ranked_by} over {corpora} ({counted(len(questions), 'cell')} a system)"
+@dataclass(frozen=True)
+class Ranking:
+    table: pd.DataFrame  # the best first. Systems compete only with those that had as many shots
+    entered: summary.Entries  # each system's cells that could be ranked
+    ranked: summary.Entries  # those behind its mean, in the table's order
+    untested: set[Question]  # in the means, but not in the gaps or the tests
+    comparisons: list[dict]
+    metrics: set[str]
+
+    @property
+    def questions(self) -> list[Question]:
+        return list(next(iter(self.ranked.values()), ()))
+
+    @property
+    def score_name(self) -> str:
+        return score_name(self.metrics)
+
+    @property
+    def named_table(self) -> pd.DataFrame:
+        """As in ranking.csv, where a mean is named for its metric."""
+        metric = next(iter(self.metrics)) if len(self.metrics) == 1 else "score"
+        return self.table.rename(columns={"mean_score": f"mean_{metric}"})
 
 
-def verdict(findings: Findings) -> str:
-    if not findings.entered:
-        return f"No ranking: {'no score counts' if findings.uncounted else 'nothing was scored'}."
-    if not findings.ranked:
-        if findings.lineup.is_matrix:
-            return (
-                "No ranking: the systems share no source, corpus and attribute. Those that learnt from the "
-                "same corpus need the same name for it in `source`."
-            )
-        return "No ranking: the systems share no corpus and attribute."
-    return " ".join([*_best(findings), *_left_out(findings), *_beside_the_best(findings)])
+def contending(inputs: Inputs, cells: list[Cell]) -> list[Cell]:
+    """The cross-corpus cells, unless the study trained for none."""
+    unseen = [cell for cell in cells if cell.transfer not in inputs.seen]
+    return unseen if any(cell.system not in inputs.one_row for cell in unseen) else cells
 
 
-def _best(findings: Findings) -> Iterator[str]:
-    """Among those with the fewest shots, which is usually none."""
-    ranking = findings.ranking
-    league = ranking[ranking["shots"] == ranking["shots"].iloc[0]]
-    leader, *others = map(System, league["upstream"], league["strategy"])
-    shots, means = league["shots"].iloc[0], list(league["mean_score"])
-    if shots:
-        among = f" with {counted(shots, 'shot')}"
-    else:
-        among = " without shots" if len(league) < len(ranking) else ""
-    mean = f"mean {findings.ranked_by}"
-    if not others:
-        yield f"Best system{among}: {leader} is the only one ranked ({mean} {decimal(means[0])})."
-        return
-    verb = "shares" if means[0] == means[1] else "has"
-    yield f"Best system{among}: {leader} {verb} the highest {mean} ({decimal(means[0])})."
-    by_outcome = grouped(others, lambda other: findings.standing[other, leader].outcome)
-    named = {outcome: listing(map(str, own), MOST_NAMED) for outcome, own in by_outcome.items()}
-    if "not significant" in named:
-        yield f"It can't be told from {named['not significant']}."
-        if _rests_on_two_seeds(findings, [leader, *by_outcome["not significant"]]):
-            yield "Two seeds can miss even a large gap, so run a third before you call that a tie."
-    if behind := by_outcome.get("worse"):
-        whom = "all the others" if behind == others else f"{len(behind)} others"
-        yield f"It is significantly ahead of {named['worse'] if len(behind) <= 2 else whom}."
-    if "better" in named:
-        yield f"Where a test can be made, it is significantly behind {named['better']}."
-    if "untested" in named:
-        yield f"Its lead over {named['untested']} is untested."
-    if len(ranking) > 2 and set(named) != {"untested"}:
-        yield f"The tests allow for having picked the best of {len(ranking)}."
+def _deciding(inputs: Inputs, uncounted: Iterable[Cell]) -> set[System]:
+    """Those whose cells the ranking is over: the first of these groups that has any system.
+
+    So a model that lacks some cells never moves the others' means.
+    """
+    of_runs = {system for run in inputs.runs for system in run.systems}
+    counted_everywhere = of_runs - {cell.system for cell in uncounted if cell.transfer not in inputs.seen}
+    trained_here = counted_everywhere - inputs.ready_made
+    return trained_here or counted_everywhere or of_runs
 
 
-def _rests_on_two_seeds(findings: Findings, systems: list[System]) -> bool:
-    errors = (findings.means.of(findings.ranked[system].values()).seed_errors for system in systems)
-    return findings.test == "speakers" and any(len(each) == 2 and each.any() for each in errors)
-
-
-def _named(findings: Findings, questions: set[Question]) -> str:
-    lineup, scored = findings.lineup, set().union(*findings.entered.values())
-    names, metric = [], lineup.space.metric_of
-    for transfer in (Transfer(source, corpus) for corpus in lineup.corpora for source in lineup.sources):
-        asked = [name for name in findings.attributes if Question(transfer, name, metric(name)) in scored]
-        if own := [name for name in asked if Question(transfer, name, metric(name)) in questions]:
-            names.append(str(transfer) if own == asked else f"{transfer} ({listing(own)})")
-    return listing(names)
-
-
-def _left_out(findings: Findings) -> Iterator[str]:
-    """The systems and the scores that the ranking does without, and why."""
-    lineup, ranked = findings.lineup, set(findings.ranked_questions)
-    covered = {system: set(own) for system, own in findings.entered.items()}
-    if untested := findings.untested_questions:
-        yield f"For want of known speakers, the tests leave out {_named(findings, untested)}."
-    sources = {question.transfer.source for question in ranked}
-    gaps, foreign, scores = [], set[str](), "scores that count" if findings.uncounted else "scores"
-    for system, origin in lineup.origins.items():
-        trained_on = {question.transfer.source for question in covered.get(system, ())}
-        if trained_on and trained_on.isdisjoint(sources):
-            yield _from_other_sources(system, origin, trained_on, sources)
-            foreign |= trained_on
-        elif system not in findings.ranked:
-            gaps.append(f"{system} has none on {_named(findings, ranked - covered.get(system, set()))}")
-    if gaps:
-        yield f"Not ranked, for want of {scores}: {'; '.join(gaps)}."
-    unused = set().union(*covered.values()) - ranked
-    if omitted := {question for question in unused if question.transfer.source not in foreign}:
-        lacking = listing(str(system) for system in findings.ranked if omitted - covered[system])
-        yield f"The ranking leaves out {_named(findings, omitted)}, for want of {scores} from {lacking}."
-
-
-def _from_other_sources(system: System, origin: Input, own: set[str], ranked: set[str]) -> str:
-    ours, theirs = (listing(map(repr, sorted(names))) for names in (own, ranked))
-    remedy = (
-        "Report its run apart."
-        if origin.record
-        else f"Name what it learnt from in a `source` column of {origin.path.name}."
+def rank(
+    inputs: Inputs, estimates: Mapping[Cell, Estimate], uncounted: set[Cell], means: summary.Means
+) -> Ranking:
+    cells = [cell for cell in contending(inputs, scores.defined(estimates)) if cell not in uncounted]
+    entered = summary.entries(cells, inputs.one_row)
+    ranked = summary.ranked_entries(entered, _deciding(inputs, uncounted))
+    comparisons = means.compare("ranking", combinations(ranked, 2), ranked)
+    comparisons += means.compare(
+        "unranked", product([s for s in entered if s not in ranked], ranked), entered
     )
-    return f"{system} is not ranked: its `source` is {ours}, and the ranking's is {theirs}. {remedy}"
 
-
-def _beside_the_best(findings: Findings) -> Iterator[str]:
-    """A system with a gap may still be the better one where it has scores."""
-    leader = findings.leader
-    unranked = [system for system in findings.entered if system not in findings.ranked]
-    if gaps := [
-        f"{with_shots(findings, system)} {described(gap)} on {counted(gap.cells, 'cell')}"
-        for system in unranked
-        if (gap := findings.standing.get((system, leader)))
-    ]:
-        yield f"Against {leader}, on the cells that they share: {'; '.join(gaps)}."
-
-
-def described(gap: Gap) -> str:
-    outcome = f"significantly {gap.outcome}" if gap.outcome in ("better", "worse") else gap.outcome
-    return f"{decimal(gap.difference, signed=True)} ({outcome})"
-
-
-def with_shots(findings: Findings, system: System) -> str:
-    shots = findings.lineup.shots.get(system.strategy)
-    return f"{system} (with {counted(shots, 'shot')})" if shots else str(system)
+    mean = {system: means.of(own.values()) for system, own in ranked.items()}
+    shots = {system: inputs.shots.get(system.strategy, 0) for system in ranked}
+    ranked = {system: ranked[system] for system in sorted(ranked, key=lambda s: (shots[s], -mean[s].value))}
+    rows = []
+    for rivals in grouped(ranked, shots.__getitem__).values():
+        tests = means.against_best({system: ranked[system] for system in rivals})
+        comparisons += [test for test in tests if test["outcome"] != "best"]
+        for system, test in zip(rivals, tests, strict=True):
+            score = mean[system].value, *interval(mean[system])
+            rows.append(
+                (*system, *score, len(ranked[system]), shots[system], test["outcome"], *map(test.get, _GAP))
+            )
+    first = next(iter(ranked.values()), {})
+    untested = set(first) - set(means.testable(first)) if len(ranked) > 1 else set()
+    metrics = {question.metric for question in first} or set(map(inputs.space.metric_of, inputs.space.scored))
+    return Ranking(
+        pd.DataFrame(rows, columns=list(_COLUMNS)), entered, ranked, untested, comparisons, metrics
+    )

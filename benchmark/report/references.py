@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from benchmark.runs.keys import System
 from benchmark.runs.record import Record
 from benchmark.support.escape import latex_text, plain_text
 from benchmark.support.grouping import grouped
@@ -85,7 +86,7 @@ def _comment(text: str) -> str:
     return f"% {plain_text(text).replace('@', '(at)')}"
 
 
-def bibtex(records: Iterable[Record], outside: Iterable[str]) -> str:
+def bibtex(records: Iterable[Record], outside: Iterable[System]) -> str:
     """Each work once, under the names that it stands behind. `outside` are systems that have no record."""
     uses = [_Use(f"this {BENCHMARK}", BENCHMARK), *(use for record in records for use in _uses(record))]
     cited = [(key, entry, use.name) for use in uses for key, entry in _entries(use).items()]
@@ -94,6 +95,6 @@ def bibtex(records: Iterable[Record], outside: Iterable[str]) -> str:
         names = unique(name for _, _, name in same)
         blocks.append(f"{_comment(f'For {listing(names, len(names))}')}\n{same[0][1]}")
     uncited = [use.name for use in uses if use.plugin not in _UNPUBLISHED and not _entries(use)]
-    if unknown := unique([*uncited, *outside]):
+    if unknown := unique([*uncited, *map(str, outside)]):
         blocks.append(_comment(f"No publication is known for {listing(unknown, len(unknown))}."))
     return "\n\n".join(blocks) + "\n"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmark.contracts import ATTRIBUTES
-from benchmark.report.departures import CHECKPOINTS
+from benchmark.report.paper import CHECKPOINTS
 from benchmark.runs.inputs import PAPER_STRATEGIES
 
 

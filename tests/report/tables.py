@@ -1,7 +1,9 @@
 import json
+from operator import itemgetter
 
 import pandas as pd
 
+from benchmark.report.remarks import templates
 from benchmark.runs.inputs import PAPER_STRATEGIES
 from benchmark.runs.record import Pairing
 from tests.report.made_up import CLASSES, made_up_predictions
@@ -21,6 +23,21 @@ def predictions(upstreams=("big", "small"), strategies=("L", "LR", "ADA"), seeds
 
 def prose(report, form="terminal"):
     return " ".join(report.render(form).split())
+
+
+def remarks(report, kind):
+    assert kind in templates() and report.render("json")  # which words every remark
+    return [each for each in report.remarks if each.kind == kind]
+
+
+def values(report, kind, *names):
+    """Those of each remark of a kind. With one name, they are not in tuples."""
+    return [itemgetter(*names)(each.values) for each in remarks(report, kind)]
+
+
+def kinds(report, section=None):
+    assert report.render("json")
+    return {each.kind for each in report.remarks if section in (None, templates()[each.kind][0])}
 
 
 def saved(table, path):

@@ -1,12 +1,21 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
+from sklearn.metrics import accuracy_score, f1_score
 
 from benchmark import UserError
 from benchmark.report.build import build_report
-from tests.report.made_up import CLASSES, made_up_matrix
-from tests.report.tables import matrix_run, prose, saved
+from tests.report.made_up import made_up_matrix
+from tests.report.tables import (
+    WORDED_FORMS,
+    kinds,
+    matrix_run,
+    remarks,
+    saved,
+    values,
+)
 
 SYSTEMS = [("big", "L"), ("small", "L")]
 
@@ -40,7 +49,6 @@ def test_an_outside_table_may_have_any_labels_and_spell_classes_in_any_way(table
 def test_a_mean_is_named_for_what_it_holds(table, report_of):
     for labels, name in ("naturalness", "UAR"), ("emotion", "CCC"), ("nothing", "score"):
         report = report_of(table.drop(columns=list(table.filter(like=labels))))
-        assert [each for each in ("CCC", "UAR", "score") if f"mean {each}" in prose(report)] == [name]
         assert f"mean_{name.lower()}" in json.loads(report.render("json"))["ranking"][0]
 
 
@@ -50,9 +58,9 @@ def test_what_a_corpus_lacks_takes_no_rows_and_is_stated(table, report_of):
     table.loc[in_b & (table["emotion"] == "sadness"), "emotion"] = None
     report = report_of(table)
     assert report.results.query("corpus == 'b'")[["attribute", "n"]].values.tolist() == [["emotion", 180]] * 2
-    assert "No labels of naturalness in b." in prose(report) and "No test clips of sadness in b:" in prose(
-        report
-    )
+    assert values(report, "unlabelled", "attributes", "corpora") == [(["naturalness"], ["b"])]
+    [remark] = remarks(report, "untested_classes")
+    assert remark.values == {"classes": ["sadness"]} and {cell.corpus for cell in remark.cells} == {"b"}
 
 
 def test_what_a_source_lacks_is_stated(tmp_path):
@@ -60,17 +68,12 @@ def test_what_a_source_lacks_is_stated(tmp_path):
     report = build_report(
         [matrix_run(tmp_path / "run", table, unlearnt={"a": ["anger"], "b": ["naturalness"]})]
     )
-    said = "No training clips of anger in a: test clips of that class count as errors in UAR."
-    assert said in prose(report) and said in report.caveats
+    [remark] = remarks(report, "untrained_classes")
+    assert remark.values == {"classes": ["anger"]} and {cell.source for cell in remark.cells} == {"a"}
     assert set(report.results.query("source == 'b'")["attribute"]) == {"emotion"}
-    assert "No training labels of naturalness for a from b" in prose(report)
-
-
-def test_a_corpus_without_classes_is_named_once(tmp_path):
-    table = made_up_matrix(["a", "b"], SYSTEMS[:1], clips=20)
-    table["emotion"] = table["emotion"].mask(table["corpus"] == "a")
-    said = prose(build_report([matrix_run(tmp_path / "run", table, unlearnt={"a": CLASSES})]))
-    assert "No labels of emotion in a." in said and "No training" not in said
+    assert values(report, "unlearnt", "attribute", "pairings") == [
+        ("naturalness", ["a from b", "b from itself"])
+    ]
 
 
 def test_a_table_of_classes_alone_joins_one_whose_other_clips_have_only_ratings(table, tmp_path):
@@ -95,7 +98,7 @@ def test_a_pooled_source_s_own_test_split_is_not_ranked(table, tmp_path):
     (run / "run.json").write_text(json.dumps(record))
     report = build_report([run])
     assert set(report.comparisons.query("kind == 'ranking'")["corpus"]) == {"b"}
-    assert "and so not cross-corpus: a." in prose(report)
+    assert values(report, "held_out", "corpora") == [["a"]]
 
 
 def test_predictions_in_other_words_than_the_labels_are_refused(table, report_of):
@@ -105,11 +108,45 @@ def test_predictions_in_other_words_than_the_labels_are_refused(table, report_of
 
 def test_swapped_classes_are_named_and_confused_ones_are_not(table, report_of):
     swap, in_b = {"anger": "happiness", "happiness": "anger"}, table["corpus"] == "b"
-    [said] = report_of(
-        table.assign(emotion=table["emotion"].mask(in_b, table["emotion"].replace(swap)))
-    ).caveats
-    assert said.startswith("Likely mistake: anger and happiness look swapped in b or in the source:")
+    report = report_of(table.assign(emotion=table["emotion"].mask(in_b, table["emotion"].replace(swap))))
+    assert values(report, "swapped_classes", "first", "second", "suspects") == [(*swap, "b or in the source")]
     coin = np.random.default_rng(0).choice(list(swap), len(table))
     for guess in coin, "anger":
         confused = table["emotion_pred"].mask(table["emotion"].isin(swap), guess)
-        assert report_of(table.assign(emotion_pred=confused)).caveats == []
+        assert not kinds(report_of(table.assign(emotion_pred=confused)), "mistake")
+
+
+@pytest.mark.parametrize(
+    ("metric", "key", "reference"),
+    [("macro-F1", "macro_f1", partial(f1_score, average="macro")), ("accuracy", "accuracy", accuracy_score)],
+)
+def test_a_table_is_ranked_and_labelled_by_the_metric_that_is_asked_for(
+    table, tmp_path, metric, key, reference
+):
+    table = table.drop(columns=["naturalness", "naturalness_pred"])
+    table = table[(table["emotion"] != "anger") | (table["id"].astype(int) < 60)]
+    report = build_report([table], tmp_path, metric=metric, by="speaker", baseline="small/L")
+    by_seed = table.groupby(["upstream", "corpus", "seed"])[["emotion", "emotion_pred"]]
+    expected = (
+        by_seed.apply(lambda own: reference(own["emotion"], own["emotion_pred"])).groupby("upstream").mean()
+    )
+    assert list(report.ranking[f"mean_{key}"]) == pytest.approx(list(expected))
+    assert set(report.results["metric"]) == {key} and report.results["uar"].isna().all()
+    for text in (
+        *map(report.render, WORDED_FORMS),
+        (tmp_path / "report.html").read_text().split('id="errors"')[0],
+    ):
+        assert metric in text and "UAR" not in text
+
+
+def test_a_run_is_ranked_only_by_its_own_metric(table, tmp_path):
+    big, small = (rows.assign(source="source") for _, rows in table.groupby("upstream"))
+    by_uar, by_f1 = (
+        matrix_run(tmp_path / "by_uar", big),
+        matrix_run(tmp_path / "by_f1", small, metric="macro_f1"),
+    )
+    assert set(build_report([big, by_f1]).results["metric"]) == {"ccc", "macro_f1"}
+    with pytest.raises(UserError, match=r"by_uar.*--set metric=macro_f1"):
+        build_report([by_f1, by_uar])
+    with pytest.raises(UserError, match=r"by_f1.*--set metric=accuracy"):
+        build_report([by_f1], metric="accuracy")

@@ -9,9 +9,9 @@ import pytest
 from benchmark.report.analysis import analyse
 from benchmark.report.build import build_report
 from benchmark.report.figures.canvas import Gallery, Picture
-from benchmark.report.figures.learning import curve_points
-from benchmark.report.lineup import load_lineup
-from benchmark.report.published import published_table
+from benchmark.report.figures.scores import learning_curves
+from benchmark.report.inputs import gather
+from benchmark.report.paper import published_table
 from tests.report.tables import predictions, run_folder, trained
 
 UPSTREAMS, STRATEGIES, CORPORA = ["wavlm", "hubert"], ["L", "LR", "ADA"], ["iemocap", "vam"]
@@ -58,6 +58,8 @@ def run(table, tmp_path_factory):
     run = run_folder(
         tmp_path_factory.mktemp("figures") / "run",
         table,
+        format=2,
+        pairings=[],
         trained=rows,
         recipe={"published": True},
         upstreams={name: {"upstream": name} for name in UPSTREAMS},
@@ -102,15 +104,17 @@ def test_no_figure_goes_untested(figures):
     assert kinds == {name.split("_")[2] for name in globals() if name.startswith("test_the_")}
 
 
-def test_the_intervals_figure(figures, results):
-    assert key_of(figures["intervals"]) == UPSTREAMS
-    for ax, (attribute, corpus) in zip(figures["intervals"].axes, product(ATTRIBUTES, CORPORA), strict=True):
-        for upstream, dots, bars in zip(UPSTREAMS, ax.lines, ax.collections, strict=True):
-            expected = results.loc[[(upstream, strategy, corpus, attribute) for strategy in STRATEGIES]]
-            assert dots.get_ydata() == pytest.approx(expected["ccc"].to_numpy())
-            assert np.array(bars.get_segments())[..., 1] == pytest.approx(
-                expected[["ci_low", "ci_high"]].to_numpy()
-            )
+def test_the_ranking_figure(figures, run):
+    table, axes = pd.read_csv(run / "ranking.csv"), figures["ranking"].axes
+    assert [tick.get_text() for tick in axes[0].get_yticklabels()] == list(
+        table["upstream"] + " / " + table["strategy"]
+    )
+    for ax, columns in zip(
+        axes, (["mean_ccc", "ci_low", "ci_high"], ["gap", "gap_low", "gap_high"]), strict=True
+    ):
+        bars, dots = ax.collections
+        drawn = np.column_stack([dots.get_offsets()[:, 0], np.array(bars.get_segments())[..., 0]])
+        assert np.array(drawn) == pytest.approx(table[columns].to_numpy())
 
 
 def test_the_gain_figure(figures, results):
@@ -139,49 +143,6 @@ def test_the_published_figure(figures, results):
         cells = product(UPSTREAMS, STRATEGIES, CORPORA, [attribute])
         expected = [(paper[cell], results["ccc"][cell]) for cell in cells]
         assert np.array(ax.collections[0].get_offsets()) == pytest.approx(np.array(expected))
-
-
-def systems_by_height(figure):
-    ax = figure.axes[0]
-    return {tick.get_position()[1]: tuple(tick.get_text().split(" / ")) for tick in ax.get_yticklabels()}
-
-
-def test_the_losses_figure(figures, run):
-    table = pd.read_csv(run / "diagnostics.csv").set_index(CELL)
-    systems = systems_by_height(figures["losses-vam"])
-    for ax, attribute in zip(figures["losses-vam"].axes, ATTRIBUTES, strict=True):
-        ends = np.array([bars.get_segments() for bars in reversed(ax.collections)])[:, :, 1]
-        assert ends.shape == (4, 6, 2)
-        for own in ends.transpose(1, 0, 2):
-            row = table.loc[(*systems[own[0, 1]], "vam", attribute)]
-            parts = row[["ccc", "lost_to_offset", "lost_to_scale", "lost_to_correlation"]]
-            assert np.diff(own[:, 0], prepend=0) == pytest.approx(parts.to_numpy(float))
-
-
-def test_the_speakers_figure(figures, run, results):
-    table = pd.read_csv(run / "speakers.csv").set_index(CELL).sort_index()["ccc"]
-    for ax, attribute in zip(figures["speakers-vam"].axes, ATTRIBUTES, strict=True):
-        each, whole = (line.get_xydata() for line in ax.lines)
-        for height, system in systems_by_height(figures["speakers-vam"]).items():
-            cell = (*system, "vam", attribute)
-            assert each[each[:, 1] == height, 0] == pytest.approx(table[cell].to_numpy())
-            assert whole[whole[:, 1] == height, 0] == pytest.approx([results["ccc"][cell]])
-
-
-def test_the_predictions_figure(figures, table, results):
-    [ax] = figures["predictions-vam"].axes
-    corners = np.array(ax.collections[0].get_segments())[:, 0]
-    clouds = np.concatenate([line.get_xydata() for line in ax.lines]).reshape(len(corners), -1, 2)
-    scores = [float(text.get_text()) for text in ax.texts if text.get_text().startswith(".")]
-    first_seed = table.query("corpus == 'vam' and seed == 0").groupby(["upstream", "strategy"])
-    for (attribute, *system), corner, cloud, score in zip(
-        product(ATTRIBUTES, UPSTREAMS, STRATEGIES), corners, clouds, scores, strict=True
-    ):
-        expected = first_seed.get_group(tuple(system))[[attribute, f"{attribute}_pred"]].clip(0, 1).to_numpy()
-        assert np.array(sorted((cloud - corner).tolist())) == pytest.approx(
-            np.array(sorted(expected.tolist()))
-        )
-        assert score == pytest.approx(results["ccc"][(*system, "vam", attribute)], abs=5e-4)
 
 
 def test_the_layers_figure(figures):
@@ -220,13 +181,13 @@ def test_each_strategy_is_drawn_at_the_distance_in_its_own_run_s_model(tmp_path)
     runs = []
     for name, distance in ("a", 0.1), ("b", 0.2):
         roles = {f"LR{name}": {"downstream": "regressor"}, name: {"downstream": "ada", "adapts": True}}
-        table = predictions(["u"], list(roles))
+        table = predictions(["u"], list(roles), danish=(40, 4), far=(40, 4))
         strategies = {key: role | {"finetune": True} for key, role in roles.items()}
         runs.append(
             run_folder(tmp_path / name, table, strategies=strategies, trained=trained(table, model=name))
         )
         (runs[-1] / "distances.csv").write_text(
-            f"upstream,finetuned,corpus,distance\nu,True,danish,{distance}"
+            f"upstream,finetuned,corpus,distance\nu,True,danish,{distance}\nu,True,far,0.9"
         )
     axes = draw(runs, tmp_path / "out")["distance"].axes
     assert [ax.collections[0].get_offsets()[0, 0] for ax in axes] == [0.1, 0.2]
@@ -236,8 +197,9 @@ def test_a_learning_curve_keeps_to_one_tuner(tmp_path):
     lora = {"downstream": "regressor", "finetune": True, "tuner": {"tuner": "lora"}}
     strategies = {"LoRA": lora, "LoRA-8shot": lora | {"shots": 8}}
     run = run_folder(tmp_path / "run", predictions(["u"], ["LR", *strategies]), strategies=strategies)
-    findings = analyse(load_lineup([run]), None)
-    points = curve_points(findings).query("attribute == 'arousal'")
-    scores = findings.scores.query("attribute == 'arousal'").set_index("strategy")["score"]
-    assert list(points["method"]) == ["LoRA", "LoRA"]
-    assert list(points["score"]) == list(scores[list(strategies)])
+    analysis = analyse(gather([run]))
+    figure = learning_curves(analysis)
+    scores = analysis.results.query("attribute == 'arousal'").set_index("strategy")["score"]
+    assert key_of(figure) == ["LoRA"] and list(figure.axes[0].lines[0].get_ydata()) == list(
+        scores[list(strategies)]
+    )

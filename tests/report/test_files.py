@@ -11,14 +11,19 @@ import pytest
 
 from benchmark.report.analysis import analyse
 from benchmark.report.build import build_report
-from benchmark.report.figures.scores import gain_by_distance
-from benchmark.report.figures.training import gains_and_distances
-from benchmark.report.lineup import load_lineup
-from benchmark.report.published import beside_published
+from benchmark.report.figures.comparisons import gain_by_distance
+from benchmark.report.inputs import gather
+from benchmark.report.paper import published_scores
 from benchmark.runs.layout import OUTPUTS
 from benchmark.support.escape import latex_text
 from tests.report.made_up import write_made_up_run
-from tests.report.tables import HOSTILE, hostile_predictions, predictions, run_folder
+from tests.report.tables import (
+    HOSTILE,
+    hostile_predictions,
+    kinds,
+    predictions,
+    run_folder,
+)
 from tests.scoring.test_ccc import lin
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
@@ -38,17 +43,8 @@ def test_every_file_is_written_and_the_page_is_self_contained(out):
     page = (out / "report.html").read_text("utf-8")
     named = re.findall(r"<code>(figures/.*?)</code>", page)
     assert sorted(named) == sorted(f"figures/{path.name}" for path in (out / "figures").iterdir())
-    kinds = {re.split(r"[-./]", name)[1] for name in named}
-    assert kinds == {
-        "intervals",
-        "gain",
-        "distance",
-        "losses",
-        "predictions",
-        "speakers",
-        "layers",
-        "training",
-    }
+    drawn = {re.split(r"[-./]", name)[1] for name in named}
+    assert drawn == {"ranking", "gain", "layers", "training"}
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.*?)"', page))
     assert not re.search("<(b|i|script)>", page)
 
@@ -57,7 +53,7 @@ def test_figures_show_names_as_they_are_and_say_synthetic(out):
     pictures = re.findall(r"base64,(.*?)\"", (out / "report.html").read_text("utf-8"))
     texts = [set(ElementTree.fromstring(base64.b64decode(data)).itertext()) for data in pictures]
     assert all("Synthetic data" in each for each in texts)
-    assert set(HOSTILE[:2]) <= texts[0]
+    assert set(HOSTILE[:2]) <= set().union(*texts)
 
 
 def test_scores_by_speaker(out):
@@ -103,8 +99,9 @@ def test_a_run_with_nothing_to_score_still_gets_a_page(tmp_path, labelled):
     run = run_folder(
         tmp_path / "run", table, missing=missing, failures=[{"step": "train", "error": "No room"}]
     )
-    assert "nothing was scored" in build_report([run], run).render()
-    assert "No room" in (run / "report.html").read_text("utf-8")
+    assert "nothing_scored" in kinds(build_report([run], run))
+    page = (run / "report.html").read_text("utf-8")
+    assert "No room" in page and 'id="ranking"' not in page
 
 
 def test_published_figures_go_by_family_and_reader_and_departures_are_named(tmp_path):
@@ -117,15 +114,16 @@ def test_published_figures_go_by_family_and_reader_and_departures_are_named(tmp_
         "corpora": {"tapes": {"corpus": "whiser"}},
     }
     run = run_folder(tmp_path / "run", predictions(strategies=["ADA"], tapes=(40, 1)), **record)
-    table, _ = beside_published(analyse(load_lineup([run]), None))
-    assert list(table["published"]) == [0.401, 0.497, 0.377]
+    analysis = analyse(gather([run]))
+    assert list(published_scores(analysis.inputs, analysis.estimates).values()) == [0.401, 0.497, 0.377]
     build_report([run], run)
     page = (run / "report.html").read_text("utf-8")
     assert (
-        "big ran with the checkpoint some/other" in page and "on 40 clips, and in the paper on 1,427" in page
+        "<td>some/other</td><td>facebook/hubert-large-ll60k</td>" in page
+        and "<td>40</td><td>1427</td>" in page
     )
     (run / "run.json").write_text(json.dumps(json.loads((run / "run.json").read_text()) | {"recipe": {}}))
-    assert beside_published(analyse(load_lineup([run]), None))[0].empty
+    assert not published_scores(gather([run]), analysis.estimates)
 
 
 def test_gain_is_set_against_the_distance_in_the_same_features(tmp_path):
@@ -135,18 +133,31 @@ def test_gain_is_set_against_the_distance_in_the_same_features(tmp_path):
         "A0": {"downstream": "ada", "adapts": True, "options": {"layer": 0}},
         "AUTO": {"downstream": "auto", "adapts": True, "options": {}},
     }
-    table = predictions(["=u"], ["L", "LR", "ADA", *strategies])
+    table = predictions(["=u"], ["L", "LR", "ADA", *strategies], danish=(40, 4), far=(40, 4))
     run = run_folder(tmp_path / "run", table, strategies=strategies)
     (run / "distances.csv").write_text(
-        "upstream,finetuned,corpus,distance\n'=u,False,danish,.1\n'=u,True,danish,.2"
+        "upstream,finetuned,corpus,distance\n'=u,False,danish,.1\n'=u,True,danish,.2\n'=u,False,far,.5"
     )
-    findings = analyse(load_lineup([run]), None)
-    mean = findings.results.groupby("strategy")["ccc"].mean()
-    points = gains_and_distances(findings).set_index("strategy")[["distance", "gain"]]
-    assert list(points.loc["L+ADA"]) == pytest.approx([0.1, mean["L+ADA"] - mean["L"]])
-    assert list(points.loc["ADA"]) == pytest.approx([0.2, mean["ADA"] - mean["LR"]])
-    assert points.loc["A0", "gain"] == pytest.approx(mean["A0"] - mean["L0"])
-    titles = [
-        ax.get_title() for ax in gain_by_distance(gains_and_distances(findings), findings.lineup, "CCC").axes
-    ]
-    assert {"A0 against L0", "AUTO against L\n(not adaptation alone)"} <= set(titles)
+    analysis = analyse(gather([run]))
+    mean = analysis.results.query("corpus == 'danish'").groupby("strategy")["ccc"].mean()
+    points = {
+        ax.get_title(): list(ax.collections[0].get_offsets()[0]) for ax in gain_by_distance(analysis).axes
+    }
+    assert points == {
+        "L+ADA against L": pytest.approx([0.1, mean["L+ADA"] - mean["L"]]),
+        "ADA against LR": pytest.approx([0.2, mean["ADA"] - mean["LR"]]),
+        "A0 against L0": pytest.approx([0.1, mean["A0"] - mean["L0"]]),
+        "AUTO against L\n(not adaptation alone)": pytest.approx([0.1, mean["AUTO"] - mean["L"]]),
+    }
+
+
+def test_the_page_opens_with_the_ranking_as_a_plot_and_folds_all_but_its_tables(tmp_path):
+    report = build_report([predictions()], tmp_path)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert re.findall(r'<h2 id="(\w+)"', page) == ["ranking", "leaderboard", "caveats"]
+    assert not re.search(r"<tbody>\s*</tbody>", page) and "<img" not in page.partition("<details")[0]
+    bars = np.array(re.findall(r'class="bar" style="left: (.*?)%; width: (.*?)%', page), float)
+    drawn = bars.cumsum(axis=1).reshape(-1, 2, 2) / 100
+    ends = np.array(re.findall(r'class="ends"><span>(.*?)</span><span>(.*?)<', page), float)
+    expected = report.ranking[["ci_low", "ci_high", "gap_low", "gap_high"]].to_numpy().reshape(-1, 2, 2)
+    assert ends[:, :1] + drawn * np.diff(ends) == pytest.approx(expected, abs=1e-3)

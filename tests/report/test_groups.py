@@ -11,7 +11,14 @@ from sklearn.metrics import balanced_accuracy_score
 import benchmark
 from benchmark import UserError
 from tests.report.made_up import made_up_matrix
-from tests.report.tables import WORDED_FORMS, predictions, prose, run_folder, saved
+from tests.report.tables import (
+    WORDED_FORMS,
+    kinds,
+    predictions,
+    run_folder,
+    saved,
+    values,
+)
 from tests.scoring.simulation import Scenario, simulate_gap
 from tests.scoring.test_ccc import lin
 
@@ -67,8 +74,8 @@ def test_a_real_gap_is_in_every_form(table, tmp_path, no_figures):
     women = table["gender"] == "F"
     table.loc[women, "arousal_pred"] = table.loc[women, "arousal_pred"].sample(frac=1, random_state=0).values
     report = benchmark.compare(table.replace({"gender": {"F": "=f&"}}), by="Gender", out=tmp_path)
-    for form in WORDED_FORMS:
-        assert "significant in 1 of 1 test, for u / L on danish (arousal: =f" in prose(report, form)
+    assert values(report, "group_gaps", "significant", "tests") == [(1, 1)]
+    assert all("=f" in report.render(form) for form in WORDED_FORMS)
     written = pd.read_csv(tmp_path / "groups.csv")
     assert list(written)[:7] == [*list(report.results)[:6], "group"] and list(written["group"]) == [
         "'=f&",
@@ -88,8 +95,10 @@ def test_a_class_that_one_group_lacks_makes_no_gap():
         assert row.uar == pytest.approx(balanced_accuracy_score(own["emotion"], own["emotion_pred"]))
     gaps = report.comparisons.dropna(subset="group")
     assert set(gaps["kind"]) == {"groups", "groups mean"} and set(gaps["difference"]) == {0}
-    assert "right has no anger" in prose(report)
-    assert "no gap could be tested" in prose(benchmark.compare(table, by="emotion"))
+    assert values(report, "group_lacks_classes", "corpus", "group", "classes") == [
+        (c, "right", ["anger"]) for c in "ab"
+    ]
+    assert "groups_untested" in kinds(benchmark.compare(table, by="emotion"))
 
 
 def test_what_cannot_be_grouped_or_tested_is_said(table):
@@ -101,8 +110,9 @@ def test_what_cannot_be_grouped_or_tested_is_said(table):
     ]
     report = benchmark.compare(pd.concat(corpora), by="accent")
     assert report.groups.set_index("group")["ci_low"].notna().to_dict() == {"Common": True, "rare": False}
-    for said in ("no values in bare", "over 20 values in x", "280 clips of danish", "test: rare in danish"):
-        assert said in prose(report)
+    assert values(report, "ungrouped_corpora", "corpora") == [["bare", "x"]]
+    assert values(report, "ungrouped_clips", "corpus", "clips") == [("danish", 280)]
+    assert values(report, "small_groups", "corpus", "groups") == [("danish", ["rare"])]
 
 
 def test_a_measure_is_cut_into_ranges(table):

@@ -13,7 +13,16 @@ from rich.cells import cell_len
 from benchmark.report.build import build_report
 from benchmark.report.numbers import decimal
 from benchmark.runs.layout import FORMATS
-from tests.report.tables import hostile_predictions, predictions, prose, run_folder, saved, trained
+from tests.report.tables import (
+    hostile_predictions,
+    kinds,
+    predictions,
+    remarks,
+    run_folder,
+    saved,
+    trained,
+    values,
+)
 from tests.scoring.test_ccc import lin
 
 
@@ -35,7 +44,7 @@ def test_results_are_whole_set_scores_averaged_over_seeds(report_of):
     results = report_of(table).results
     assert (
         " ".join(results)
-        == "upstream strategy source corpus attribute ccc uar ci_low ci_high marker n collapsed"
+        == "upstream strategy source corpus attribute metric score ccc uar ci_low ci_high marker n collapsed"
     )
     for row in results.itertuples():
         own = table[(table["upstream"] == row.upstream) & (table["strategy"] == row.strategy)]
@@ -117,40 +126,17 @@ def test_bold_is_the_best_of_each_corpus_and_attribute(report_of):
 
 def test_the_answer_claims_only_what_the_tests_show(report_of):
     def answer(query):
-        return prose(report_of(spoiled(predictions(near=(300, 10), far=(300, 10)), query)))
+        return report_of(spoiled(predictions(near=(300, 10), far=(300, 10)), query))
 
-    assert re.search(r"helped on near \(ADA \+\.\d+\) and far", answer("strategy == 'LR'"))
-    assert re.search(r"hurt on far \(ADA -\.\d+\)", answer("strategy == 'ADA' and corpus == 'far'"))
-    noise = answer("seed >= 0")
-    assert "can't be told from" in noise and "ahead" not in noise and "no significant effect" in noise
+    assert values(answer("strategy == 'LR'"), "adaptation_helped", "strategies", "pairings") == [
+        (["ADA"], ["near", "far"])
+    ]
+    assert values(answer("strategy == 'ADA' and corpus == 'far'"), "adaptation_hurt", "pairings") == [["far"]]
+    assert kinds(answer("seed >= 0"), "answer") == {"may_be_best", "adaptation_unclear"}
 
 
 def test_adaptation_is_not_credited_with_fine_tuning(report_of):
-    assert "Adaptation: not tested" in prose(report_of(predictions(strategies=["L", "ADA"])))
-
-
-def test_adaptation_is_set_against_the_same_layers_or_says_that_it_is_not(tmp_path):
-    strategies = {
-        "L": {"downstream": "regressor", "options": {"layer": "last"}},
-        "L0": {"downstream": "regressor", "options": {"layer": 0}},
-        "A0": {"downstream": "ada", "adapts": True, "options": {"layer": 0}},
-        "AUTO": {"downstream": "auto", "adapts": True, "options": {}},
-        "top": {
-            "downstream": "mine",
-            "adapts": True,
-            "options": {},
-            "last_layer_only": True,
-            "trains_on_dev": False,
-        },
-    }
-    run = run_folder(tmp_path / "run", predictions(["u"], list(strategies)), strategies=strategies)
-    report = build_report([run])
-    tests = report.comparisons.query("kind == 'adaptation'").set_index("strategy")
-    assert tests["against_strategy"].to_dict() == {"A0": "L0", "AUTO": "L", "top": "L"}
-    mean = report.results.groupby("strategy")["ccc"].mean()
-    assert tests["difference"]["A0"] == pytest.approx(mean["A0"] - mean["L0"])
-    assert "A0 against L0; top against L" in prose(report)
-    assert "For AUTO the change includes the choice of layers" in prose(report)
+    assert "adaptation" not in set(report_of(predictions(strategies=["L", "ADA"])).comparisons["kind"])
 
 
 @pytest.mark.parametrize(("model", "tested"), [("same", True), ("tuned longer", False)])
@@ -160,7 +146,7 @@ def test_adaptation_is_not_set_against_another_fine_tuning(tmp_path, model, test
         run_folder(tmp_path / "a", plain, trained=trained(plain)),
         run_folder(tmp_path / "b", adapted, trained=trained(adapted, model=model)),
     ]
-    assert ("Adaptation: not tested" not in prose(build_report(runs))) == tested
+    assert ("adaptation" in set(build_report(runs).comparisons["kind"])) == tested
 
 
 @pytest.mark.parametrize("tuned", [["big", "small"], ["big"], []])
@@ -168,29 +154,26 @@ def test_what_was_fine_tuned_once_has_no_interval_and_is_named(tmp_path, tuned):
     run = run_folder(tmp_path / "run", table := predictions(), trained=trained(table, tuned=tuned))
     report = build_report([run])
     assert list(report.results["ci_low"].isna()) == list(report.results["upstream"].isin(tuned))
-    named = "".join(re.findall("same fine-tuning: (.*?), for want of a second fine-tuning", prose(report)))
-    assert [name for name in ("big", "small") if name in named] == tuned
-
-
-def test_a_corpus_s_warning_is_in_every_legend(tmp_path):
-    corpora = {"danish": {"warnings": ["Scores will be too high."]}}
-    report = build_report([run_folder(tmp_path / "run", predictions(), corpora=corpora)])
-    for form in ("terminal", "markdown", "latex", "json"):
-        assert "danish: Scores will be too high." in report.render(form)
+    assert {cell.upstream for each in remarks(report, "one_finetuning") for cell in each.cells} == set(tuned)
 
 
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        ({"valence": 0.4}, "(the labels do not vary)"),
-        ({"valence_pred": lambda t: t["valence_pred"].mask(t["id"] == "danish_0", np.inf)}, "not finite)"),
+        ({"valence": 0.4}, "labels"),
+        ({"valence_pred": lambda t: t["valence_pred"].mask(t["id"] == "danish_0", np.inf)}, "predictions"),
     ],
 )
 def test_an_undefined_score_is_never_a_number(report_of, change, said):
     report = report_of(predictions().assign(**change))
     undefined = report.results.query("attribute == 'valence'")
     assert len(undefined) == 6 and undefined[["ccc", "ci_low", "ci_high"]].isna().all(axis=None)
-    assert said in prose(report) and "valence,,,,," in report.render("csv")
+    [remark] = remarks(report, "undefined")
+    assert (
+        len(remark.cells) == 6
+        and said in remark.values["reason"]
+        and "valence,ccc,,,,,," in report.render("csv")
+    )
     assert json.loads(report.render("json"))["results"][1]["ccc"] is None
     for form in ("terminal", "markdown", "latex"):
         assert report.render(form).count("undef ") + report.render(form).count("undef\n") == 6
@@ -200,7 +183,10 @@ def test_failed_cells_and_notes(tmp_path):
     missing = [{"upstream": "small", "strategy": "ADA", "source": "source", "corpus": "danish"}]
     table = predictions().query("not (upstream == 'small' and strategy == 'ADA')")
     report = build_report([run_folder(tmp_path / "run", table, missing=missing, notes=["A remark."])])
-    assert len(re.findall(r"small .*failed", report.render())) == 3 and "A remark." in report.render()
+    assert len(re.findall(r"small .*failed", report.render())) == 3 and values(
+        report, "sentence", "text"
+    ) == ["A remark."]
+    assert values(report, "failed", "systems", "pairings") == [(["small / ADA"], ["danish"])]
     assert json.loads(report.render("json"))["failed"] == missing
     repaired = build_report([tmp_path / "run", run_folder(tmp_path / "again", predictions())])
     assert "failed" not in repaired.render()

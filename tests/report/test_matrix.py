@@ -9,7 +9,13 @@ from benchmark import UserError
 from benchmark.report.build import build_report
 from benchmark.report.numbers import decimal
 from tests.report.made_up import CLASSES, made_up_matrix
-from tests.report.tables import matrix_run, prose, saved, trained
+from tests.report.tables import (
+    matrix_run,
+    remarks,
+    saved,
+    trained,
+    values,
+)
 from tests.report.test_figures import draw
 
 CORPORA, SYSTEMS = ["a", "b", "c"], [("u", "ADA"), ("u", "LR")]
@@ -25,7 +31,7 @@ def classes(table):
     return table.drop(columns=["naturalness", "naturalness_pred"])
 
 
-def test_every_form_is_a_matrix_and_ends_with_a_ranking_on_unseen_corpora(classes, tmp_path):
+def test_every_form_is_a_matrix_with_a_ranking_on_unseen_corpora(classes, tmp_path):
     report = build_report([saved(classes, tmp_path / "p.parquet")])
     rows = report.results.groupby(["strategy", "source"], sort=False)["uar"]
     expected = [(source, *map(decimal, own)) for (_, source), own in rows]
@@ -33,12 +39,11 @@ def test_every_form_is_a_matrix_and_ends_with_a_ranking_on_unseen_corpora(classe
     for form in ("terminal", "markdown", "latex"):
         text = report.render(form).replace(r"\textbf", "")
         assert re.findall(r"(?m)^\W+([a-z]+)" + r"[^\w\n]+(\.\d+)" * 3, text) == expected
-        assert "mean UAR over 3 unseen corpora (9 cells a system)" in text
     assert max(map(len, report.render(width=40).splitlines())) <= 40
     means = report.results.query("source != corpus").groupby("strategy")["uar"].mean()
     ranking = report.ranking.set_index("strategy")
     assert ranking["mean_uar"].to_dict() == pytest.approx(means.to_dict())
-    assert re.search("u / ADA has the highest mean UAR .* significantly ahead of u / LR", prose(report))
+    assert values(report, "best", "system", "metric") == [("u / ADA", "UAR")] and set(ranking["cells"]) == {9}
 
 
 def test_more_sources_with_the_same_errors_do_not_narrow_the_interval(classes, tmp_path):
@@ -55,14 +60,17 @@ def test_adaptation_is_judged_for_each_source_and_never_within_a_corpus(tmp_path
     report = build_report([saved(classes, tmp_path / "p.parquet")])
     tests = report.comparisons.query("kind == 'adaptation'")
     assert len(tests) == 9 and list(tests["difference"] < 0) == list(tests["source"] == "a")
-    assert re.search(r"hurt on [bc] from a \(ADA -", prose(report))
+    assert set(*values(report, "adaptation_hurt", "pairings")) in (
+        {"b from a"},
+        {"c from a"},
+        {"b from a", "c from a"},
+    )
 
 
 def test_layers_that_differ_for_one_source_are_a_cause(table, tmp_path):
     rows = [r | {"layers_read": [int(r["source"] == "ab"[r["strategy"] == "LR"])]} for r in trained(table)]
-    assert "includes the choice of layers" in prose(
-        build_report([matrix_run(tmp_path / "run", table, trained=rows)])
-    )
+    report = build_report([matrix_run(tmp_path / "run", table, trained=rows)])
+    assert values(report, "mixed_gain", "includes") == [["the choice of layers"]]
 
 
 def test_only_the_corpus_at_fault_is_named_although_it_is_a_source_too(tmp_path):
@@ -74,11 +82,10 @@ def test_only_the_corpus_at_fault_is_named_although_it_is_a_source_too(tmp_path)
         own = table[side] == "b"
         table.loc[own, f"emotion{column}"] = table.loc[own, f"emotion{column}"].replace(swap)
         table.loc[own, f"naturalness{column}"] = 1 - table.loc[own, f"naturalness{column}"]
-    reversal, swapped = build_report([saved(table, tmp_path / "p.parquet")]).caveats
-    assert (
-        "naturalness on b correlates negatively" in reversal
-        and "anger and sadness look swapped in b" in swapped
-    )
+    report = build_report([saved(table, tmp_path / "p.parquet")])
+    [reversal] = remarks(report, "reversed_scale")
+    assert {(cell.corpus, cell.attribute) for cell in reversal.cells} == {("b", "naturalness")}
+    assert values(report, "swapped_classes", "first", "second", "suspects") == [("anger", "sadness", "b")]
 
 
 def test_runs_join_by_pairing(tmp_path):
@@ -100,7 +107,11 @@ def test_runs_join_by_pairing(tmp_path):
 
 def test_a_synthetic_source_is_named(table, tmp_path):
     report = build_report([matrix_run(tmp_path / "run", table, corpora={"a": {"synthetic": True}})])
-    assert "the scores on a, and those of models trained on a come from generated" in prose(report)
+    assert (
+        values(report, "synthetic_target", "corpora")
+        == values(report, "synthetic_source", "corpora")
+        == [["a"]]
+    )
 
 
 def test_the_page_draws_the_matrix_and_the_confusions(classes, tmp_path):
@@ -119,4 +130,7 @@ def test_the_page_draws_the_matrix_and_the_confusions(classes, tmp_path):
     assert pd.read_csv(tmp_path / "diagnostics.csv").query(cell)["macro_f1"].item() == pytest.approx(
         np.mean(f1)
     )
-    assert f">{decimal(np.mean(f1))}<" in (tmp_path / "report.html").read_text("utf-8")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    predicted = own["emotion_pred"].value_counts(normalize=True)
+    shares = "".join(f'<td class="n">{predicted[name]:.0%}</td>' for name in CLASSES)
+    assert f">{decimal(np.mean(f1))}<" in page and shares in page

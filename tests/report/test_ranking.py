@@ -1,6 +1,5 @@
 """The best system, and the tests against a baseline."""
 
-import json
 import re
 
 import numpy as np
@@ -12,8 +11,7 @@ import benchmark
 from benchmark import UserError
 from benchmark.report.numbers import decimal
 from tests.report.made_up import made_up_matrix
-from tests.report.tables import WORDED_FORMS, matrix_run, predictions, prose, run_folder, saved
-from tests.scoring.simulation import Scenario, simulate_choice
+from tests.report.tables import WORDED_FORMS, kinds, matrix_run, predictions, prose, run_folder, saved, values
 from tests.scoring.test_ccc import lin
 
 
@@ -49,25 +47,30 @@ def test_the_best_system_is_not_dragged_down_by_its_upstream_s_bad_strategies():
     assert report.ranking["against_best"].tolist() == ["best", "not significant", "worse", "worse"]
     first, second = report.ranking["strategy"][:2]
     assert {first, second} == {"good", "twin"}
-    for form in WORDED_FORMS:
-        assert re.search(
-            f"Best system: a / {first} has .* can't be told from a / {second}\\.", prose(report, form)
-        )
-    assert "2= a" in prose(report)
+    assert values(report, "may_be_best", "system", "rivals") == [(f"a / {first}", [f"a / {second}"])]
+    for form in "terminal", "markdown", "latex":
+        rows = re.findall(r"(?m)^.* / .*\d.*?(possibly|ruled out)\W*$", report.render(form))
+        assert rows == ["possibly", "possibly", "ruled out", "ruled out"]
+
+
+def test_the_gap_between_two_systems_has_the_interval_of_their_t_test():
+    table = fixed_systems({"a/L": 0.05, "b/L": 0.12})
+    report = benchmark.compare(table)
+    best, other = report.ranking.itertuples()
+    p = jackknife_p(*(rows for _, rows in table.groupby("upstream")))
+    gap = best.mean_ccc - other.mean_ccc
+    margin = gap / stats.t.isf(p / 2, 7) * stats.t.isf(0.025, 7)
+    assert (other.gap, other.gap_low, other.gap_high) == pytest.approx((gap, gap - margin, gap + margin))
+    assert report.comparisons.query("kind == 'best'")["p"].item() == pytest.approx(p)
+    assert values(report, "best", "system") == ["a / L"]
 
 
 @pytest.mark.parametrize("seeds", [2, 3])
 def test_a_tie_that_rests_on_two_seeds_is_called_weak(seeds):
     table = fixed_systems({f"a/{seed}": 0.1 for seed in range(seeds)})
     table = table.assign(seed=table["strategy"].astype(int), strategy="L")
-    said = " ".join(benchmark.compare(pd.concat([table, table.assign(upstream="b")])).answer)
-    assert "can't be told from" in said and ("run a third" in said) == (seeds == 2)
-
-
-def test_among_equal_systems_a_difference_is_seldom_claimed():
-    rates = simulate_choice(Scenario(10, clips=10), systems=6, studies=150)
-    assert rates["best is told from another"] < 0.05 and rates["any is told from the baseline"] < 0.06
-    assert rates["the same, uncorrected"] > 0.12
+    said = kinds(benchmark.compare(pd.concat([table, table.assign(upstream="b")])))
+    assert "may_be_best" in said and ("two_seeds" in said) == (seeds == 2)
 
 
 def test_every_system_is_tested_against_the_baseline_with_holm_s_correction():
@@ -90,9 +93,8 @@ def test_every_system_is_tested_against_the_baseline_with_holm_s_correction():
         and "*" not in prose(report)
         and r"\downarrow$}" in prose(report, "latex")
     )
-    assert "Significantly better: a / mine (+." in json.loads(report.render("json"))["answer"][1]
-    for words in "Holm-corrected over 3 systems", "not over the whole table":
-        assert all(words in prose(report, form) for form in WORDED_FORMS)
+    assert values(report, "better_than_baseline", "systems") == [["a / mine"]]
+    assert values(report, "worse_than_baseline", "systems") == [["b / L"]]
     assert "& $-$." in report.render("latex")
 
 
@@ -127,25 +129,29 @@ def test_a_system_with_one_row_stands_against_every_source(tmp_path):
     means = scores.groupby("upstream")["score"].mean()
     assert report.ranking.set_index("upstream")["mean_score"].to_dict() == pytest.approx(means.to_dict())
     assert len(report.comparisons.query("kind == 'baseline'")) == 3 * 2 * 2
-    assert "set against each of them: ready / made" in prose(report)
+    assert values(report, "one_row", "systems") == [["ready / made"]]
 
 
 def test_a_system_with_shots_is_neither_the_best_nor_bold(tmp_path):
     table = fixed_systems({"u/few": 0.02, "u/plain": 0.1})
     strategies = {"few": {"shots": 40, "deterministic": True}, "plain": {"deterministic": True}}
     report = benchmark.compare(run_folder(tmp_path / "run", table, strategies=strategies), baseline="u/plain")
-    assert "Best system without shots: u / plain" in prose(report) and "few (with 40 shots)" in prose(report)
+    assert values(report, "only_system", "system") == ["u / plain"]
+    assert values(report, "shots", "strategies", "shots") == [(["few"], 40)]
     plain = decimal(report.results.query("strategy == 'plain'")["ccc"].item())
     assert re.findall(r"\*\*(\.\d+)\*\*", report.render("markdown")) == [plain]
     assert set(report.comparisons["includes"]) == {"labelled clips of the target"}
 
 
-def test_what_the_markers_compare_stands_above_the_table():
+@pytest.mark.parametrize("form", ["terminal", "markdown"])
+def test_a_report_opens_with_the_ranking(form):
     report = benchmark.compare(predictions())
-    for form in ("terminal", "markdown", "latex"):
-        text = prose(report, form)
-        assert text.index("say nothing of the strategy") < text.index("Arousal")
-    assert "Markers" not in prose(benchmark.compare(predictions(["big"])))
+    lines = [line for line in report.render(form).splitlines() if re.search(r"\w", line)]
+    for line, row in zip(lines[2:], report.ranking.itertuples(), strict=False):
+        figures = row.mean_ccc, row.ci_low, row.ci_high, row.gap, row.gap_low, row.gap_high
+        assert f"{row.upstream} / {row.strategy}" in line and re.findall(r"\.\d+", line) == list(
+            map(decimal, figures)
+        )
 
 
 def test_each_latex_table_has_its_own_label_and_a_caption_of_two_sentences():
@@ -182,5 +188,5 @@ def test_the_command_takes_a_baseline_and_a_column(tmp_path, cli, no_figures):
     _, stdout, stderr = cli(
         "report", path, "--baseline", "b/L", "--by", "side", "--format", "csv", "--out", out
     )
-    assert stdout.splitlines()[1].endswith(",better") and "Significantly better: a / mine" in stderr
-    assert len(pd.read_csv(out / "groups.csv")) == 4 and "Groups by side" in stderr
+    assert stdout.splitlines()[1].endswith(",better") and len(pd.read_csv(out / "groups.csv")) == 4
+    assert stderr.splitlines()[:-2] == benchmark.compare(path, baseline="b/L", by="side").answer

@@ -1,13 +1,20 @@
 """A score on a corpus that the model has seen is shown, and counts for nothing."""
 
-import json
-
 import pandas as pd
 import pytest
 
 import benchmark
 from tests.report.made_up import made_up_matrix
-from tests.report.tables import matrix_run, predictions, prose, run_folder
+from tests.report.tables import (
+    kinds,
+    matrix_run,
+    predictions,
+    prose,
+    remarks,
+    run_folder,
+    values,
+)
+from tests.report.test_figures import draw
 
 SIZES = {"danish": (60, 6), "berlin": (60, 6)}
 READERS = {"berlin": {"corpus": "emodb"}}
@@ -44,31 +51,23 @@ def test_every_format_flags_it_when_another_run_declares_it(tmp_path):
     assert top["trained_on"]  # so it would be bold
     score = f"({top['ccc']:.3f})".replace("0.", ".")
     for form in "terminal", "markdown", "latex":
-        text = prose(report, form)
-        assert f" {score} " in text and "big has seen berlin" in text
-    assert "big has seen berlin" in " ".join(json.loads(report.render("json"))["answer"])
-    assert "big has seen berlin" in " ".join(report.caveats)
+        assert f" {score} " in prose(report, form)
+    [remark] = remarks(report, "seen_corpus")
+    assert {(cell.upstream, cell.corpus) for cell in remark.cells} == {("big", "berlin")}
 
 
-def test_the_figures_of_errors_leave_it_out(tmp_path, monkeypatch):
-    drawn = {}
-
-    def by_speaker(speakers, cells):
-        drawn[cells["corpus"].iloc[0]] = set(speakers["upstream"]) | set(cells["upstream"])
-
-    monkeypatch.setattr("benchmark.report.figures.errors.by_speaker", by_speaker)
+def test_the_page_diagnoses_only_what_counts(tmp_path):
     rows, seen = predictions(("big", "small"), ("L",), **SIZES), {"big": {"trained_on": ["berlin"]}}
-    benchmark.compare(run_folder(tmp_path / "run", rows, upstreams=seen), out=tmp_path / "out")
-    assert drawn == {"danish": {"big", "small"}, "berlin": {"small"}}
+    draw([run_folder(tmp_path / "run", rows, upstreams=seen)], tmp_path / "out")
+    errors = (tmp_path / "out/report.html").read_text().split('id="errors"')[1].split("</details>")[0]
+    assert ["big / L" in part for part in errors.split("<h3>")[1:]] == [True, False]  # danish and berlin
     assert len(pd.read_csv(tmp_path / "out/diagnostics.csv").query("upstream == 'big'")) == 6
 
 
 def test_with_every_cell_seen_there_is_no_ranking(tmp_path):
     seen = {"big": {"trained_on": ["danish"]}}
     run = run_folder(tmp_path / "run", predictions(("big",), ("L",), danish=(40, 4)), upstreams=seen)
-    benchmark.compare(run, out=tmp_path / "out")
-    page = (tmp_path / "out/report.html").read_text()
-    assert "No ranking: no score counts." in page and "A score in brackets" in page
+    assert kinds(benchmark.compare(run, out=tmp_path / "out")) >= {"nothing_scored", "seen_corpus"}
 
 
 def test_ready_made_models_move_no_other_systems_mean(tmp_path):
@@ -87,4 +86,14 @@ def test_a_model_that_has_seen_a_corpus_does_not_take_it_from_the_ranking(tmp_pa
     rows, seen = predictions(("big", "small"), ("L",), **SIZES), {"big": {"trained_on": ["berlin"]}}
     report = benchmark.compare(run_folder(tmp_path / "run", rows, upstreams=seen))
     assert report.ranking[["upstream", "cells"]].values.tolist() == [["small", 6]]
-    assert "Against small / L, on the cells that they share: big / L" in prose(report)
+    assert values(report, "gap_on_shared_cells", "system", "best", "shared") == [("big / L", "small / L", 3)]
+
+
+@pytest.mark.parametrize(
+    ("developed_on", "named"), [(["emodb", "ravdess"], {"berlin"}), (["ravdess"], set())]
+)
+def test_a_method_that_was_developed_on_a_ranked_corpus_is_named(tmp_path, developed_on, named):
+    about = {"ADA": {"developed_on": developed_on}}
+    report = benchmark.compare(run_folder(tmp_path / "run", table(), corpora=READERS, strategies=about))
+    cells = [cell for remark in remarks(report, "developed_on") for cell in remark.cells]
+    assert {(cell.strategy, cell.corpus) for cell in cells} == {("ADA", corpus) for corpus in named}

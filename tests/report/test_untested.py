@@ -1,9 +1,14 @@
-import json
-
 import pytest
 
 from benchmark.report.build import build_report
-from tests.report.tables import WORDED_FORMS, predictions, prose, run_folder, saved
+from tests.report.tables import (
+    kinds,
+    predictions,
+    remarks,
+    run_folder,
+    saved,
+    values,
+)
 
 
 @pytest.fixture
@@ -19,41 +24,42 @@ def is_tested(report):
     outcomes = set(report.comparisons["outcome"])
     marked, bounded = (report.results["marker"] != "").any(), report.results["ci_low"].notna().any()
     assert marked == bounded == ("better" in outcomes) == (outcomes != {"untested"})
-    assert all(("untested" in report.render(form)) != marked for form in WORDED_FORMS)
+    assert ("lead_untested" in kinds(report)) != marked
     return marked
 
 
 @pytest.mark.parametrize(
-    ("change", "remedy"),
+    ("change", "kind", "unknown"),
     [
-        (lambda t: t.query("seed == 0"), "run two or more seeds, or leave"),
-        (lambda t: t.assign(speaker="a"), "from two or more speakers"),
-        (lambda t: t.assign(speaker="Unknown"), "unknown for 300 of 300 clips"),
-        (lambda t: t.assign(speaker="<NA>"), "name each clip's speaker"),
-        (lambda t: t.drop(columns="speaker"), "name each clip's speaker"),
-        (lambda t: t.assign(speaker="recording:" + t["speaker"]), "unknown for 300 of 300 clips"),
-        (lambda t: t.replace({"speaker": {"s0": None}}), "unknown for 30 of 300 clips"),
+        (lambda t: t.query("seed == 0"), "one_seed", []),
+        (lambda t: t.assign(speaker="a"), "few_speakers", []),
+        (lambda t: t.assign(speaker="Unknown"), "unknown_speakers", [300]),
+        (lambda t: t.assign(speaker="<NA>"), "unknown_speakers", [300]),
+        (lambda t: t.drop(columns="speaker"), "unknown_speakers", [300]),
+        (lambda t: t.assign(speaker="recording:" + t["speaker"]), "unknown_speakers", [300]),
+        (lambda t: t.replace({"speaker": {"s0": None}}), "unknown_speakers", [30]),
     ],
 )
-def test_where_the_test_cannot_hold_its_level_nothing_is_claimed(table, tmp_path, change, remedy):
+def test_where_the_test_cannot_hold_its_level_nothing_is_claimed(table, tmp_path, change, kind, unknown):
     report = build_report([saved(change(table), tmp_path / "p.parquet")])
-    assert not is_tested(report) and all(remedy in prose(report, form) for form in WORDED_FORMS)
-    answer = " ".join(json.loads(report.render("json"))["answer"])
-    assert "small / L is untested" in answer and "significant" not in answer
+    [remark] = remarks(report, kind)
+    assert not is_tested(report) and len(remark.cells) == len(report.results)
+    assert values(report, "unknown_speakers", "unknown") == unknown
+    assert kinds(report, "answer") == {"lead_untested"} and report.ranking["gap_low"].isna().all()
 
 
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        (lambda t: t, "mean of 2 seeds"),
-        (lambda t: t.query("seed == 0").drop(columns="seed"), "Taken to be fixed"),
-        (lambda t: t.query("seed == 0").assign(seed=None), "Taken to be fixed"),
-        (lambda t: t.assign(speaker=t["speaker"].mask(t["id"] == "danish_0")), "as one speaker's"),
+        (lambda t: t, set()),
+        (lambda t: t.query("seed == 0").drop(columns="seed"), {"taken_as_fixed"}),
+        (lambda t: t.query("seed == 0").assign(seed=None), {"taken_as_fixed"}),
+        (lambda t: t.assign(speaker=t["speaker"].mask(t["id"] == "danish_0")), {"stray_clips"}),
     ],
 )
 def test_a_fixed_system_and_a_stray_clip_are_still_tested(table, tmp_path, change, said):
     report = build_report([saved(change(table), tmp_path / "p.parquet")])
-    assert is_tested(report) and said in prose(report)
+    assert is_tested(report) and kinds(report, "note") == said
 
 
 @pytest.mark.parametrize(
@@ -67,7 +73,8 @@ def test_a_fixed_system_and_a_stray_clip_are_still_tested(table, tmp_path, chang
 )
 def test_a_run_says_whether_one_seed_is_enough(table, tmp_path, about, tested):
     table = table.query("seed == 0 and strategy == 'L'")
-    run = run_folder(tmp_path / "run", table, strategies={"L": about})
+    format = 2 if "deterministic" in about else 1
+    run = run_folder(tmp_path / "run", table, strategies={"L": about}, format=format, pairings=[])
     copy = saved(table.drop(columns="seed"), tmp_path / "copy.parquet")
     assert is_tested(build_report([copy, run])) == is_tested(build_report([run])) == tested
 
@@ -81,14 +88,14 @@ def test_one_untested_system_leaves_the_other_pairs_tested(table, tmp_path):
         ("lucky", "untested"),
     }
     assert set(report.results.query("marker != ''")["strategy"]) == {"LR", "ADA"}
-    assert "lucky / L, for want of a second seed" in prose(report)
+    assert {cell.system for cell in remarks(report, "one_seed")[0].cells} == {("lucky", "L")}
 
 
 def test_a_lead_is_not_called_insignificant_where_it_was_not_tested(tmp_path):
     table = predictions(strategies=["L"], near=(20, 4), far=(20, 4))
     table["speaker"] = table["speaker"].mask(table["corpus"] == "far")
     report = build_report([saved(table, tmp_path / "p.parquet")])
-    assert "the tests leave out far." in prose(report)
+    assert values(report, "gaps_leave_out", "pairings") == [["far"]]
     assert report.comparisons.query("kind == 'ranking'").dropna(subset="p")["corpus"].tolist() == ["near"]
 
 
@@ -96,8 +103,8 @@ def test_the_paper_s_test_still_marks_but_shows_no_interval(table, tmp_path):
     path = saved(table.query("seed == 0").drop(columns="speaker"), tmp_path / "p.parquet")
     report = build_report([path], significance="subsets")
     assert set(report.results.query("upstream == 'big'")["marker"]) == {"*"}
-    assert report.results["ci_low"].isna().all() and "untested" not in prose(report)
-    assert "No interval: danish" in prose(report)
+    assert report.results["ci_low"].isna().all() and "untested" not in set(report.comparisons["outcome"])
+    assert {"unknown_speakers", "one_seed"} <= kinds(report)
 
 
 def test_speakers_come_from_the_table_that_knows_people_and_not_just_recordings(table, tmp_path):

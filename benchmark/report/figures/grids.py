@@ -8,14 +8,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmark.contracts import EMOTION
+from benchmark.metrics import METRICS
+from benchmark.report.analysis import Analysis
 from benchmark.report.figures.canvas import INK, PAGE_WIDTH, panels, short
-from benchmark.report.findings import Findings
 from benchmark.report.formats.board import COLLAPSED
 from benchmark.report.numbers import decimal
 from benchmark.runs.keys import Cell, System
-from benchmark.scoring.diagnostics import confusions
-from benchmark.scoring.diagnostics import row_shares as shares
-from benchmark.scoring.metrics import metric_of
+from benchmark.scoring.diagnostics import confusions, row_shares
 from benchmark.scoring.testset import ScoredSet
 
 MOST_PANELS = 12
@@ -76,16 +75,16 @@ def _heat_maps(
     return figure
 
 
-def matrix(findings: Findings, attribute: str) -> Figure | None:
+def matrix(analysis: Analysis, attribute: str) -> Figure | None:
     """The ranking's leaders come first."""
-    lineup = findings.lineup
-    scores = findings.counted_scores.query("attribute == @attribute").dropna(subset="score")
+    inputs = analysis.inputs
+    scores = analysis.counted_results.query("attribute == @attribute").dropna(subset="score")
     if scores.empty:
         return None
-    sources = [name for name in lineup.sources if (scores["source"] == name).any()]
-    corpora = [name for name in lineup.corpora if (scores["corpus"] == name).any()]
+    sources = [name for name in inputs.sources if (scores["source"] == name).any()]
+    corpora = [name for name in inputs.corpora if (scores["corpus"] == name).any()]
     by_system = {System(*names): own for names, own in scores.groupby(list(System._fields), sort=False)}
-    ranked = map(System, findings.ranking["upstream"], findings.ranking["strategy"])
+    ranked = analysis.ranking.ranked
     shown = [system for system in dict.fromkeys([*ranked, *by_system]) if system in by_system][:MOST_PANELS]
     grids = {
         system: by_system[system]
@@ -94,15 +93,15 @@ def matrix(findings: Findings, attribute: str) -> Figure | None:
         .to_numpy()
         for system in shown
     }
-    value = f"{short(attribute).capitalize()} {metric_of(attribute).name}"
-    collapsed = {(cell.system, *cell.transfer) for cell in findings.collapsed if cell.attribute == attribute}
+    value = f"{short(attribute).capitalize()} {METRICS[inputs.space.metric_of(attribute)].name}"
+    collapsed = {(cell.system, *cell.transfer) for cell in analysis.collapsed if cell.attribute == attribute}
     return _heat_maps(grids, sources, corpora, ("Trained on", "Tested on", value), collapsed)
 
 
 def confusion(scored: ScoredSet, cells: pd.DataFrame, classes: Sequence[str]) -> Figure:
-    """Of the systems with the highest UAR."""
+    """Of the systems with the highest scores."""
     grids = {}
     for row in cells.nlargest(MOST_PANELS, "score").itertuples():
         cell = Cell(row.upstream, row.strategy, row.source, row.corpus, EMOTION, row.metric)
-        grids[cell.system] = shares(confusions(*scored.of(cell), len(classes)))
+        grids[cell.system] = row_shares(confusions(*scored.of(cell), len(classes)))
     return _heat_maps(grids, classes, classes, ("Labelled", "Predicted", "Share of the row's clips"))

@@ -1,4 +1,4 @@
-"""Figures of what runs recorded beside their predictions: training curves, scores by layer and distances."""
+"""Figures of what runs recorded beside their predictions: training curves and scores by layer."""
 
 from itertools import cycle
 from typing import Any
@@ -8,42 +8,22 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from benchmark.metrics import METRICS
 from benchmark.report.figures.canvas import MUTED, add_key, colours, panels, short
-from benchmark.report.findings import Findings
-from benchmark.report.lineup import Lineup
-from benchmark.runs.side_tables import read_distances
-from benchmark.scoring.diagnostics import absolute_gains
-from benchmark.scoring.metrics import score_name
+from benchmark.report.inputs import Inputs
 from benchmark.support.wording import unique
 
 _DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)))
 
 
-def gains_and_distances(findings: Findings) -> pd.DataFrame:
-    """Each adapting strategy's change in mean CCC, beside the distance in the model that it was given."""
-    lineup, parts = findings.lineup, []
-    for each in lineup.inputs:
-        distances = read_distances(each)
-        for strategy, baseline in lineup.unadapted.items():
-            # Another run may have fine-tuned the same upstream in another way.
-            upstreams = [upstream for upstream, name in each.systems if name == strategy]
-            own = distances[distances["upstream"].isin(upstreams)]
-            if len(own) and not lineup.roles[strategy].tuner:  # its model's distance is not measured
-                gains = absolute_gains(findings.counted_scores, strategy, baseline.name)
-                parts.append(gains.assign(finetuned=lineup.roles[strategy].finetune).merge(own))
-    if not parts:
-        return pd.DataFrame()
-    return pd.concat(parts).dropna().drop_duplicates(["upstream", "strategy", "source", "corpus"])
+def _upstream_colours(inputs: Inputs, rows: pd.DataFrame) -> dict[str, str]:
+    return colours(unique([*inputs.upstreams, *rows["upstream"]]))
 
 
-def _upstream_colours(lineup: Lineup, rows: pd.DataFrame) -> dict[str, str]:
-    return colours(unique([*lineup.upstreams, *rows["upstream"]]))
-
-
-def curves(rows: pd.DataFrame, lineup: Lineup) -> Figure:
+def curves(rows: pd.DataFrame, inputs: Inputs) -> Figure:
     """Of one strategy: a panel for each metric, and a line for each upstream and corpus."""
-    colour = _upstream_colours(lineup, rows)
-    if lineup.is_matrix:  # one mean, for a line to each pairing would hide them all
+    colour = _upstream_colours(inputs, rows)
+    if inputs.is_matrix:  # one mean, for a line to each pairing would hide them all
         rows = rows.assign(corpus="")
     dashes = dict(zip(unique(rows["corpus"]), cycle(_DASHES)))
     metrics = unique(rows["metric"])
@@ -53,10 +33,9 @@ def curves(rows: pd.DataFrame, lineup: Lineup) -> Figure:
         look: dict = {"color": colour[upstream], "linestyle": dashes[corpus], "linewidth": 1}
         axes[metrics.index(metric)].plot(means.index, means, marker="o" if len(means) <= 12 else "", **look)
     for ax, metric in zip(axes, metrics, strict=True):
-        ax.set(
-            title=short(metric.replace("_", " ").replace("ccc", "CCC").replace("uar", "UAR"), 30),
-            xlabel="Epoch",
-        )
+        split, _, key = metric.partition("_")
+        name = f"{split} {METRICS[key].name}" if key in METRICS else metric.replace("_", " ")
+        ax.set(title=short(name, 30), xlabel="Epoch")
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         ax.grid(axis="y")
     add_key(
@@ -71,11 +50,11 @@ def curves(rows: pd.DataFrame, lineup: Lineup) -> Figure:
     return figure
 
 
-def by_layer(rows: pd.DataFrame, lineup: Lineup) -> Figure | None:
+def by_layer(rows: pd.DataFrame, inputs: Inputs) -> Figure | None:
     """`rows` are those of `side_tables.scores_by_layer`."""
     if rows.empty:
         return None
-    colour, attributes = _upstream_colours(lineup, rows), unique(rows["attribute"])
+    colour, attributes = _upstream_colours(inputs, rows), unique(rows["attribute"])
     strategies = unique(rows["strategy"])
     figure, axes = panels(len(attributes), 3, 3.1 if len(attributes) > 1 else 5, 2.6, sharey=True)
     key = {}
@@ -94,6 +73,6 @@ def by_layer(rows: pd.DataFrame, lineup: Lineup) -> Figure | None:
         )
         ax.xaxis.set_major_locator(MaxNLocator(7, integer=True))
         ax.grid(axis="y")
-    axes[0].set_ylabel(f"{score_name(attributes).replace('score', 'Score')} on held-out source speakers")
+    axes[0].set_ylabel("Score on held-out source speakers")
     add_key(figure, key)
     return figure

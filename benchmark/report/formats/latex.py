@@ -4,14 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from benchmark.report.answer import caveats, summaries
-from benchmark.report.baseline import against_baseline
-from benchmark.report.findings import Findings
-from benchmark.report.formats.board import Board, Group, PrintedScore, Table, leaderboard
-from benchmark.report.groups import between_groups
-from benchmark.report.legend import bold, legend, marker_key, synthetic_warning
-from benchmark.report.ranking import verdict
-from benchmark.report.text_table import TextTable
+from benchmark.report.analysis import Analysis
+from benchmark.report.formats.board import (
+    Board,
+    Group,
+    PrintedScore,
+    Table,
+    bold_key,
+    leaderboard,
+    legend,
+    marker_key,
+    title,
+)
+from benchmark.report.formats.tables import TextTable, asked_tables, ranking_table
+from benchmark.report.remarks import sentences
+from benchmark.runs.remark import Remark
 from benchmark.support.escape import latex_text
 
 _ROOM = 130  # characters of columns that stay legible across a page; the paper's table has 108
@@ -102,50 +109,48 @@ def _board_pages(board: Board) -> Iterator[_Tabular]:
             yield _scores(board, Table(groups, sections[start : start + step]))
 
 
-def _summary_pages(table: TextTable) -> Iterator[_Tabular]:
+def _plain_pages(table: TextTable) -> Iterator[_Tabular]:
     header = _row(list(map(_name, table.header)))
     rows = [
         _row([*map(_name, row[: table.names]), *(_figure(latex_text(text)) for text in row[table.names :])])
         for row in table.rows
     ]
-    columns = "".join(side[0] for side in table.sides)
+    columns = "l" * table.names + "r" * (len(table.header) - table.names)
     for start in range(0, len(rows), _MOST_ROWS):
         yield _Tabular(columns, [header, r"\midrule", *rows[start : start + _MOST_ROWS]])
 
 
-def latex(findings: Findings) -> str:
-    lineup, board = findings.lineup, leaderboard(findings)
-    warning, markers = synthetic_warning(lineup), marker_key(findings)
-    metric = "Scores" if findings.score_name == "score" else findings.score_name
-    where = "from each source (rows) to each tested corpus" if lineup.is_matrix else "on each tested corpus"
-    notes = [*legend(findings, board), *([bold(lineup)] if markers else []), *caveats(findings)]
+def latex(analysis: Analysis, remarks: Sequence[Remark]) -> str:
+    board, warning = leaderboard(analysis), " ".join(sentences(remarks, "warning"))
+    key = [*filter(None, [marker_key(analysis)]), bold_key(analysis), *legend(analysis, board)]
     tables = [
         (
             "leaderboard",
-            f"{metric} of each system {where}",
-            markers or bold(lineup),
-            notes,
+            title(analysis),
+            [*key, *sentences(remarks, "mistake", "caveat", "note")],
             _board_pages(board),
         )
     ]
-    conclusions = {
-        "ranking": [verdict(findings)],
-        "baseline": list(against_baseline(findings)),
-        "groups": list(between_groups(findings)),
-    }
-    for table in summaries(findings):
-        remarks = [table.remark, *conclusions.pop(table.name, ())]
-        tables.append((table.name, table.title, table.key, remarks, _summary_pages(table)))
+    if ranking := ranking_table(analysis):
+        tables.append(
+            (
+                ranking.name,
+                ranking.title,
+                [*ranking.key, *sentences(remarks, "answer")],
+                _plain_pages(ranking),
+            )
+        )
+    tables += [(table.name, table.title, table.key, _plain_pages(table)) for table in asked_tables(analysis)]
     blocks, counts = [], Counter[str]()
-    for name, title, key, remarks, pages in tables:
+    for name, heading, (first, *notes), pages in tables:
         for number, tabular in enumerate(pages):
             counts[name] += 1
             label = name if counts[name] == 1 else f"{name}-{counts[name]}"
-            caption = f"{title}, with synthetic data" if warning else title
+            caption = f"{heading}, with synthetic data" if warning else heading
             if number:
                 caption += ", continued"
-            note = warning if number else " ".join([warning, *remarks]).strip()
-            blocks.append(_float(label, f"{caption}. {key}", tabular, note))
+            note = warning if number else " ".join([warning, *notes]).strip()
+            blocks.append(_float(label, f"{caption}. {first}", tabular, note))
             if counts.total() % _MOST_FLOATS == 0:
                 blocks.append(r"\clearpage")
     return "\n".join([_OPENING, *blocks, r"\leaderboardend"]) + "\n"

@@ -1,24 +1,46 @@
-"""The leaderboard as GitHub-flavoured Markdown."""
+"""The report as GitHub-flavoured Markdown."""
 
 from collections.abc import Sequence
 
-from benchmark.report.answer import answer, summaries
-from benchmark.report.findings import Findings
-from benchmark.report.formats.board import PrintedScore, leaderboard
-from benchmark.report.legend import bold, legend, marker_key, synthetic_warning
+from benchmark.report.analysis import Analysis
+from benchmark.report.formats.board import (
+    Board,
+    PrintedScore,
+    bold_key,
+    leaderboard,
+    legend,
+    marker_key,
+    title,
+)
+from benchmark.report.formats.tables import TextTable, asked_tables, ranking_table
+from benchmark.report.remarks import sentences
+from benchmark.runs.remark import Remark
 from benchmark.support.escape import markdown_text
 
 
-def _table(header: Sequence[str], sides: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, sides, *rows))
+def _grid(*rows: Sequence[str]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _list(lines: Sequence[str]) -> str:
+    return "\n".join(f"- {markdown_text(line)}" for line in lines)
+
+
+def _plain_table(table: TextTable) -> list[str]:
+    sides = [":--" if place < table.names else "--:" for place in range(len(table.header))]
+    rows = (list(map(markdown_text, row)) for row in table.rows)
+    return [
+        f"### {markdown_text(table.title)}",
+        _grid(table.header, sides, *rows),
+        markdown_text(" ".join(table.key)),
+    ]
 
 
 def _cell(entry: PrintedScore) -> str:
     return (f"**{entry.text}**" if entry.best else entry.text) + markdown_text(entry.marker)
 
 
-def markdown(findings: Findings) -> str:
-    board = leaderboard(findings)
+def _scores(board: Board) -> str:
     # Markdown has one header row, so each group is named over its first column.
     titles = [markdown_text(g.title) if i == 0 else "" for g in board.groups for i in range(len(g.columns))]
     rows = [["", *(f"**{markdown_text(name)}**" for group in board.groups for name in group.columns)]]
@@ -28,22 +50,20 @@ def markdown(findings: Findings) -> str:
             [markdown_text(name), *map(_cell, row)]
             for name, row in board.rows_in(section, board.groups).items()
         ]
-    notes = [*legend(findings, board), bold(findings.lineup)]
-    warning = synthetic_warning(findings.lineup)
-    blocks = [
-        f"**{markdown_text(warning)}**" if warning else "",
-        markdown_text(marker_key(findings)),
-        _table(["", *titles], [":--"] * (len(titles) + 1), rows),
-        "\n".join(f"- {markdown_text(note)}" for note in notes),
-    ]
-    for table in summaries(findings):
-        blocks += [
-            f"{markdown_text(table.title)}:",
-            _table(
-                table.header,
-                [":--" if side == "left" else "--:" for side in table.sides],
-                [list(map(markdown_text, row)) for row in table.rows],
-            ),
-            markdown_text(table.notes),
-        ]
-    return "\n\n".join(filter(None, [*blocks, *map(markdown_text, answer(findings))])) + "\n"
+    return _grid(["", *titles], [":--"] * (len(titles) + 1), *rows)
+
+
+def markdown(analysis: Analysis, remarks: Sequence[Remark]) -> str:
+    board, ranking = leaderboard(analysis), ranking_table(analysis)
+    blocks = [f"**{markdown_text(warning)}**" for warning in sentences(remarks, "warning")]
+    blocks += _plain_table(ranking) if ranking else []
+    blocks += map(markdown_text, sentences(remarks, "mistake", "answer"))
+    if board.entries:
+        key = " ".join([marker_key(analysis), bold_key(analysis), *legend(analysis, board)]).strip()
+        blocks += [f"### {title(analysis)}", _scores(board), markdown_text(key)]
+    for table in asked_tables(analysis):
+        blocks += _plain_table(table)
+    blocks.append(_list(sentences(remarks, "caveat")))
+    if notes := sentences(remarks, "note"):
+        blocks += ["<details><summary>Further notes</summary>", _list(notes), "</details>"]
+    return "\n\n".join(filter(None, blocks)) + "\n"

@@ -1,5 +1,8 @@
 """report.html: one file that needs no network and runs no script."""
 
+from collections.abc import Sequence
+from functools import partial
+from math import ceil, floor
 from pathlib import Path
 from typing import Any
 
@@ -9,54 +12,38 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS
-from benchmark.report import gains, legend
-from benchmark.report.answer import answer, summaries
-from benchmark.report.figures import errors as error_figures
-from benchmark.report.figures import grids, learning, training
-from benchmark.report.figures import scores as score_figures
+from benchmark.metrics import CLASS_METRICS, METRICS
+from benchmark.report import paper
+from benchmark.report.analysis import Analysis
+from benchmark.report.baselines import plain_regressors
+from benchmark.report.figures import comparisons, grids, scores, training
 from benchmark.report.figures.canvas import Gallery, styled
-from benchmark.report.findings import Findings
-from benchmark.report.formats.board import Board, Table, leaderboard, upright
+from benchmark.report.formats import board, tables
 from benchmark.report.formats.data import csv_text
-from benchmark.report.numbers import decimal, p_value
-from benchmark.report.published import beside_published
+from benchmark.report.numbers import decimal, p_value, span
 from benchmark.report.references import BENCHMARK, in_words
+from benchmark.report.remarks import sentences
 from benchmark.runs import side_tables
-from benchmark.runs.keys import Cell, Transfer
-from benchmark.scoring.diagnostics import (
-    FEWEST_CLIPS,
-    LOWEST_BASELINE,
-    confusion_table,
-    diagnostics,
-    relative_gains,
-)
-from benchmark.scoring.scores import by_metric, defined
+from benchmark.runs.keys import Transfer
+from benchmark.runs.remark import Remark
+from benchmark.scoring.diagnostics import LOWEST_BASELINE, confusion_table, diagnostics, share_columns
+from benchmark.scoring.scores import by_metric
 from benchmark.scoring.summary import ALL
-from benchmark.support.wording import counted, listing
+from benchmark.support.wording import listing
 
 # What the page shows at most. The CSV files have all.
-_MOST_SPEAKERS = 20
 _MOST_ROWS = 600  # of a list
 _MOST_DIAGNOSED = 6  # pairings of a matrix
 
 
-def page(findings: Findings, folder: Path) -> dict[str, str]:
+def page(analysis: Analysis, remarks: Sequence[Remark], folder: Path) -> dict[str, str]:
     """The text of the page and of the tables behind it, by file name. Saves the figures in `folder`."""
-    lineup, board = findings.lineup, leaderboard(findings)
-    warning = legend.synthetic_warning(lineup)
-    gallery = Gallery(folder, synthetic=bool(warning))
-    cells = defined(findings.estimates)
-    losses, speakers = diagnostics(lineup.sets, cells, lineup.space.classes)
+    inputs, classes = analysis.inputs, analysis.inputs.space.classes
+    gallery = Gallery(folder, synthetic=bool(sentences(remarks, "warning")))
+    losses, speakers = diagnostics(inputs.sets, analysis.scored, classes)
     with styled():
-        drawn = {
-            **(_heat_maps(findings, gallery) if lineup.is_matrix else _one_source(findings, gallery)),
-            "learning": gallery.add("shots", learning.learning_curves(learning.curve_points(findings))),
-            "distance": _distance(findings, gallery),
-            "diagnosed": [
-                _errors(findings, gallery, each, losses, speakers) for each in _diagnosed(findings)
-            ],
-            **_training(findings, gallery),
-        }
+        drawn = _figures(analysis, gallery) | _beside_the_paper(analysis, gallery)
+        drawn["errors"] = [_errors(analysis, gallery, each, losses) for each in _diagnosed(analysis)]
     environment = Environment(
         loader=PackageLoader("benchmark.report"),
         autoescape=True,
@@ -65,152 +52,113 @@ def page(findings: Findings, folder: Path) -> dict[str, str]:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        decimal=decimal, pairing=lambda row: Transfer(row.source, row.corpus), p_value=p_value, yaml=_yaml
+        decimal=decimal,
+        p_value=p_value,
+        pairing=lambda row: Transfer(row.source, row.corpus),
+        yaml=partial(yaml.safe_dump, sort_keys=False, allow_unicode=True),
     )
+    leaderboard, ranked = board.leaderboard(analysis), analysis.ranking.table
     html = environment.get_template("report.html.jinja").render(
         **drawn,
+        analysis=analysis,
+        name=listing(record.name for record in inputs.runs.values()) or "Leaderboard",
+        said=partial(sentences, remarks),
+        ranking=tables.ranking_table(analysis),
+        verdicts=tables.verdicts(ranked),
+        axes={
+            "mean": _axis(ranked[["mean_score", "ci_low", "ci_high"]]),
+            "gap": _axis(ranked[["gap", "gap_high"]]),
+        },
+        board=leaderboard,
+        board_title=board.title(analysis),
+        bands=leaderboard.tables(96, lambda group: sum(max(len(name), 9) for name in group.columns)),
+        legend=[board.marker_key(analysis), board.bold_key(analysis), *board.legend(analysis, leaderboard)],
+        asked=tables.asked_tables(analysis),
+        class_metrics={key: METRICS[key].name for key in CLASS_METRICS},
+        share_columns=share_columns,
+        span=span,
         pooled=ALL,
-        title=listing(record.name for record in lineup.runs.values()) or "Leaderboard",
-        findings=findings,
-        board=board,
-        summaries=summaries(findings),
-        markers=legend.marker_key(findings),
         most_rows=_MOST_ROWS,
         most_panels=grids.MOST_PANELS,
-        tables=_tables,
-        warning=warning,
-        legend=legend.legend(findings, board),
-        answer=answer(findings),
-        bold=legend.bold(lineup),
-        test=legend.describe_test(findings) if findings.estimates else "",
-        most_clips=error_figures.MOST_CLIPS,
-        fewest_clips=FEWEST_CLIPS,
+        lowest_baseline=LOWEST_BASELINE,
+        credit=in_words(BENCHMARK),
     )
     return {
         "report.html": html,
         "diagnostics.csv": csv_text(losses),
         "speakers.csv": csv_text(by_metric(speakers)),
-        "confusions.csv": csv_text(confusion_table(lineup.sets, cells, lineup.space.classes)),
+        "confusions.csv": csv_text(confusion_table(inputs.sets, analysis.scored, classes)),
     }
 
 
-def _tables(board: Board) -> list[Table]:
-    return board.tables(96, lambda group: sum(max(len(name), 9) for name in group.columns))
+def _axis(values: pd.DataFrame) -> tuple[float, float]:
+    """Its ends, in tenths."""
+    if values.empty:
+        return 0, 1
+    low = floor(10 * values.min(axis=None))
+    return low / 10, max(ceil(10 * values.max(axis=None)), low + 1) / 10
 
 
-def _yaml(value: object) -> str:
-    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True)
-
-
-def _heat_maps(findings: Findings, gallery: Gallery) -> dict[str, Any]:
-    pictures = {
-        name: gallery.add(f"matrix-{name}", grids.matrix(findings, name)) for name in findings.attributes
-    }
-    return {"matrices": pictures, "intervals": None, "gain": None, "published": None}
-
-
-def _one_source(findings: Findings, gallery: Gallery) -> dict[str, Any]:
-    board = upright(findings)
+def _figures(analysis: Analysis, gallery: Gallery) -> dict[str, Any]:
+    inputs, history = analysis.inputs, side_tables.read_training(analysis.inputs.given)
     return {
-        "matrices": {},
-        "upright": board,
-        "intervals": gallery.add("intervals", score_figures.intervals(findings.counted_scores, board)),
-        "gain": _gain(findings, gallery),
-        "published": _published(findings, gallery),
-    }
-
-
-def _gain(findings: Findings, gallery: Gallery) -> dict[str, Any] | None:
-    baseline = findings.lineup.baselines.get(False)
-    if baseline is None or (table := relative_gains(findings.counted_scores, baseline)).empty:
-        return None
-    return {
-        "baseline": baseline,
-        "pruning": gains.gain_from_pruning(findings),
-        "lowest": LOWEST_BASELINE,
-        "picture": gallery.add("gain", score_figures.gains(table, findings.lineup, baseline)),
-        "rows": table.dropna(subset="gain"),
-    }
-
-
-def _distance(findings: Findings, gallery: Gallery) -> dict[str, Any] | None:
-    table = training.gains_and_distances(findings)
-    picture = gallery.add(
-        "distance", score_figures.gain_by_distance(table, findings.lineup, findings.score_name)
-    )
-    return (
-        {"picture": picture, "rows": table, "causes": gains.besides_adaptation(findings)} if picture else None
-    )
-
-
-def _published(findings: Findings, gallery: Gallery) -> dict[str, Any] | None:
-    table, departures = beside_published(findings)
-    if table.empty:
-        return None
-    return {
-        "credit": f"{in_words(BENCHMARK)}, Table 1",
-        "departures": departures,
-        "picture": gallery.add("published", score_figures.against_published(table, bool(departures))),
-        "values": table.set_index(list(Cell._fields))["published"].to_dict(),
-    }
-
-
-def _diagnosed(findings: Findings) -> list[Transfer]:
-    """One for each corpus: in a matrix, from all the others if there is such a row, or else from another."""
-    lineup = findings.lineup
-    chosen: dict[str, Transfer] = {}
-    uncounted = set(findings.uncounted)
-    transfers = dict.fromkeys(cell.transfer for cell in defined(findings.estimates) if cell not in uncounted)
-    for transfer in sorted(transfers, key=lambda each: (each.source != OTHERS, each in lineup.seen)):
-        chosen.setdefault(transfer.corpus, transfer)
-    shown = [chosen[corpus] for corpus in lineup.corpora if corpus in chosen]
-    return shown[:_MOST_DIAGNOSED] if lineup.is_matrix else shown
-
-
-def _errors(
-    findings: Findings, gallery: Gallery, transfer: Transfer, losses: pd.DataFrame, speakers: pd.DataFrame
-) -> dict[str, Any]:
-    seen = [upstream for upstream, corpus in findings.lineup.trained_on if corpus == transfer.corpus]
-    cells, speakers = (
-        table[
-            (table["source"] == transfer.source)
-            & (table["corpus"] == transfer.corpus)
-            & ~table["upstream"].isin(seen)
-        ]
-        for table in (losses, speakers)
-    )
-    rated, classed = cells[cells["attribute"] != EMOTION], cells[cells["attribute"] == EMOTION]
-    scored, classes = findings.lineup.sets[transfer.corpus], findings.lineup.space.classes
-    units = legend.units(scored) if scored.speaker_names else "speakers unknown"
-    sizes = speakers.groupby("speaker")["n"].max().nlargest(_MOST_SPEAKERS).sort_index()
-    means = speakers.groupby(["upstream", "strategy", "speaker"])["score"].mean()
-    figures = {
-        "losses": error_figures.losses(rated) if len(rated) else None,
-        "predictions": error_figures.predicted_against_true(scored, rated) if len(rated) else None,
-        "confusions": grids.confusion(scored, classed, classes) if len(classed) else None,
-        "speakers": error_figures.by_speaker(speakers, cells),
-    }
-    return {
-        **dict.fromkeys(figures),
-        **{kind: gallery.add(f"{kind}-{transfer}", figure) for kind, figure in figures.items() if figure},
-        "name": str(transfer),
-        "size": f"{counted(scored.clips, 'clip')}; {units}",
-        "cells": cells,
-        "rated": rated,
-        "classed": classed,
-        "speaker_sizes": sizes.to_dict(),
-        "speaker_scores": means.dropna().to_dict(),
-    }
-
-
-def _training(findings: Findings, gallery: Gallery) -> dict[str, Any]:
-    rows, lineup = side_tables.read_training(findings.lineup.inputs), findings.lineup
-    layers = side_tables.scores_by_layer(rows)
-    return {
-        "layers": gallery.add("layers", training.by_layer(layers, lineup)),
-        "layer_scores": layers,
-        "curves": {
-            strategy: gallery.add(f"training-{strategy}", training.curves(own, lineup))
-            for strategy, own in side_tables.by_epoch(rows).groupby("strategy", sort=False)
+        "ranking_figure": gallery.add("ranking", scores.ranking(analysis)),
+        "matrices": {
+            name: picture
+            for name in analysis.attributes
+            if inputs.is_matrix and (picture := gallery.add(f"matrix-{name}", grids.matrix(analysis, name)))
         },
+        "shots": gallery.add("shots", scores.learning_curves(analysis)),
+        "layers": gallery.add("layers", training.by_layer(side_tables.scores_by_layer(history), inputs)),
+        "curves": {
+            strategy: gallery.add(f"training-{strategy}", training.curves(own, inputs))
+            for strategy, own in side_tables.by_epoch(history).groupby("strategy", sort=False)
+        },
+    }
+
+
+def _beside_the_paper(analysis: Analysis, gallery: Gallery) -> dict[str, Any]:
+    inputs = analysis.inputs
+    frozen = None if inputs.is_matrix else plain_regressors(inputs).get(False)
+    published = paper.published_scores(inputs, analysis.estimates)
+    clips = {name: scored.clips for name, scored in inputs.sets.items()}
+    of_the_paper = (record for record in inputs.runs.values() if record.recipe.get("published"))
+    departures = [item for record in of_the_paper for item in paper.departures(record, clips).items()]
+    return {
+        "frozen": frozen,
+        "gain": frozen and gallery.add("gain", comparisons.gains(analysis, frozen)),
+        "distance": gallery.add("distance", comparisons.gain_by_distance(analysis)),
+        "published": published,
+        "departures": departures,
+        "against_published": gallery.add(
+            "published", comparisons.against_published(analysis, published, bool(departures))
+        ),
+    }
+
+
+def _diagnosed(analysis: Analysis) -> list[Transfer]:
+    """One for each corpus: in a matrix, from all the others if there is such a row, or else from another."""
+    inputs = analysis.inputs
+    chosen: dict[str, Transfer] = {}
+    transfers = dict.fromkeys(cell.transfer for cell in analysis.scored if cell not in analysis.uncounted)
+    for transfer in sorted(transfers, key=lambda each: (each.source != OTHERS, each in inputs.seen)):
+        chosen.setdefault(transfer.corpus, transfer)
+    shown = [chosen[corpus] for corpus in inputs.corpora if corpus in chosen]
+    return shown[:_MOST_DIAGNOSED] if inputs.is_matrix else shown
+
+
+def _errors(analysis: Analysis, gallery: Gallery, transfer: Transfer, losses: pd.DataFrame) -> dict[str, Any]:
+    inputs = analysis.inputs
+    seen = [upstream for upstream, corpus in inputs.trained_on if corpus == transfer.corpus]
+    cells = losses[(losses["source"] == transfer.source) & (losses["corpus"] == transfer.corpus)]
+    cells = cells[~cells["upstream"].isin(seen)]
+    rated, classed = cells[cells["attribute"] != EMOTION], cells[cells["attribute"] == EMOTION]
+    figure = (
+        grids.confusion(inputs.sets[transfer.corpus], classed, inputs.space.classes) if len(classed) else None
+    )
+    return {
+        "name": str(transfer),
+        "rated": rated.to_dict("records"),
+        "classed": classed.to_dict("records"),
+        "confusions": gallery.add(f"confusions-{transfer}", figure),
     }

@@ -1,20 +1,20 @@
-"""The leaderboard for a terminal: plain text, cut into as many tables as the width needs."""
+"""The report for a terminal: plain text, cut into as many tables as the width needs."""
 
 import textwrap
 from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
-from tabulate import tabulate
 
-from benchmark.report.answer import answer, summaries
-from benchmark.report.findings import Findings
-from benchmark.report.formats.board import Board, Group, Table, leaderboard
-from benchmark.report.legend import legend, marker_key, synthetic_warning
-from benchmark.report.text_table import TextTable
+from benchmark.report.analysis import Analysis
+from benchmark.report.formats.board import Board, Group, Table, leaderboard, legend, marker_key, title
+from benchmark.report.formats.tables import TextTable, asked_tables, ranking_table
+from benchmark.report.remarks import sentences
+from benchmark.runs.remark import Remark
 from benchmark.support.escape import plain_text
+from benchmark.support.wording import counted
 
 _NARROWEST = 40
-_GAP = "  "  # between groups
+_GAP = "  "  # between groups, and between the columns of a plain table
 
 
 class _Names:
@@ -101,50 +101,52 @@ class _Tables:
         return lines
 
 
-def _summary(table: TextTable, names: _Names, width: int) -> list[str]:
-    """In a narrow terminal, a heading's words and an interval's ends stand one above another."""
-
-    def lines(space: str, room: int) -> list[str]:
-        header = [name.replace(" ", space) for name in table.header]
-        rows = [
-            [
-                names.fit(text, room) if side == "left" else text.replace("to ", f"to{space}")
-                for text, side in zip(row, table.sides, strict=True)
-            ]
-            for row in table.rows
-        ]
-        return tabulate([header, *rows], tablefmt="plain", colalign=table.sides, disable_numparse=True).split(
-            "\n"
-        )
-
-    room = max((width - 34) // 2, 8)
-    body = lines(" ", room)
-    if max(map(cell_len, body)) > width:
-        body = lines("\n", room)
-    return [*_wrap([table.title], width), *body, *_wrap([table.notes], width)]
+def _plain_table(table: TextTable, names: _Names, width: int) -> list[str]:
+    """Columns that don't fit go below, beside the rows' names once more."""
+    room = width // (3 if table.name == "groups" else 2)
+    columns = []
+    for place, texts in enumerate(zip(table.header, *table.rows, strict=True)):
+        is_name = place < table.names
+        fitted = [names.fit(text, room) if is_name else text.replace(" to ", "–") for text in texts]
+        size = max(map(cell_len, fitted))
+        columns.append([(_left if is_name else _right)(text, size) for text in fitted])
+    bands = [columns[: table.names + 1]]
+    for column in columns[table.names + 1 :]:
+        if cell_len(_GAP.join(each[0] for each in (*bands[-1], column))) > width:
+            bands.append(columns[: table.names])
+        bands[-1].append(column)
+    body = [_GAP.join(row).rstrip() for band in bands for row in zip(*band, strict=True)]
+    return [*_wrap([table.title], width), *body, *_wrap([" ".join(table.key)], width)]
 
 
-def _wrap(sentences: Sequence[str], width: int) -> list[str]:
+def _wrap(paragraphs: Sequence[str], width: int) -> list[str]:
     lines = []
-    for sentence in map(plain_text, sentences):
+    for sentence in map(plain_text, paragraphs):
         # textwrap counts characters, and some take two columns.
         room = max(width - (cell_len(sentence) - len(sentence)), width // 2)
         lines += textwrap.wrap(sentence, room, subsequent_indent="  ", break_on_hyphens=False)
     return lines
 
 
-def terminal(findings: Findings, width: int) -> str:
+def terminal(analysis: Analysis, remarks: Sequence[Remark], width: int) -> str:
     width = max(width, _NARROWEST)
-    board, names = leaderboard(findings), _Names()
-    tables = _Tables(board, names, width)
-    following = [_summary(table, names, width) for table in summaries(findings)]
-    key = [f"[{number}] {name}" for number, name in enumerate(names.shortened, 1)]
+    board, names, ranking = leaderboard(analysis), _Names(), ranking_table(analysis)
     blocks = [
-        _wrap([synthetic_warning(findings.lineup)], width),
-        _wrap([marker_key(findings)], width),
-        *map(tables.lines, tables.tables),
-        _wrap(key + legend(findings, board), width),
-        *following,
-        _wrap(answer(findings), width),
+        _wrap(sentences(remarks, "warning"), width),
+        _plain_table(ranking, names, width) if ranking else [],
+        _wrap(sentences(remarks, "mistake", "answer"), width),
+    ]
+    if board.entries:
+        tables = _Tables(board, names, width)
+        first, *rest = map(tables.lines, tables.tables)
+        key = " ".join([marker_key(analysis), *legend(analysis, board)]).strip()
+        blocks += [[*_wrap([title(analysis)], width), *first], *rest, _wrap([key], width)]
+    blocks += [_plain_table(table, names, width) for table in asked_tables(analysis)]
+    closing = sentences(remarks, "caveat")
+    if notes := sentences(remarks, "note"):
+        closing.append(f"report.html and the Markdown have {counted(len(notes), 'further note')}.")
+    blocks += [
+        _wrap([f"[{number}] {name}" for number, name in enumerate(names.shortened, 1)], width),
+        _wrap(closing, width),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

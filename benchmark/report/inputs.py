@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +14,14 @@ import pandas as pd
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.contracts.labels import LabelSpace
+from benchmark.corpora.exposure import is_named
+from benchmark.corpora.mix import describe_mix
 from benchmark.corpora.tables.classes import is_emotion
 from benchmark.metrics import class_metric
-from benchmark.report.causes import Pruning, pruning_of
+from benchmark.report.joining import check_joinable
 from benchmark.report.references import bibtex
-from benchmark.report.roles import Baseline, regressors, roles_of, unadapted
-from benchmark.report.trained_on import known_corpora
-from benchmark.runs.inputs import Input, load_inputs
-from benchmark.runs.joining import check_joinable
-from benchmark.runs.keys import System, Transfer
+from benchmark.runs.inputs import PAPER_STRATEGIES, Input, load_inputs
+from benchmark.runs.keys import Question, System, Transfer
 from benchmark.runs.outside import in_the_runs_terms
 from benchmark.runs.record import Pairing, Record, StrategyRecord
 from benchmark.scoring.estimate import Finetunings
@@ -33,8 +33,8 @@ from benchmark.support.wording import listing, unique
 
 
 @dataclass(frozen=True)
-class Lineup:
-    inputs: list[Input]
+class Inputs:
+    given: list[Input]
     space: LabelSpace
     predictions: pd.DataFrame
     sets: dict[str, ScoredSet]
@@ -43,23 +43,20 @@ class Lineup:
     sources: list[str]
     corpora: list[str]
     failed: set[tuple[System, Transfer]]
-    roles: dict[str, StrategyRecord]
-    unadapted: dict[str, Baseline]  # by adapting strategy
     origins: dict[System, Input]  # the input that knows most of each
-    fixed: set[System]  # no seed would change these
 
-    @property
+    @cached_property
     def runs(self) -> dict[Input, Record]:
-        return {each: each.record for each in self.inputs if each.record}
+        return {each: each.record for each in self.given if each.record}
 
-    @property
+    @cached_property
     def is_matrix(self) -> bool:
         return any(source != SOURCE for source in self.sources)
 
     @cached_property
     def pairings(self) -> dict[Transfer, Pairing]:
         """What a run records comes before what a table implies, and first of all a run that trained."""
-        inputs = sorted(self.inputs, key=lambda each: (each.record is not None, bool(each.trained)))
+        inputs = sorted(self.given, key=lambda each: (each.record is not None, bool(each.trained)))
         return {transfer: pairing for each in inputs for transfer, pairing in each.pairings.items()}
 
     @cached_property
@@ -68,14 +65,57 @@ class Lineup:
         return {transfer for transfer, pairing in self.pairings.items() if not pairing.unseen}
 
     @cached_property
+    def unlearnt(self) -> set[Question]:
+        """The attributes that a source doesn't rate, and `emotion` where it has none of the classes."""
+        found = set()
+        for record in self.runs.values():
+            for pairing in record.pairings:
+                names = [name for name in record.attributes if name in pairing.unlearnt]
+                if record.classes and set(record.classes) <= set(pairing.unlearnt):
+                    names.append(EMOTION)
+                found |= {Question(pairing.transfer, name, self.space.metric_of(name)) for name in names}
+        return found
+
+    def corpora_among(self, names: Sequence[str]) -> list[str]:
+        """The tested corpora that these keys or readers name."""
+        about = {key: corpus for record in self.runs.values() for key, corpus in record.corpora.items()}
+        return [corpus for corpus in self.corpora if is_named(names, corpus, about.get(corpus))]
+
+    @cached_property
     def trained_on(self) -> set[tuple[str, str]]:
-        """Each upstream with each corpus that it had seen before the study."""
-        return known_corpora(self.runs.values(), self.corpora)
+        """Each upstream with each corpus that it saw before the study. What one run declares holds in all."""
+        upstreams = (item for record in self.runs.values() for item in record.upstreams.items())
+        return {
+            (name, corpus) for name, each in upstreams for corpus in self.corpora_among(each.trained_on or ())
+        }
+
+    @cached_property
+    def known_strategies(self) -> dict[str, StrategyRecord]:
+        """Those that a run records, and those of the paper."""
+        known = dict(PAPER_STRATEGIES)
+        for record in self.runs.values():
+            known |= record.strategies
+        return {name: known[name] for name in self.strategies if name in known}
+
+    @cached_property
+    def shots(self) -> dict[str, int]:
+        """By strategy, for those that have any."""
+        counts = [(name, run.most_shots(name)) for run in self.runs.values() for name in run.strategies]
+        return {
+            name: count
+            for name, count in sorted(counts, key=itemgetter(1))
+            if count and name in self.strategies
+        }
+
+    @cached_property
+    def fixed(self) -> set[System]:
+        """No seed would change these."""
+        return {system for system, origin in self.origins.items() if origin.is_fixed(system)}
 
     @cached_property
     def finetunings(self) -> dict[tuple[System, Transfer], Finetunings]:
         """Over all inputs, as each may bring further seeds."""
-        rows = sorted(row for each in self.inputs for row in each.finetunings)
+        rows = sorted(row for each in self.given for row in each.finetunings)
         return {
             key: Finetunings(
                 frozenset(row.model for row in own),
@@ -113,30 +153,27 @@ class Lineup:
         raise UserError(f"There is no system '{name}'. Name one as UPSTREAM/STRATEGY. {advice}")
 
     @cached_property
-    def pruned(self) -> dict[System, Pruning]:
-        return {system: pruning for system in self.origins if (pruning := pruning_of(system, self.origins))}
-
-    @cached_property
     def references(self) -> str:
         """In BibTeX."""
-        outside = [str(system) for system, origin in self.origins.items() if not origin.record]
-        return bibtex(self.runs.values(), outside)
+        return bibtex(
+            self.runs.values(), [system for system, each in self.origins.items() if not each.record]
+        )
 
-    @property
-    def shots(self) -> dict[str, int]:
-        """By strategy, for those that have any."""
-        return {name: role.shots for name, role in self.roles.items() if role.shots}
+    def mix_given(self, system: System, transfer: Transfer) -> str:
+        """The stated one, or else the mean of those that its shots measured. Empty if it had none."""
+        for run, record in self.runs.items():
+            if stated := run.stated_mix(system, transfer):
+                return describe_mix(stated)
+            rows = (row for row in run.trained.get(system, ()) if row.transfer == transfer)
+            if measured := [mix for row in rows for mix in row.mixes.values()]:
+                mean = dict(zip(record.classes, np.mean(measured, 0), strict=True))
+                return f"by shots: {describe_mix(mean)}"
+        return ""
 
-    @property
-    def baselines(self) -> dict[bool, str]:
-        """The plain regressor on frozen (False) and fine-tuned (True) features: L and LR, by any name."""
-        plain = {name: role for name, role in self.roles.items() if not role.tuner}
-        return {tuned: names[0] for tuned in (False, True) if (names := regressors(plain, tuned))}
 
-
-def load_lineup(
+def gather(
     paths: Sequence[Path | pd.DataFrame], rename: Mapping[str, str] = {}, metric: str | None = None
-) -> Lineup:
+) -> Inputs:
     if not paths:
         raise UserError("Name at least one run folder or predictions table.")
     tables = in_the_runs_terms(load_inputs(paths, rename))
@@ -159,26 +196,21 @@ def load_lineup(
         declared = [name for record in runs.values() for name in getattr(record, section) if name in present]
         return unique([*declared, *present])
 
-    strategies = in_order("strategies", [system.strategy for system in systems])
     corpora = sorted(
         in_order("corpora", [each.corpus for each in transfers]), key=lambda name: name != SOURCE
     )
     sources = dict.fromkeys(each.source for each in transfers)
-    roles = roles_of(strategies, inputs)
-    return Lineup(
+    return Inputs(
         inputs,
         space,
         predictions,
         sets,
         upstreams=in_order("upstreams", [system.upstream for system in systems]),
-        strategies=strategies,
+        strategies=in_order("strategies", [system.strategy for system in systems]),
         sources=sorted(unique([*filter(sources.__contains__, corpora), *sources]), key=OTHERS.__eq__),
         corpora=corpora,
         failed=set(missing) - set(scored),
-        roles=roles,
-        unadapted=unadapted(roles, origins, inputs),
         origins=origins,
-        fixed={system for system, origin in origins.items() if origin.is_fixed(system)},
     )
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.load import load_recipe
-from benchmark.report.departures import CHECKPOINTS, OPTIONS, departures
+from benchmark.report.paper import CHECKPOINTS, OPTIONS, departures
 from benchmark.runs.record import Record
 
 CLIPS = {
@@ -55,7 +55,8 @@ def record_of(overrides=None, **clips):
 
 
 def named(record):
-    return list(departures(record, {key: each.clips.get("test") for key, each in record.corpora.items()}))
+    found = departures(record, {key: each.clips.get("test") for key, each in record.corpora.items()})
+    return [(name, key, *pair) for name, own in found.items() for key, pair in own.items()]
 
 
 def test_the_shipped_recipe_departs_in_nothing_and_every_option_is_compared():
@@ -68,26 +69,33 @@ def test_the_shipped_recipe_departs_in_nothing_and_every_option_is_compared():
 @pytest.mark.parametrize(
     ("overrides", "clips", "expected"),
     [
-        ({}, {"source": {"train": 169_190}}, "169,190 training clips here, and 84,030"),
-        ({}, {"source": {"train": 63_076}}, "another release"),
-        ({}, {"nixon": {"adapt": 2700, "test": 1427}}, "adapted on 2,700 clips, and in the paper on 80,000"),
-        ({}, {"improv": {"adapt": 10, "test": 10}}, "scored on 20 clips"),
-        ({"source.test": "Test2"}, {}, "scored on Test2"),
-        ({"classes": ["anger", "neutral"], "attributes": ["arousal"]}, {}, "learnt arousal and emotion"),
+        ({}, {"source": {"train": 169_190}}, ("source", "clips.train", 169_190, 84_030)),
+        ({}, {"source": {"train": 63_076}}, ("source", "clips.train", 63_076, 84_030)),
+        ({}, {"nixon": {"adapt": 2700, "test": 1427}}, ("nixon", "clips.adapt", 2700, 80_000)),
+        ({}, {"improv": {"adapt": 10, "test": 10}}, ("improv", "clips.all", 20, 8438)),
+        ({"source.test": "Test2"}, {}, ("source", "test", "Test2", "Test1")),
+        (
+            {"classes": ["anger", "neutral"], "attributes": ["arousal"]},
+            {},
+            ("paper", "labels", ["arousal", "emotion"], ["arousal", "dominance", "valence"]),
+        ),
         (
             {"strategies.ADA.strength": 0.003},
             {},
-            "ADA was not trained as in the paper's recipes: `strength` 0.003",
+            ("ADA", "strength", 0.003, 1),
         ),
-        ({"strategies.L.layer": 4}, {}, "`layer` 4 (not last)"),
+        ({"strategies.L.layer": 4}, {}, ("L", "layer", 4, "last")),
         (
             {"upstreams.wavlm.finetune.epochs": 2},
             {},
-            "wavlm was not fine-tuned as in the paper's recipes: `epochs` 2",
+            ("the fine-tuning of wavlm", "epochs", 2, 10),
         ),
-        ({"upstreams.wav2vec2.finetune.keep_layers": 24}, {}, "`keep_layers` 24 (not 12)"),
+        (
+            {"upstreams.wav2vec2.finetune.keep_layers": 24},
+            {},
+            ("the fine-tuning of wav2vec2", "keep_layers", 24, 12),
+        ),
     ],
 )
 def test_each_departure_is_named(overrides, clips, expected):
-    [sentence] = named(record_of(overrides, **clips))
-    assert expected in sentence
+    assert named(record_of(overrides, **clips)) == [expected]

@@ -9,7 +9,14 @@ from benchmark import UserError
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.report.build import build_report
 from benchmark.support.hashing import content_digest
-from tests.report.tables import WORDED_FORMS, predictions, prose, run_folder, saved, trained
+from tests.report.tables import (
+    kinds,
+    predictions,
+    run_folder,
+    saved,
+    trained,
+    values,
+)
 
 PREDICTED = ["arousal_pred", "valence_pred", "dominance_pred"]
 
@@ -29,6 +36,10 @@ def source(spec=None, **about):
     return {"corpora": {"source": {"corpus": "manifest", **sizes, **about}}, "recipe": recipe}
 
 
+def hashed(record, **hashes):
+    return record | {"format": 2, "pairings": [{"corpus": "danish", "training_data": "a", **hashes}]}
+
+
 def strategy(**about):
     return {"strategies": {"L": about}}
 
@@ -40,8 +51,8 @@ def target(seed=0, **about):
 @pytest.mark.parametrize(
     ("ours", "theirs", "message"),
     [
-        (source(content="a"), source(content="b"), "different sources: `training_data`"),
-        (source(content="a"), source(corpus="vam"), "different sources: `corpus`"),
+        (hashed(source()), hashed(source(), training_data="b"), "different sources: `training_data`"),
+        (hashed(source()), source(corpus="vam"), "different sources: `corpus`"),
         (source(), source(clips={"train": 8, "dev": 3}), "different sources: `clips`"),
         (source(), source(hours={"train": 0.3, "dev": 0.1}), "different sources: `hours`"),
         (source({"language": "en"}), source({"language": "da"}), "different sources: `options`"),
@@ -58,7 +69,7 @@ def target(seed=0, **about):
             *({"upstreams": {"big": {"contents": {"table": c}}}} for c in "ab"),
             "'big' means different.*`contents`",
         ),
-        (target(test_audio="a"), target(test_audio="b"), "'danish' means different.*`test_audio`"),
+        (hashed({}, test_audio="a"), hashed({}, test_audio="b"), "'danish' means different.*`test_audio`"),
         (*(target(clips={"test": 9}, hours={"test": h}) for h in (1, 2)), "'danish' means different.*hours"),
     ],
 )
@@ -72,15 +83,15 @@ def test_runs_on_other_data_are_not_joined(tmp_path, ours, theirs, message):
 @pytest.mark.parametrize(
     ("ours", "theirs", "on_trust"),
     [
-        (source(content="a"), source({"language": "en"}, content="a", corpus="emotale"), False),
-        (source({"path": "/here"}), source({"path": "/there"}, content="a"), True),
+        (hashed(source()), hashed(source({"language": "en"}, corpus="emotale")), False),
+        (source({"path": "/here"}), hashed(source({"path": "/there"})), True),
         (target(channel=None), target(1, channel=None), True),
         (strategy(code="a hash"), strategy(code="version 1"), True),
     ],
 )
 def test_runs_on_the_same_data_are_joined(tmp_path, ours, theirs, on_trust):
     report = build_report(two_runs(tmp_path, ours, theirs))
-    assert len(report.ranking) == 2 and ("matched by size and settings" in prose(report)) == on_trust
+    assert len(report.ranking) == 2 and ("format_1" in kinds(report)) == on_trust
 
 
 @pytest.mark.parametrize(("layer", "said"), [("auto", True), ("last", False)])
@@ -88,7 +99,7 @@ def test_a_strategy_with_other_options_for_another_upstream_is_named(tmp_path, l
     report = build_report(
         two_runs(tmp_path, *(strategy(options={"layer": each}) for each in (layer, "last")))
     )
-    assert all(("L differs between big and small" in prose(report, form)) == said for form in WORDED_FORMS)
+    assert values(report, "runs_differ", "setting", "ours", "theirs") == [("layer", "auto", "last")] * said
 
 
 @pytest.mark.parametrize(
@@ -114,23 +125,23 @@ def test_overshoot_and_a_scale_shared_with_the_labels_are_no_mismatch(tmp_path):
     assert noisy["arousal_pred"].max() > 1.2
     rated = table.assign(**(1 + 4 * table.filter(regex="arousal")))
     for each in noisy, rated:
-        assert "Likely mistake" not in prose(build_report([saved(each, tmp_path / "p.parquet")]))
+        assert not kinds(build_report([saved(each, tmp_path / "p.parquet")]), "mistake")
 
 
 def test_a_run_s_own_system_on_another_scale_is_named_in_the_answer(tmp_path):
     table = predictions(["big"], ["L"])
     report = build_report([run_folder(tmp_path / "run", table.assign(**(1 + 4 * table[PREDICTED])))])
-    assert "Likely mistake: big / L is on another scale" in prose(report)
+    assert values(report, "off_scale", "system") == ["big / L"]
 
 
 @pytest.mark.parametrize("own", [["big"], ["big", "small"]])
 @pytest.mark.parametrize(
     ("cut", "said"),
     [
-        (lambda t: t.query("corpus == 'near'"), "outside / L has none on far."),
+        (lambda t: t.query("corpus == 'near'"), ["far"]),
         (
             lambda t: t.drop(columns="valence_pred"),
-            "outside / L has none on near (valence) and far (valence).",
+            ["far (valence)", "near (valence)"],
         ),
     ],
 )
@@ -140,15 +151,15 @@ def test_an_outside_system_with_a_gap_does_not_change_the_others_ranking(tmp_pat
     outside = cut(table.query("upstream == 'outside' and strategy == 'L'"))
     joined = build_report([run, saved(outside, tmp_path / "outside.parquet")])
     pd.testing.assert_frame_equal(joined.ranking, build_report([run]).ranking)
-    assert f"Not ranked, for want of scores: {said}" in prose(joined)
-    assert "on the cells that they share: outside / L -." in prose(joined)
+    assert values(joined, "unranked", "system", "lacking") == [("outside / L", said)]
+    assert values(joined, "gap_on_shared_cells", "difference")[0] < 0
 
 
 @pytest.mark.parametrize(
     ("on_far", "ranked", "cells", "said"),
     [
-        (["a", "b"], {"a", "b"}, 6, "c / L has none on far"),
-        (["c"], {"a", "b", "c"}, 3, "leaves out far, for want of scores from a / L and b / L"),
+        (["a", "b"], {"a", "b"}, 6, ("unranked", "lacking")),
+        (["c"], {"a", "b", "c"}, 3, ("ranking_leaves_out", "pairings")),
     ],
 )
 def test_among_tables_the_ranking_keeps_every_target_that_two_share(tmp_path, on_far, ranked, cells, said):
@@ -156,13 +167,13 @@ def test_among_tables_the_ranking_keeps_every_target_that_two_share(tmp_path, on
     table = table[(table["corpus"] == "near") | table["upstream"].isin(on_far)]
     report = build_report([saved(table, tmp_path / "p.parquet")])
     assert set(report.ranking["upstream"]) == ranked and set(report.ranking["cells"]) == {cells}
-    assert said in prose(report)
+    assert values(report, *said) == [["far"]]
 
 
 def test_an_outside_system_s_source_is_not_vouched_for(tmp_path):
     run = run_folder(tmp_path / "run", predictions(["big"]))
     report = build_report([run, saved(predictions(["mine"]), tmp_path / "mine.csv")])
-    assert all("source and test audio behind mine.csv" in prose(report, form) for form in WORDED_FORMS)
+    assert values(report, "unchecked_table", "tables") == [["mine.csv"]]
 
 
 @pytest.mark.parametrize("listed_in", ["run.json", ".benchmark/files.json"])
@@ -175,7 +186,7 @@ def test_a_changed_file_is_refused(tmp_path, listed_in, name):
     digests = {name: content_digest(file)}
     (run / ".benchmark").mkdir()
     record = json.loads((run / "run.json").read_text())
-    listed = record | {"checksums": digests} if listed_in == "run.json" else {"files": digests}
+    listed = hashed(record) | {"checksums": digests} if listed_in == "run.json" else {"files": digests}
     (run / listed_in).write_text(json.dumps(listed))
     build_report([run])
     damage(file)
@@ -216,17 +227,17 @@ def test_systems_that_adapted_on_other_audio_are_not_joined(tmp_path, strategy, 
 @pytest.mark.parametrize(
     ("theirs", "said"),
     [
-        ({"options": {"rank": 64}}, "`finetune.rank` is 4 in one and 64 in the other"),
-        ({"settings": {"epochs": 9}}, "`finetune.epochs` is 2 in one and 9 in the other"),
-        ({}, ""),
+        ({"options": {"rank": 64}}, [("finetune.rank", 4, 64)]),
+        ({"settings": {"epochs": 9}}, [("finetune.epochs", 2, 9)]),
+        ({}, []),
     ],
 )
 def test_other_options_of_a_tuner_are_named(tmp_path, theirs, said):
     ours = {"tuner": "lora", "options": {"rank": 4}, "settings": {"epochs": 2}}
     records = [strategy(finetune=True, tuner=tuner) for tuner in (ours, ours | theirs)]
-    caveats = build_report(two_runs(tmp_path, *records)).caveats
-    found = [line for line in caveats if "may be the cause of a lead" in line]
-    assert len(found) == bool(said) and said in "".join(found)
+    assert (
+        values(build_report(two_runs(tmp_path, *records)), "runs_differ", "setting", "ours", "theirs") == said
+    )
 
 
 def tuning(shared, **own):
@@ -238,10 +249,10 @@ def tuning(shared, **own):
 @pytest.mark.parametrize(
     ("theirs", "tuned", "said"),
     [
-        (tuning({"epochs": 6}), "ab", "`epochs` is 1 in one and 6 in the other"),
-        (tuning({"epochs": 1}, decay=0.5), "ab", "`decay` is 0.8 in one and 0.5 in the other"),
-        (tuning({"epochs": 6}, epochs=1), "ab", ""),
-        (tuning({"epochs": 6}), "a", ""),
+        (tuning({"epochs": 6}), "ab", [("finetune.epochs", 1, 6)]),
+        (tuning({"epochs": 1}, decay=0.5), "ab", [("finetune.decay", 0.8, 0.5)]),
+        (tuning({"epochs": 6}, epochs=1), "ab", []),
+        (tuning({"epochs": 6}), "a", []),
     ],
 )
 def test_other_settings_of_fine_tuning_are_named(tmp_path, theirs, tuned, said):
@@ -249,5 +260,20 @@ def test_other_settings_of_fine_tuning_are_named(tmp_path, theirs, tuned, said):
     for name, record in ("a", tuning({"epochs": 1})), ("b", theirs):
         table = predictions([name], ["LR"])
         runs.append(run_folder(tmp_path / name, table, trained=trained(table, tuned=list(tuned)), **record))
-    found = [line for line in build_report(runs).caveats if "may be the cause of a lead" in line]
-    assert len(found) == bool(said) and said in "".join(found)
+    assert values(build_report(runs), "runs_differ", "setting", "ours", "theirs") == said
+
+
+@pytest.mark.parametrize(
+    ("code", "options", "joined"),
+    [("a hash", {}, True), ("a hash", {"units": 9}, False), ("version 1", {}, False)],
+)
+def test_further_seeds_of_a_method_that_is_trained_afresh_join_by_its_settings(
+    tmp_path, code, options, joined
+):
+    runs = []
+    for seed, rows in predictions(["u"], ["L"]).groupby("seed"):
+        about = strategy(code=code, options={"units": 8} | (options if seed else {}))
+        record = hashed(about) | {"format": 3, "trained": trained(rows, system=f"hash {seed}")}
+        runs.append(run_folder(tmp_path / str(seed), rows, **record))
+    with nullcontext() if joined else pytest.raises(UserError, match="'u / L'"):
+        build_report(runs)
