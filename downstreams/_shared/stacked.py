@@ -36,7 +36,8 @@ class Linear(nn.Module):
         self.bias = init.filled(0.0, 1, outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        product = x @ self.weight
+        # On a CPU, the batched product's gradient copies the weights, and takes longer than all the rest.
+        product = x @ (self.weight.squeeze((0, 1)) if self.weight.shape[:2] == (1, 1) else self.weight)
         return product + self.bias.to(product.dtype)
 
 
