@@ -29,8 +29,6 @@ Count = Annotated[int, Field(ge=1)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Strength = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
-STACKED_SEEDS = 8  # on a GPU
-
 
 @dataclass
 class Head(OnLayer, Method):
@@ -61,18 +59,8 @@ class Head(OnLayer, Method):
         def build(generator: torch.Generator) -> Network:
             return self.network(data.train.shape[1], Initialiser(task.space, generator))
 
-        # On a CPU, stacking seeds gains nothing and could change their rounding.
-        together = STACKED_SEEDS if data.train.is_cuda else 1
-        for first in range(0, len(seeds), together):
-            group = seeds[first : first + together]
-
-            def progress(done: float, first: int = first, count: int = len(group)) -> None:
-                task.progress((first + done * count) / len(seeds))
-
-            for state in train_network(build, data, schedule, replace(task, progress=progress), group):
-                yield (
-                    layers | data.saved(task) | {f"network.{name}": tensor for name, tensor in state.items()}
-                )
+        for state in train_network(build, data, schedule, task, seeds):
+            yield layers | data.saved(task) | {f"network.{name}": each for name, each in state.items()}
 
     def predict(self, weights: Weights, features: Features) -> Tensor:
         x = Scale.load(weights, "features").apply(self.on_layer(weights, features).mean())

@@ -9,10 +9,13 @@ from torch.optim.adam import adam
 from benchmark.contracts.downstream import Task, Weights
 from benchmark.contracts.loss import task_scores
 from benchmark.support.errors import UserError
+from benchmark.support.threads import side_by_side
 from benchmark.training.heads.cuda_graph import Graphed
 from benchmark.training.heads.network import Batch, Network
 from benchmark.training.heads.noise import Noise
 from benchmark.training.heads.training_data import Schedule, TrainingData, draw_epoch
+
+SEEDS_TOGETHER = 8
 
 
 def stack(networks: Sequence[Network]) -> Network:
@@ -70,7 +73,6 @@ class Update:
             return torch.stack([value.float() for value in metrics.values()])
 
 
-@torch.enable_grad()
 def train_network(
     build: Callable[[torch.Generator], Network],
     data: TrainingData,
@@ -78,15 +80,49 @@ def train_network(
     task: Task,
     seeds: Sequence[int],
 ) -> Iterator[Weights]:
-    """Yields each seed's weights, each model's from its best epoch on dev that the schedule allows."""
+    """Yields each seed's weights, each model's from its best epoch on dev that the schedule allows.
+
+    A step is too small to keep a device busy, so seeds train together: stacked on a GPU, and on a CPU each
+    on its own share of the cores.
+    """
+    for first in range(0, len(seeds), SEEDS_TOGETHER):
+        group = seeds[first : first + SEEDS_TOGETHER]
+        generators = [torch.Generator().manual_seed(seed) for seed in group]
+        networks = [build(generator) for generator in generators]
+        best: list[Weights] = [{} for _ in group]
+        apart = data.train.device.type == "cpu" and networks[0].graphable
+        trainings = [
+            _epochs(stack(networks[own]), data, schedule, task, generators[own], best[own])
+            for own in ([slice(at, at + 1) for at in range(len(group))] if apart else [slice(None)])
+        ]
+        with side_by_side(len(trainings)) as each:
+            for epoch in range(1, schedule.epochs + 1):
+                figures = list(each(next, trainings))
+                metrics = {name: torch.cat([own[name] for own in figures]) for name in figures[0]}
+                task.record_scored(group, epoch=epoch, layer=None, **metrics)
+                task.progress((first + len(group) * epoch / schedule.epochs) / len(seeds))
+        yield from ({name: tensor.clone() for name, tensor in own.items()} for own in best)
+
+
+@torch.enable_grad()
+def _epochs(
+    network: Network,
+    data: TrainingData,
+    schedule: Schedule,
+    task: Task,
+    generators: Sequence[torch.Generator],
+    kept: Sequence[Weights],
+) -> Iterator[dict[str, Tensor]]:
+    """Yields each epoch's figures, by when `kept` holds each seed's best weights so far."""
     device = data.train.device
-    generators = [torch.Generator().manual_seed(seed) for seed in seeds]
-    network = stack([build(generator) for generator in generators]).to(device)
+    network = network.to(device)
     update = Update(network, data, schedule, task.bf16)
     run = Graphed(update, device) if device.type == "cuda" and network.graphable else update
     steps = len(data.train) // schedule.batch_size
     best = {name: tensor.clone() for name, tensor in network.state_by_model().items()}
-    best_merit = network.merit(torch.full((len(seeds), len(task.space.scored)), -torch.inf))
+    for index, own in enumerate(kept):
+        own.update({name: tensor[index] for name, tensor in best.items()})
+    best_merit = network.merit(torch.full((len(kept), len(task.space.scored)), -torch.inf))
     for epoch in range(schedule.epochs):
         draws = torch.stack([draw_epoch(data, schedule.batch_size, g) for g in generators], 1).to(device)
         done = (epoch + (torch.arange(steps, device=device) + 0.5) / steps) / schedule.epochs
@@ -100,16 +136,13 @@ def train_network(
         metrics = dict(zip(update.metrics, total.cpu(), strict=True))
         metrics["dev"] = task_scores(task.space, predicted, data.dev_labels).cpu()
         _require_finite({"the output": predicted, **metrics}, epoch + 1)
-        task.record_scored(seeds, epoch=epoch + 1, layer=None, **metrics)
-        task.progress((epoch + 1) / schedule.epochs)
         if epoch + 1 >= schedule.best_from * schedule.epochs:
             merit = network.merit(metrics["dev"])
             for model in map(tuple, (merit >= best_merit).nonzero().tolist()):
                 best_merit[model] = merit[model]
                 for name, tensor in network.state_by_model().items():
                     best[name][model] = tensor[model]
-    for index in range(len(seeds)):
-        yield {name: tensor[index].clone() for name, tensor in best.items()}
+        yield metrics
 
 
 def _require_finite(metrics: dict[str, Tensor], epoch: int) -> None:
