@@ -48,8 +48,8 @@ def rows(nkululeko: Path, model: str, folder: Path, scale: float) -> Iterator[Ro
 def _sample(corpus: str, folder: Path, per_class: int) -> pd.Series:
     """Each clip's class, by its file. Both sides get 16 kHz files, since nkululeko doesn't resample."""
     design = Design(LabelSpace((), tuple(CLASSES)), corpora={corpus: CorpusSpec(corpus=corpus)})
-    tested = [experiment.test for experiment in load_study(design, data_folder()).experiments]
-    clips = pd.concat(each.table.assign(path=[clip.path for clip in each.clips]) for each in tested)
+    tested = load_study(design, data_folder()).experiments
+    clips = pd.concat(each.truth.assign(path=[clip.path for clip in each.test.clips]) for each in tested)
     clips = clips.dropna(subset="emotion").sort_values("id", ignore_index=True)
     speakers = clips["speaker"].drop_duplicates().sample(frac=1, random_state=0)[:SPEAKERS]
     clips = clips[clips["speaker"].isin(speakers)].groupby("emotion").sample(per_class, random_state=0)

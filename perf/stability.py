@@ -15,8 +15,8 @@ import pandas as pd
 import benchmark
 from benchmark import ATTRIBUTES, SAMPLE_RATE
 from benchmark.audio.arguments import clips_of
-from benchmark.audio.channels import telephone
 from benchmark.audio.decode import read_start
+from benchmark.audio.degradations import telephone
 from perf.real_speech import (
     FIVE,
     NEW,

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import benchmark
-from benchmark.plan import extraction
+from benchmark.plan.steps import upstream
 from benchmark.plugins.registry import installed
 from benchmark.runner import estimate
 from benchmark.support import device
@@ -33,7 +33,7 @@ def chosen_like_a_gpu():
         for module in list(sys.modules.values()):
             if vars(module).get("choose_device") is real:
                 patch.setattr(module, "choose_device", choose)
-        for by_device in extraction._SHARD_CLIPS, estimate.LONG_HOURS:
+        for by_device in upstream._SHARD_CLIPS, estimate.LONG_HOURS:
             patch.setitem(by_device, NAME, by_device["cuda"])
         patch.setattr("benchmark.training.upstream.steering.WARM_STEPS", 2)
         patch.setattr("gc.collect", lambda: 0)  # or freeing each tiny model would take a third of the time

@@ -20,7 +20,7 @@ from safetensors.torch import load_file
 
 import benchmark
 from benchmark import Channel, Features, Labelled, LabelSpace, ModuleDownstream, Task
-from benchmark.audio.channels import CHANNELS
+from benchmark.audio import degradations
 from benchmark.audio.decode import read_start, windows_of
 from benchmark.audio.facts import examine
 from benchmark.audio.speech import hear
@@ -55,7 +55,7 @@ from tests.upstreams.checkpoints import (
 )
 
 OUTPUTS = Path(__file__).with_name("outputs.json")
-HEARD = versions.EXTRACTION, versions.CHANNELS  # what the later steps rest on
+HEARD = versions.EXTRACTION, degradations.VERSION  # what the later steps rest on
 CPU = torch.device("cpu")
 SPACES = {
     "classes": LabelSpace((), ("a", "b", "c", "d")),
@@ -377,9 +377,12 @@ def test_speech():
 
 
 def test_channels(clip):
-    channels = [*(Channel(name, 3) for name in CHANNELS), *registry.load("downstream", "auto").augmentations]
+    channels = [
+        *(Channel(name, 3) for name in degradations.CHANNELS),
+        *registry.load("downstream", "auto").augmentations,
+    ]
     heard = [read_start(replace(clip, channels=(channel,)), 1) for channel in channels]
-    assert_golden("channels", versions.CHANNELS, *(sketch(wave) * 100 for wave in heard))
+    assert_golden("channels", degradations.VERSION, *(sketch(wave) * 100 for wave in heard))
 
 
 def write_steady_tones(folder, seed):
@@ -416,7 +419,7 @@ def run(tmp_path_factory):
 
 
 def test_finetuning(run, short_warm_up):
-    (file,) = run.folder.parent.rglob("weights.safetensors")
+    (file,) = run.folder.parent.rglob("tuned.safetensors")
     weights = torch.cat([tensor.flatten() for tensor in load_file(file).values()])
     history = run.training.query("strategy == 'fine-tuning' and metric == 'task_loss'")["value"]
     by_epoch = run.training.query("strategy == 'fine-tuning' and metric == 'dev_ccc'").groupby("epoch")[

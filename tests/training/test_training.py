@@ -245,7 +245,7 @@ def test_a_full_disk_is_named(tune, monkeypatch):
 def test_divergence_names_the_remedy(value, symptom, tune):
     model, spoilt = Mixer(), []
     model.linear.register_forward_hook(lambda module, _, out: out * value if spoilt else out)
-    with pytest.raises(UserError, match=rf"{symptom}.*learning_rate=1.0e-05"):
+    with pytest.raises(UserError, match=rf"{symptom}.*learning_rate.*1.0e-05"):
         tune(model, progress=spoilt.append)
 
 

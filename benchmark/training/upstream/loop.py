@@ -2,7 +2,6 @@
 
 import math
 import os
-import shlex
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -51,7 +50,6 @@ def finetune(
     space: LabelSpace = LabelSpace(),
     domains: np.ndarray | None = None,
     target: Sequence[Clip] = (),
-    rate_key: str = "finetune.learning_rate",
     audio: Audio = "raw",
 ) -> list[dict[str, Any]]:
     """Leaves the best epoch's weights in `prepared`, and returns the history. Resumes from `workdir`.
@@ -121,8 +119,10 @@ def finetune(
     except FloatingPointError as symptom:
         # Nothing is saved from here on, so a resumed run meets the same end.
         diverged = f"Fine-tuning diverged in epoch {epoch + 1}: {symptom}."
-        lower = settings.learning_rate / 10
-        remedy = f"Lower the rate, for instance with --set {shlex.quote(f'{rate_key}={lower:.1e}')}"
+        remedy = (
+            f"Lower its `learning_rate`, say to {settings.learning_rate / 10:.1e}: under the strategy's "
+            "`finetune` if that names a tuner, and otherwise under the recipe's."
+        )
         if not state.best:
             raise UserError(f"{diverged} {remedy}") from None
         note(f"{diverged} It stops there, and keeps the best earlier epoch. {remedy}")
