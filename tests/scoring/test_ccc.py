@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from benchmark import metrics
-from benchmark.report.published import published_table
+from benchmark.report.paper import published_table
 from benchmark.scoring.diagnostics import ccc_losses, relative_gains
 
 
