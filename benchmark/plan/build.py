@@ -76,9 +76,7 @@ def build_plan(recipe: Recipe, study: Study, systems: Systems, machine: Machine)
     experiments, seeds = planner.plan.experiments, tuple(recipe.seeds)
     for model in systems.models:
         for tuning, strategies in systems.by_tuning(recipe, model.name):
-            own = [
-                experiment for experiment in experiments if any(each.suits(experiment) for each in strategies)
-            ]
+            own = [one for one in experiments if any(each.suits(one) for each in strategies)]
             if tuning is None:
                 planner.add(model, None, strategies, own, seeds)
                 continue
@@ -113,11 +111,10 @@ class _Planner:
         # First, so that the batches in which a corpus is extracted don't depend on its labels.
         features.require(*(experiment.test for experiment in experiments))
         by_source, heads = _by_source(experiments), list[Step]()
-        for strategy in strategies:
-            for experiment in (experiment for own in by_source.values() for experiment in own):
-                if strategy.suits(experiment):
-                    self.plan.parts.append(part := self._part(features, strategy, experiment, seeds))
-                    heads += filter(None, (part.train, part.predict, part.on_dev))
+        for strategy, own in product(strategies, by_source.values()):
+            for experiment in filter(strategy.suits, own):
+                self.plan.parts.append(part := self._part(features, strategy, experiment, seeds))
+                heads += filter(None, (part.train, part.predict, part.on_dev))
         unseen = [experiment for experiment in experiments if experiment.adapt]
         if not (finetune and finetune.tuning.strategy):  # distances.csv knows frozen and `finetune: true`
             heads += self._distances(features, unseen)
@@ -131,10 +128,8 @@ class _Planner:
         extraction, reading = features.extraction, digest(asdict(ready.readout), versions.PREDICTION)
         label = f"read out {ready.model.name}"
         for experiment in self.plan.experiments:
-            entry, needs = (
-                f"{extraction.folder}/read/{digest(reading, experiment.test.key)}",
-                features.require(experiment.test),
-            )
+            entry = f"{extraction.folder}/read/{digest(reading, experiment.test.key)}"
+            needs = features.require(experiment.test)
             steps.append(ReadOut(label, (entry,), needs, extraction, ready.readout, experiment.test))
             # Only of our own exports is it known that they take classes to be equally common.
             mixes = {0: experiment.mix if ready.is_export else None}
