@@ -1,24 +1,19 @@
 """What a reader must know of a run, and its record doesn't show. The report has a sentence for each kind."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from benchmark.corpora.seen import is_named
 from benchmark.corpora.splits.experiments import Experiment
 from benchmark.plan.build import Part
 from benchmark.plan.systems import Systems
 from benchmark.runs.record import UpstreamRecord
-from benchmark.runs.remark import Remark
+from benchmark.runs.remark import Remark, remark
 from benchmark.store.entries import Store
 from benchmark.support.grouping import grouped
 from benchmark.support.wording import unique
 from benchmark.training.upstream.loop import DIVERGED
 
 _MOST_CLIPPED = 0.05  # of the clips
-
-
-def remark(kind: str, **values: Any) -> Remark:
-    return Remark(kind=kind, values=values)
 
 
 def on_systems(systems: Systems, experiments: list[Experiment]) -> Iterator[Remark]:

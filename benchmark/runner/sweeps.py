@@ -11,8 +11,7 @@ from benchmark.contracts.loss import has_labels, task_scores
 from benchmark.plan.build import Part
 from benchmark.plan.steps.heads import PREDICTED_VALUES
 from benchmark.recipe.sweep import describe_setting
-from benchmark.runner.remarks import remark
-from benchmark.runs.remark import Remark
+from benchmark.runs.remark import Remark, remark
 from benchmark.store.entries import Store
 from benchmark.support.grouping import grouped
 from benchmark.support.wording import unique

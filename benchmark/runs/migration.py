@@ -73,8 +73,8 @@ def _complete_strategy(strategy: StrategyRecord) -> None:
 def _complete_layers(row: Trained, record: Record) -> None:
     is_fbank = record.upstreams[row.upstream].upstream == "fbank"
     frozen = 1 if is_fbank else record.frozen_layers(row.upstream)
-    row.most_layers = _most_tuned_layers(record, row.upstream) if row.finetuned else None
-    row.layers = min(frozen, row.most_layers or frozen) if frozen else None
+    most = _most_tuned_layers(record, row.upstream) if row.finetuned else None
+    row.layers = min(frozen, most or frozen) if frozen else None
     choice = record.strategies[row.strategy].layer_choice
     if isinstance(choice, int):
         row.layers_read = [choice]

@@ -59,14 +59,6 @@ class StrategyRecord(PluginRecord):
     # Never written. Where `Trained.layers_read` is unknown, the `layer` that the strategy asks for.
     layer_choice: str | int | None = Field(default=None, exclude=True)
 
-    @property
-    def shots_asked(self) -> int | str:  # SHIM
-        return self.shots
-
-    @property
-    def all_shots(self) -> bool:  # SHIM
-        return self.shots == "all"
-
 
 class CorpusRecord(CorpusSummary):
     mix: dict[str, float] = Field(default={})  # of its classes, if stated
@@ -125,8 +117,6 @@ class Trained(Entrant):
     finetuned: bool
     replicate_of: str = ""  # if each seed fine-tunes anew, a hash of all else that decides the model
     layers: int | None = None  # of the model: its blocks and their input
-    # Never written. Where `layers` is unknown, the most that fine-tuning may have kept.
-    most_layers: int | None = Field(default=None, exclude=True)
     layers_read: list[int] | None = None
     precision: str  # this and the heads are entries of the store
     heads: dict[int, str]  # by seed

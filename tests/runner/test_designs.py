@@ -14,6 +14,7 @@ import benchmark
 from benchmark import UserError
 from benchmark.features.probes import probe_clip
 from benchmark.plugins.registry import installed
+from tests.report.tables import values
 from tests.toy import edit_table, write_corpus
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -120,7 +121,7 @@ def test_a_corpus_of_one_speaker_costs_a_matrix_only_its_adapted_cells(matrix):
     run = benchmark.run({**frozen(matrix), "protocols": ["leave-one-out"]})
     tested = run.results.groupby("strategy", observed=True)["corpus"].agg(set).to_dict()
     assert tested == {"ridge": {*"abc"}, "centred": {*"ab"}} and not run.failures
-    assert "c has one speaker" in run.report.render()
+    assert values(run.report, "no_adaptation_clips", "corpora") == [["c"]]
 
 
 def test_runs_that_list_their_classes_in_another_order_join(matrix):

@@ -13,7 +13,7 @@ from benchmark import UserError
 from benchmark.corpora.mix import stated_mix
 from benchmark.plan.steps import heads
 from benchmark.recipe.load import load_recipe
-from tests.runner.remarks import remarks
+from tests.report.tables import kinds, values
 from tests.toy import edit_table, write_corpus
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -86,8 +86,8 @@ def test_probabilities_follow_the_mix_in_the_run_the_export_and_predict(recipe, 
         "source": "",
         "away": "neutral 98%, anger 1%, sadness 1%",
     }
-    for form in "terminal", "markdown", "json":
-        assert "98%" in run.report.render(form) and "98%" not in plain.report.render(form)
+    assert values(run.report, "stated_mix", "mix") == ["neutral 98%, anger 1%, sadness 1%"]
+    assert "stated_mix" not in kinds(plain.report)
 
     benchmark.export_model(run.folder, "model", upstream="fbank", strategy="ridge")
     assert "neutral 98%" in Path("model/README.md").read_text()
@@ -117,8 +117,8 @@ def test_targets_with_different_mixes_are_exported_apart(recipe):
 
 
 def test_shots_are_labelled_clips_and_measure_an_unstated_mix(recipe, monkeypatch):
-    tasks, fit_heads = [], heads.fit_heads
-    monkeypatch.setattr(heads, "fit_heads", lambda *given: tasks.append(given[1]) or fit_heads(*given))
+    tasks, fit = [], heads.Train._fit
+    monkeypatch.setattr(heads.Train, "_fit", lambda *given: tasks.append(given[2]) or fit(*given))
     unlabelled = range(0, 40, 2)
     edit_table(
         recipe["targets"]["away"], lambda t: t.assign(emotion=t["emotion"].mask(t.index.isin(unlabelled)))
@@ -147,8 +147,8 @@ def test_shots_are_labelled_clips_and_measure_an_unstated_mix(recipe, monkeypatc
 def test_a_run_says_when_auto_lacked_a_mix_and_a_join_says_who_had_one(recipe):
     unstated = stating(recipe, None, "unstated", strategies=["AUTO"])
     stated = stating(recipe, "even", strategies=[{"name": "told", "downstream": "auto"}])
-    assert remarks(unstated, "no_mix") == [{"corpora": ["away"], "strategies": ["AUTO"]}]
-    assert not remarks(stated, "no_mix")
+    assert values(unstated.report, "no_mix", "corpora", "strategies") == [(["away"], ["AUTO"])]
+    assert "no_mix" not in kinds(stated.report)
     joined = benchmark.compare([unstated, stated]).results.query("corpus == 'away'")
     assert joined.set_index("strategy")["mix"].to_dict() == {"AUTO": "", "told": "even"}
 

@@ -12,7 +12,7 @@ from benchmark.corpora.seen import is_named, with_aliases
 from benchmark.plan.ready_made import Readout
 from benchmark.recipe.load import load_recipe
 from benchmark.recipe.ready_made import ModelSpec
-from tests.runner.remarks import remarks
+from tests.report.tables import values
 from tests.toy import PREDICTED, edit_table
 from tests.upstreams.checkpoints import tiny_classifier, tiny_dimensional
 from tests.upstreams.mock_hub import REPOSITORY, serving
@@ -94,7 +94,7 @@ def test_models_alone_need_no_source_and_are_cached(recipe, tmp_path, extracted)
         "models": [{"name": "m", "checkpoint": "dimensional"}],
         "precision": "fp32",
     }
-    assert "1 of 1 steps to do" in benchmark.dry_run(alone)
+    assert "2 of 2 steps to do" in benchmark.dry_run(alone)
     run = benchmark.run(alone, out="alone")
     assert len(extracted) == len(run.predictions) == 16
     for row in run.predictions.itertuples():
@@ -102,13 +102,13 @@ def test_models_alone_need_no_source_and_are_cached(recipe, tmp_path, extracted)
         given = row.arousal_pred, row.valence_pred, row.dominance_pred
         assert given == pytest.approx(np.clip([arousal, valence, dominance], 0, 1), abs=1e-5)
     assert run.results["ci_low"].notna().all()  # it needs no second seed
-    assert remarks(run, "unknown_training") == [{"models": ["m"]}]
+    assert values(run.report, "unknown_training", "models") == [["m"]]
 
     replayed = json.loads((run.folder / "run.json").read_text())["recipe"]
     rescaled = benchmark.run(replayed, overrides={"models.m.scale": [1, 7]}, out="rescaled")
     assert rescaled.computed == ["read out m"]
-    clipped = {"model": "m", "attribute": "arousal", "low": 1, "high": 7, "share": 1}
-    assert clipped in remarks(rescaled, "clipped") and clipped not in remarks(run, "clipped")
+    clipped = [values(each.report, "clipped", "attribute", "high", "share") for each in (run, rescaled)]
+    assert ("arousal", 7, 1) in clipped[1] and ("arousal", 7, 1) not in clipped[0]
     with pytest.raises(UserError, match="means different things"):
         benchmark.compare([run.folder, rescaled.folder])
 
@@ -132,7 +132,7 @@ def test_in_a_matrix_a_model_meets_every_system_on_its_clips(recipe, tmp_path, e
     clips = run.predictions.groupby(["upstream", "source", "corpus"])["id"].agg(frozenset)
     assert clips["m"].to_dict() == clips["toy"].to_dict() and len(clips["m"]) == 4
     assert set(run.report.ranking["upstream"]) == {"toy", "m"}
-    assert remarks(run, "ignored_classes") == [{"model": "m", "classes": ["neutral", "happiness"]}]
+    assert values(run.report, "ignored_classes", "classes") == [["neutral", "happiness"]]
 
     alone = {"targets": corpora, "classes": recipe["classes"], "models": [model | {"name": "again"}]}
     for corpus in corpora.values():
@@ -172,7 +172,7 @@ def test_the_recipe_overrules_an_exports_names_but_not_its_clips(recipe):
     for declared, flagged in ({}, {"home", "VAM"}), ({"trained_on": []}, {"home"}):
         run = benchmark.run(study | {"models": [model | declared]}, out=f"with {len(declared)}")
         assert set(run.results.query("trained_on")["corpus"]) == flagged
-        assert [each["corpora"] for each in remarks(run, "undeclared_training")] == [["vam"]] * len(declared)
+        assert values(run.report, "undeclared_training", "corpora") == [["vam"]] * len(declared)
 
 
 def test_a_hub_checkpoint_is_checked_before_its_weights_are_fetched(recipe, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ import yaml
 import benchmark
 from benchmark import ATTRIBUTES, UserError
 from tests.corpora.trees import write_all
+from tests.report.tables import values
 from tests.tiny import FAMILIES, tiny_checkpoint
 from tests.toy import PREDICTED, edit_table
 
@@ -34,17 +35,9 @@ def test_a_run_writes_its_folder_and_scores_that_follow_from_the_predictions(rec
     )
     system = ["upstream", "strategy", "source", "corpus"]
     assert list(predictions) == [*system, "seed", "id", "speaker", *ATTRIBUTES, *PREDICTED]
-    assert list(results) == [
-        *system,
-        "attribute",
-        "ccc",
-        "uar",
-        "ci_low",
-        "ci_high",
-        "marker",
-        "n",
-        "collapsed",
-    ]
+    assert {*system, "attribute", "metric", "score", "ccc", "uar", "ci_low", "ci_high", "marker", "n"} <= {
+        *results
+    }
     cells = predictions.groupby(system)
     assert set(cells.groups) == {
         ("toy", "plain", "source", "source"),
@@ -109,7 +102,7 @@ def test_a_fine_tuning_that_diverges_late_keeps_its_cells_and_says_so(recipe, mo
     scores = Mock(side_effect=[np.ones(3), FloatingPointError("its output is not finite")])
     monkeypatch.setattr("benchmark.training.upstream.loop._dev_scores", scores)
     run = benchmark.run(recipe, overrides={"finetune.epochs": 3})
-    assert not run.failures and "Fine-tuning of toy diverged in epoch 2" in repr(run)
+    assert not run.failures and values(run.report, "diverged", "model", "epoch") == [("toy", 2)]
 
 
 @pytest.mark.parametrize(

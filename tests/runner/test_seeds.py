@@ -9,6 +9,7 @@ import pytest
 
 import benchmark
 from benchmark import ATTRIBUTES
+from tests.report.tables import kinds
 from tests.toy import PREDICTED
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -90,7 +91,7 @@ def test_only_systems_on_the_same_fixed_fine_tuning_are_tested(recipe):
     for table in run.report.results, run.report.ranking, benchmark.compare("out", by="speaker").groups:
         assert set(table.dropna(subset="ci_low")["strategy"]) <= {"plain"}
     assert run.report.results.query("strategy == 'plain'")["ci_low"].notna().all()
-    assert "for want of a second fine-tuning" in run.report.render("markdown")
+    assert "one_finetuning" in kinds(run.report)
     assert "untested" not in outcomes(benchmark.compare("out", significance="subsets")).values()
 
     copied = shutil.copy("out/predictions.parquet", "copied.parquet")

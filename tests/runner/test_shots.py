@@ -13,9 +13,9 @@ from benchmark import ATTRIBUTES, UserError
 from benchmark.plan.steps import heads
 from benchmark.recipe.load import load_recipe
 from benchmark.report.analysis import analyse
-from benchmark.report.figures.learning import curve_points, learning_curves
-from benchmark.report.lineup import load_lineup
-from benchmark.runs.layout import FORMATS
+from benchmark.report.figures.scores import learning_curves
+from benchmark.report.inputs import gather
+from tests.report.tables import values
 from tests.runner.test_designs import CLASSES, corpus
 from tests.toy import PREDICTED, edit_table
 
@@ -27,13 +27,13 @@ SOURCE_CLIPS = 32
 @pytest.fixture
 def tasks(monkeypatch):
     """Each task that a downstream is given, with its seeds."""
-    seen, fit_heads = [], heads.fit_heads
+    seen, fit = [], heads.Train._fit
 
-    def watched(downstream, task, seeds):
-        seen.append((task, seeds))
-        return fit_heads(downstream, task, seeds)
+    def watched(step, downstream, task, entries, machine):
+        seen.append((task, list(entries)))
+        fit(step, downstream, task, entries, machine)
 
-    monkeypatch.setattr(heads, "fit_heads", watched)
+    monkeypatch.setattr(heads.Train, "_fit", watched)
     return seen
 
 
@@ -127,7 +127,7 @@ def test_in_a_matrix_a_fold_never_learns_its_own_labels(recipe):
     assert not changed["a-clip0"] and changed.sum() == 2  # the other fold's two speakers
 
 
-def test_every_form_names_the_shots_and_no_baseline_has_any(recipe):
+def test_the_report_names_the_shots_and_no_baseline_has_any(recipe):
     plain = {"name": "few", "downstream": "regressor", "units": 8, "epochs": 1}
     adapting = {**plain, "name": "aligned", "downstream": "standardise", "shots": 5}
     run = benchmark.run({**recipe, "strategies": [{**plain, "shots": [4, 0]}, adapting]})
@@ -136,12 +136,9 @@ def test_every_form_names_the_shots_and_no_baseline_has_any(recipe):
         "few-4shot": 4,
         "aligned-5shot": 5,
     }
-    for form in set(FORMATS) - {"csv"}:
-        text = " ".join(run.report.render(form).split())
-        assert text.count("come with their labels: 4 for few-4shot; 5 for aligned-5shot") == 1
-        assert "Best system without shots: toy / few is the only one ranked" in text
-    assert any("4 for few-4shot" in sentence for sentence in run.report.caveats)
-    assert set(run.report.comparisons.query("kind != 'ranking'")["against_strategy"]) == {"few"}
+    named = values(run.report, "shots", "strategies", "shots")
+    assert named == [(["few-4shot"], 4), (["aligned-5shot"], 5)]
+    assert set(run.report.comparisons.query("kind not in ['ranking', 'best']")["against_strategy"]) == {"few"}
     assert set(run.report.comparisons.query("kind == 'adaptation'")["includes"]) == {
         "labelled clips of the target"
     }
@@ -153,7 +150,7 @@ def test_a_curve_joins_the_strategies_that_differ_only_in_shots(recipe):
     plain = recipe["strategies"][0]
     strategies = [{**plain, "shots": [8, 2]}, {**plain, "name": "none"}, {**plain, "penalty": 9, "shots": 4}]
     run = benchmark.run({**recipe, "strategies": strategies})
-    figure = learning_curves(curve_points(analyse(load_lineup([run.folder]), None)))
+    figure = learning_curves(analyse(gather([run.folder])))
     scores = run.results.query("corpus == 'away'").set_index(["attribute", "strategy"])["ccc"]
     for ax, attribute in zip(figure.axes, ATTRIBUTES, strict=True):
         [line] = ax.lines

@@ -7,7 +7,7 @@ import pytest
 import benchmark
 from benchmark import UserError
 from benchmark.runs.migration import read_record
-from tests.runner.remarks import remarks
+from tests.report.tables import values
 from tests.toy import PREDICTED, edit_table
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -43,7 +43,7 @@ def test_a_sweep_is_its_best_setting_on_dev(recipe):
 
     rows = dict(list(run.predictions.groupby("strategy")[PREDICTED]))
     assert np.array_equal(rows["swept"], rows["p0.01"])
-    assert remarks(run, "sweep") == [{"strategy": "swept", "settings": 3, "chosen": ["penalty=0.01"]}]
+    assert values(run.report, "sweep", "strategy", "settings", "chosen") == [("swept", 3, ["penalty=0.01"])]
     exported = benchmark.export_model(run, "swept", upstream="toy", strategy="swept")
     assert '"penalty": 0.01' in (exported / "model.json").read_text()
     assert "| Chosen on source dev | penalty=0.01 |" in (exported / "README.md").read_text()

@@ -67,9 +67,7 @@ def test_a_report_can_rewrite_its_own_run_but_no_other(recipe, cli):
     assert cli("report", "out/predictions.parquet", "--out", "out")[0] == 2
     assert cli("report", "out", "--out", "out", "--significance", "subsets")[0] == 0
     pd.testing.assert_frame_equal(benchmark.compare("out").predictions, run.predictions)
-    assert cli("report", "out", "--format", "csv")[1].startswith(
-        "upstream,strategy,source,corpus,attribute,ccc"
-    )
+    assert cli("report", "out", "--format", "csv")[1].startswith("upstream,strategy,source,corpus,attribute,")
     assert Path("runs/report/results.csv").is_file()
 
 

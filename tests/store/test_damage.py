@@ -29,7 +29,7 @@ def damage(files):
 
 @pytest.mark.parametrize(
     "name",
-    ["pooled.npy", "keys.npy", "head.safetensors", "predictions.npy", "weights.safetensors", "value.json"],
+    ["pooled.npy", "keys.npy", "head.safetensors", "predictions.npy", "tuned.safetensors", "value.json"],
 )
 def test_a_damaged_file_in_the_store_is_computed_again(
     recipe, store_folder, tmp_path, monkeypatch, capsys, name
@@ -52,11 +52,11 @@ def test_damaged_features_are_extracted_again(recipe, store_folder):
     assert (benchmark.extract("fbank", "toy/away").features == before).all()
 
 
-@pytest.mark.parametrize("name", ["head.safetensors", "weights.safetensors"])
-def test_damaged_weights_are_neither_exported_nor_loaded(recipe, store_folder, name):
+@pytest.mark.parametrize(("stored", "name"), [("head", "head"), ("tuned", "weights")])
+def test_damaged_weights_are_neither_exported_nor_loaded(recipe, store_folder, stored, name):
     run = benchmark.run(recipe)
     benchmark.export_model(run.folder, "model", upstream="toy", strategy="tuned")
-    damage([*store_folder.rglob(name), *Path("model").rglob(name)])
+    damage([*store_folder.rglob(f"{stored}.safetensors"), *Path("model").rglob(f"{name}.safetensors")])
     with pytest.raises(UserError, match=f"damaged: .*{name}"):
         benchmark.load_model("model", trust_code=True)
     with pytest.raises(UserError, match=r"damaged\. Run the recipe again"):
