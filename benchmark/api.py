@@ -98,16 +98,17 @@ def compare(
     baseline: str | None = None,
     by: str | None = None,
     rename: Mapping[str | int, str | int] | None = None,
+    metric: str | None = None,
 ) -> "Report":
     """A leaderboard from runs, their folders, or tables of predictions. With `out`, its files too.
 
-    `rename` gives the classes of outside tables other names.
+    `rename` gives the classes of outside tables other names, and `metric` scores them.
     """
     from benchmark.report.build import build_report
 
     given, names = _compared(inputs), {str(old): str(new) for old, new in (rename or {}).items()}
     if out is None:
-        return build_report(given, None, significance, baseline, by, names)
+        return build_report(given, None, significance, baseline, by, names, metric)
     out = as_path(out)
     in_place = len(given) == 1 and isinstance(given[0], Path) and given[0].resolve() == out.resolve()
     if in_place:
@@ -118,7 +119,7 @@ def compare(
         for name in _RUN_DATA:
             if in_place and (folder.path / name).exists():
                 shutil.copy2(folder.path / name, staged)
-        return build_report(given, staged, significance, baseline, by, names)
+        return build_report(given, staged, significance, baseline, by, names, metric)
 
 
 @checking_types

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import benchmark
-from benchmark.cli import audio, download, models, plugins, store
+from benchmark.cli import audio, models, plugins, store
 from benchmark.cli import runs as study
 from benchmark.cli.stdout import use_stand_ins
 from benchmark.support.errors import UserError
@@ -26,7 +26,7 @@ app = typer.Typer(
 for command in (
     study.run,
     study.report,
-    download.download,
+    study.download,
     audio.corpus,
     audio.segment,
     models.extract,

@@ -1,4 +1,4 @@
-"""`run` and `report`."""
+"""`run`, `report` and `download`."""
 
 import shutil
 import sys
@@ -75,13 +75,25 @@ def report(
     rename: Annotated[
         list[str] | None, Option(help="Rename classes in outside tables.", metavar="OLD=NEW,...")
     ] = None,
+    metric: Annotated[
+        str | None, Option(help="uar, macro_f1 or accuracy, for outside tables. A run is ranked by its own.")
+    ] = None,
 ) -> None:
     """Make a leaderboard and report from predictions."""
     names = _new_names(rename or [])
     made = benchmark.compare(
-        inputs, out=out, significance=significance, baseline=baseline, by=by, rename=names
+        inputs, out=out, significance=significance, baseline=baseline, by=by, rename=names, metric=metric
     )
     _show(made, format, out)
+
+
+def download(
+    names: Annotated[list[str], Argument(help="Corpora or recipes.", metavar="CORPUS_OR_RECIPE...")],
+    data: Data = None,
+    changes: Assignments = None,
+) -> None:
+    """Get open corpora from their makers, and recipes' checkpoints."""
+    benchmark.download(*names, data=data, overrides=overrides(changes))
 
 
 def _new_names(given: list[str]) -> dict[str | int, str | int]:

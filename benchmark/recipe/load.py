@@ -8,14 +8,13 @@ from typing import Any
 from benchmark.corpora.tables.frames import is_frame, saved_frame
 from benchmark.plugins import registry
 from benchmark.plugins.paths import RecipeText, absolute
-from benchmark.recipe import yaml_files as files
 from benchmark.recipe.label_keys import as_list
-from benchmark.recipe.limits import Tally
-from benchmark.recipe.nulls import clear_nulls
 from benchmark.recipe.overrides import REPLACE, Overrides, assign, is_null, merge
-from benchmark.recipe.schema import CORPUS_SECTIONS, Recipe, validate
-from benchmark.recipe.spelling import check_names
+from benchmark.recipe.schema import CORPUS_SECTIONS, Recipe
+from benchmark.recipe.spelling import check_names, clear_nulls
 from benchmark.recipe.strategies import OF_THE_PAPER, STRATEGIES
+from benchmark.recipe.validation import validate
+from benchmark.recipe.yaml_files import Tally, find, plain, read_mapping
 from benchmark.support.errors import UserError
 
 RecipeSource = str | Path | Mapping[str, Any]
@@ -24,11 +23,11 @@ RecipeSource = str | Path | Mapping[str, Any]
 def load_recipe(source: RecipeSource, overrides: Overrides | None = None) -> Recipe:
     if isinstance(source, Mapping):
         tally, name, folder = Tally("recipe"), "study", Path()
-        raw = _with_parents(files.plain(source, tally), folder, (), tally)
+        raw = _with_parents(plain(source, tally), folder, (), tally)
     elif isinstance(source, str | os.PathLike):
-        path = files.find(source, Path())
+        path = find(source, Path())
         tally, name, folder = Tally(str(source)), path.stem, path.parent
-        raw = _with_parents(files.read_mapping(path, tally), folder, (path.resolve(),), tally)
+        raw = _with_parents(read_mapping(path, tally), folder, (path.resolve(),), tally)
     else:
         raise UserError(f"Give the recipe as a path, a name or a dict, not as {type(source).__name__}.")
     origin = tally.origin
@@ -37,7 +36,7 @@ def load_recipe(source: RecipeSource, overrides: Overrides | None = None) -> Rec
         assign(raw, str(key).strip(), value)
         _fill_defaults(raw, name)
         _normalise(raw, [Path.cwd(), folder.absolute()])
-        raw = files.plain(raw, Tally(origin))  # changes that are each within the limits may add up
+        raw = plain(raw, Tally(origin))  # changes that are each within the limits may add up
     clear_nulls(raw, origin)
     recipe = validate(Recipe, raw, origin)
     check_names(recipe, origin)
@@ -60,14 +59,14 @@ def _with_parents(
     parents = raw.pop("extends", None) or []
     merged: dict[str, Any] = {}
     for parent in parents if isinstance(parents, list) else [parents]:
-        path = files.find(str(parent), folder).resolve()
+        path = find(str(parent), folder).resolve()
         if path in children:
             raise UserError(f"{path} extends itself. Remove one `extends`.")
-        inherited = _with_parents(files.read_mapping(path, tally), path.parent, (*children, path), tally)
+        inherited = _with_parents(read_mapping(path, tally), path.parent, (*children, path), tally)
         merged = merge(merged, inherited)
     merged.pop("name", None)
     _normalise(raw, [folder.absolute()])
-    return files.plain(merge(merged, raw), Tally(tally.origin))  # short forms count as spelled out
+    return plain(merge(merged, raw), Tally(tally.origin))  # short forms count as spelled out
 
 
 def _normalise(raw: dict[str, Any], folders: list[Path]) -> None:

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from benchmark.recipe.label_keys import as_list
-from benchmark.recipe.limits import Tally
-from benchmark.recipe.yaml_files import parse, plain
+from benchmark.recipe.yaml_files import Tally, parse, plain
 from benchmark.support.errors import UserError, suggest
 
 Overrides = Mapping[str, Any] | list[tuple[str, Any]]  # as pairs, a key may come twice

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -10,7 +10,6 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
-    ValidationError,
     field_serializer,
     model_serializer,
     model_validator,
@@ -21,20 +20,25 @@ from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.contracts.labels import Mix
 from benchmark.corpora.design import PROTOCOLS, Design, MatrixProtocol
 from benchmark.corpora.mix import stated_mix
-from benchmark.corpora.spec import CorpusSpec
+from benchmark.corpora.spec import CorpusSpec, RatingScales
 from benchmark.plugins.paths import checkpoint_text
 from benchmark.recipe.finetune_settings import FinetuneChoice, FinetuneSettings, TunerSpec
 from benchmark.recipe.label_keys import LabelKeys, Name, Names, as_list
-from benchmark.recipe.ready_made import READY_MADE, ModelSpec
-from benchmark.recipe.strategies import one_for_each_shots, with_alignment_in_name
-from benchmark.recipe.sweep import Sweep, settings_of, with_setting
+from benchmark.recipe.strategies import (
+    Sweep,
+    one_for_each_shots,
+    settings_of,
+    with_alignment_in_name,
+    with_setting,
+)
+from benchmark.recipe.validation import validate  # noqa: F401  # SHIM
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.wording import listing
 
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
-Schema = TypeVar("Schema", bound=BaseModel)
 PrecisionChoice = Literal["auto", "fp32"]
 CORPUS_SECTIONS = ("sources", "targets", "corpora")  # the keys that hold corpora by name
+READY_MADE = "ready-made"  # the `strategy` of `models` in the output
 _INHERITED = "A key that `extends` brings in is removed by setting it to null."
 
 
@@ -107,9 +111,28 @@ class StrategySpec(Entry):
         return self.upstreams is None or upstream in self.upstreams
 
 
+class ModelSpec(BaseModel):
+    """A ready-made model."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    name: Name
+    checkpoint: Annotated[str, StringConstraints(min_length=1)]
+    revision: str | None = None
+    trained_on: Names | None = None
+    rename: dict[str, str] = {}  # the names of its outputs
+    scale: RatingScales | None = None  # of the attributes that it gives
+    trust_code: bool = False  # of an export
+
+    @field_serializer("checkpoint")
+    def _absolute(self, checkpoint: str) -> str:
+        return checkpoint_text(checkpoint)
+
+
 class Recipe(LabelKeys):
     name: Annotated[Name, StringConstraints(pattern=r"^[^/\\.][^/\\]*$")]  # of the run's folder too
     description: str = ""
+    extends: None = Field(default=None, exclude=True)  # the parents are merged in before it is validated
     source: CorpusSpec | None = None
     sources: dict[Name, CorpusSpec] = Field(default_factory=dict)
     targets: dict[Name, CorpusSpec] = Field(default_factory=dict)
@@ -164,14 +187,10 @@ class Recipe(LabelKeys):
             if repeated := [value for value, count in Counter(values).items() if count > 1]:
                 remedy = "Remove one." if key == "seeds" else "Give each its own `name`."
                 raise ValueError(f"{key}: '{repeated[0]}' appears twice. {remedy}")
-        if SOURCE in self.targets:
-            raise ValueError("targets: 'source' names the within-corpus columns. Rename that target.")
-        if SOURCE in self.sources:
-            raise ValueError("sources: 'source' names all of them together in the output. Rename that one.")
-        if reserved := sorted({SOURCE, OTHERS} & self.corpora.keys()):
-            raise ValueError(
-                f"corpora: '{reserved[0]}' names pooled sources in the output. Rename that corpus."
-            )
+        for section in CORPUS_SECTIONS:
+            reserved = {SOURCE, OTHERS} if section == "corpora" else {SOURCE}
+            if taken := sorted(reserved & getattr(self, section).keys()):
+                raise ValueError(f"{section}: '{taken[0]}' names sources in the output. Rename that corpus.")
         if shared := sorted(self.sources.keys() & self.targets.keys()):
             raise ValueError(f"'{shared[0]}' names both a source and a target. Rename one.")
         return self
@@ -253,34 +272,3 @@ class Recipe(LabelKeys):
         """The settings that an upstream lays over the recipe's."""
         upstream = next(upstream for upstream in self.upstreams if upstream.name == name)
         return upstream.finetune.model_dump(exclude_unset=True) if upstream.finetune else {}
-
-
-def validate(schema: type[Schema], raw: dict[str, Any], origin: str) -> Schema:
-    try:
-        return schema.model_validate(raw)
-    except ValidationError as error:
-        problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        raise UserError(f"{origin}: " + "\n  ".join(map(_explain, problems))) from None
-
-
-def _explain(problem: Any) -> str:
-    location = problem["loc"]
-    key = ".".join(map(str, location))
-    match problem["type"]:
-        case "extra_forbidden":
-            known = FinetuneSettings.model_fields if len(location) > 1 else [*Recipe.model_fields, "extends"]
-            known = ModelSpec.model_fields if location[0] == "models" else known
-            return f"unknown key '{key}'. {suggest(location[-1], known)}"
-        case "missing":
-            return f"the key '{key}' is required."
-        case "value_error":
-            return f"{key}: {problem['ctx']['error']}".removeprefix(": ")
-        case "literal_error" if location[0] == "protocols":
-            return f"protocols: unknown protocol {problem['input']!r}. {suggest(problem['input'], PROTOCOLS)}"
-        case "list_type" if location[0] in ("protocols", *LabelKeys.model_fields):
-            return f"{key}: write a list of names in brackets, not {problem['input']!r}."
-        case "list_type":
-            return f"{key}: write a list in brackets, such as [0, 1, 2], not {problem['input']!r}."
-        case "model_type" | "dict_type":
-            return f"{key}: write keys and values, as {{key: value}}, not {problem['input']!r}."
-    return f"{key}: {problem['input']!r} is not allowed. {problem['msg']}."

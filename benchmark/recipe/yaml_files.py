@@ -1,9 +1,10 @@
-"""Finds and parses recipe files."""
+"""Finds and parses recipe files, within bounds, since anchors and `extends` can expand without end."""
 
 import os
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,43 @@ import yaml
 
 from benchmark.plugins import registry
 from benchmark.plugins.notebook import is_plugin_class
-from benchmark.recipe.limits import MAX_BYTES, Tally
 from benchmark.support.errors import UserError, suggest
 
+MAX_FILES, MAX_BYTES, MAX_VALUES, MAX_DEPTH = 50, 100_000, 10_000, 20
+_CHARACTERS_PER_VALUE = 100
 _TEXT, _FLOAT, _NULL = (f"tag:yaml.org,2002:{name}" for name in ("str", "float", "null"))
 _EXPONENT = re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+")
 _OCTAL_OR_TIME = re.compile(r"[-+]?(0[\d_]+|\d[\d_]*:[\d:._]+)")
+
+
+@dataclass
+class Tally:
+    """What has been read so far of one recipe, with all that it extends."""
+
+    origin: str
+    files: int = 0
+    bytes: int = 0
+    values: int = 0
+
+    def add_file(self, size: int) -> None:
+        self.files += 1
+        self.bytes += size
+        if self.files > MAX_FILES:
+            raise UserError(f"{self.origin}: `extends` reads over {MAX_FILES} files. Name each parent once.")
+        if self.bytes > MAX_BYTES:
+            raise UserError(f"{self.origin}: over {MAX_BYTES:,} bytes of YAML. Is this the right file?")
+
+    def add_value(self, value: object, depth: int) -> None:
+        self.values += 1 + (len(value) // _CHARACTERS_PER_VALUE if isinstance(value, str) else 0)
+        if self.values > MAX_VALUES:
+            raise UserError(
+                f"{self.origin}: over {MAX_VALUES:,} keys and values, once it is written out. "
+                "Look for a very long list, or for anchors that repeat one another."
+            )
+        if depth > MAX_DEPTH:
+            raise UserError(
+                f"{self.origin}: nested over {MAX_DEPTH} levels deep. Look for a value that contains itself."
+            )
 
 
 class _Loader(yaml.SafeLoader):

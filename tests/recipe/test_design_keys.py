@@ -28,6 +28,15 @@ def test_the_label_space_survives_the_record(changes, space):
         assert load(recipe.model_dump(mode="json")).design == recipe.design
 
 
+@pytest.mark.parametrize(
+    ("spelt", "key"), [("null", "uar"), ("Macro-F1", "macro_f1"), ("accuracy", "accuracy")]
+)
+def test_the_metric_scores_the_classes_and_survives_the_record(spelt, key):
+    recipe = load(MATRIX, "classes=ang,sad", "attributes=arousal", f"metric={spelt}")
+    for each in recipe, load(recipe.model_dump(mode="json")):
+        assert each.design.space.metrics == ("ccc", key)
+
+
 def test_corpora_merge_and_keep_their_paths_like_targets(tmp_path):
     (tmp_path / "base").mkdir()
     (tmp_path / "base/all.yaml").write_text(
@@ -51,7 +60,7 @@ def test_corpora_merge_and_keep_their_paths_like_targets(tmp_path):
         (MATRIX, "corpora.vamm=null", "Did you mean 'vam'?"),
         (MATRIX, "corpora.vam.chanel=null", "Did you mean 'channel'?"),
         (MATRIX, "corpora=null", "there are no corpora"),
-        (MATRIX, "protocols=[leave_one_out]", "Did you mean 'leave-one-out'?"),
+        (MATRIX, "protocols=[leave_one_out]", "'leave-one-out'"),
         (MATRIX | {"protocols": ["pairs"]}, "corpora=vam", "takes two corpora"),
         (POOLED, "source=vam", "in place of `source`"),
         (POOLED, "protocols=within", "applies only to `corpora`"),
@@ -60,6 +69,10 @@ def test_corpora_merge_and_keep_their_paths_like_targets(tmp_path):
         (POOLED, "classes=[angry, ANG]", "are one class"),
         (POOLED, "classes=[anger]", "at least two"),
         (POOLED, "classes=[anger, xxx]", "no class"),
+        (POOLED, "metric=macro_f1", "metric: it scores `classes`"),
+        (POOLED | {"classes": ["ang", "sad"]}, "metric=ccc", "metric: 'ccc'"),
+        (POOLED, "models=[{name: a, checkpoint: b, revison: c}]", "Did you mean 'revision'?"),
+        (POOLED, "extend=demo", "Did you mean 'extends'?"),
         (POOLED, "attributes=[]", "nothing to predict"),
         (POOLED, "attributes=[Speaker]", "names a column"),
         (POOLED, "attributes=[emotion]", "under `classes`"),

@@ -76,7 +76,7 @@ def test_a_paper_strategy_in_lower_case_is_still_fine_tuned():
         ("- L\n", "- ADAA\n", "Unknown strategy 'ADAA'"),
         ("corpus: iemocap", "corpus: iemocp", "Did you mean 'iemocap'"),
         ("  iemocap:", "  danish:", "line 4.*'danish' appears twice"),
-        ("  iemocap:", "  source:", "within-corpus"),
+        ("  iemocap:", "  source:", "targets: 'source'"),
         ("  iemocap:", "\tiemocap:", "line 4: not valid YAML"),
         ("name: small", "name: wavlm", "'wavlm' appears twice"),
         ("[0, 1, 2]", "3", "seeds: write a list"),
