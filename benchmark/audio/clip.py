@@ -18,7 +18,7 @@ class Clip:
     digest: str  # of the samples, `start` and `end`: the same wherever the file lies, as WAV or as FLAC
     start: float | None = None
     end: float | None = None
-    channels: tuple[Channel, ...] = ()  # applied in turn, each seeded by its seed and `digest`
+    degradations: tuple[Channel, ...] = ()  # applied in turn, each seeded by its seed and `digest`
     stamp: str | None = field(default=None, compare=False, repr=False)  # of the file, when `digest` was taken
 
     file_channel: int | None = None  # the one that is read, from 0; else their mean

@@ -10,8 +10,7 @@ import soxr
 from xxhash import xxh3_128_hexdigest
 
 from benchmark.audio.facts import Facts
-from benchmark.audio.fingerprint import same_ripple
-from benchmark.audio.neighbours import LONGER_SECONDS, near_pairs
+from benchmark.audio.fingerprint import LONGER_SECONDS, near_pairs, same_ripple
 from benchmark.audio.stream import opened
 from benchmark.support.files import read_json, replacing
 from benchmark.support.home import cache_folder

@@ -9,9 +9,8 @@ import soxr
 from xxhash import xxh3_128_intdigest
 
 from benchmark.audio.clip import Clip
-from benchmark.audio.degradations import CHANNELS
-from benchmark.audio.mixing import channel_products, channel_to_keep
-from benchmark.audio.stream import Stream, opened
+from benchmark.audio.degradations import DEGRADATIONS
+from benchmark.audio.stream import Stream, channel_products, channel_to_keep, opened
 from benchmark.contracts import SAMPLE_RATE
 from benchmark.support.errors import UserError
 from benchmark.support.importing import import_reference
@@ -70,19 +69,17 @@ def _at_most(frames: int, seconds: float, rate: int) -> int:
 def _next_wave(stream: Stream, clip: Clip, frames: int) -> np.ndarray:
     samples = stream.take(frames)
     if len(samples) < frames or clip.file_has_changed():  # asked after the read, which it then covers
-        raise _changed(clip)
+        raise UserError(
+            f"{clip.path} has changed since it was checked. Run again once it has stopped changing."
+        )
     wave = _mixed_at_16k(samples, stream.rate)
-    for position, (name, seed) in enumerate(clip.channels):
+    for position, (name, seed) in enumerate(clip.degradations):
         # Every window of a clip gets the same seed, and so the same room.
         generator = np.random.default_rng(xxh3_128_intdigest(f"{clip.digest} {position} {seed}".encode()))
-        changed = np.asarray((CHANNELS.get(name) or import_reference(name))(wave, generator), np.float32)
+        changed = np.asarray((DEGRADATIONS.get(name) or import_reference(name))(wave, generator), np.float32)
         if changed.shape != wave.shape or not np.isfinite(changed).all():
             raise UserError(
                 f"The channel '{name}' must return finite samples, as many as it gets ({clip.path})."
             )
         wave = changed
     return wave
-
-
-def _changed(clip: Clip) -> UserError:
-    return UserError(f"{clip.path} has changed since it was checked. Run again once it has stopped changing.")

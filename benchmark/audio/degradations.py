@@ -43,7 +43,7 @@ def reverb(wave: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     return (_reverberate(wave, tail / np.linalg.norm(tail)) / np.sqrt(2)).astype(np.float32)
 
 
-CHANNELS: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
+DEGRADATIONS: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
     "tape": tape,
     "telephone": telephone,
     "noise": noise,

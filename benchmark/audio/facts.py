@@ -17,8 +17,7 @@ from xxhash import xxh3_64_hexdigest, xxh3_128
 from benchmark.audio.clip import Clip
 from benchmark.audio.faults import EMPTY, BadAudio
 from benchmark.audio.fingerprint import fingerprint_of, has_detail, spectrum
-from benchmark.audio.mixing import channel_products, channel_to_keep
-from benchmark.audio.stream import opened
+from benchmark.audio.stream import channel_products, channel_to_keep, opened
 from benchmark.support.errors import UserError
 from benchmark.support.files import read_json, replacing
 from benchmark.support.home import cache_folder

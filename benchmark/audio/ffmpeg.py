@@ -1,5 +1,6 @@
-"""Decodes the sound of one local media file with FFmpeg."""
+"""Decodes the sound of one local media file with FFmpeg, and opens nothing that the file points to."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, groupby
@@ -7,19 +8,70 @@ from typing import BinaryIO, cast
 
 import av
 import numpy as np
+from av.container import InputContainer
 
-from benchmark.audio.container import BARE, BoundedFile, open_container
-from benchmark.audio.faults import EMPTY, BadAudio, CutShort, check_limits
-from benchmark.audio.headers import TAGS, declared_mp3_packets, ends_in_zeros, lacks_bytes
+from benchmark.audio.faults import (
+    EMPTY,
+    TAGS,
+    BadAudio,
+    CutShort,
+    check_limits,
+    declared_mp3_packets,
+    ends_in_zeros,
+    lacks_bytes,
+)
 from benchmark.audio.landmarks import GAP_BYTES, GAP_SECONDS, Landmark, first_seconds, last_two, packed
-from benchmark.audio.short_flac import STRICT
 
+# These have no timestamps, so FFmpeg would find a time by a guess, or by reading all that comes before it.
+_BARE = ("wav", "w64", "mp3", "aac", "ac3", "eac3", "amr", "gsm", "g722")
+_TIMED = "flac,aiff,au,caf,nistsphere,ape,wv,tta,ogg,mov,matroska,asf,avi,flv,mpeg,mpegts,mxf"
+_OPTIONS = {
+    # FFmpeg gets an open file and no protocol, so a playlist or an address leads nowhere.
+    "format_whitelist": ",".join([_TIMED, *_BARE]),
+    "protocol_whitelist": "none",
+    # What it may try out while opening: the codecs that containers describe poorly. A picture takes 60 ms.
+    "codec_whitelist": "aac,aac_latm,mp2,mp3float,ac3,eac3",
+}
+STRICT = {"err_detect": "crccheck+explode"}  # for FLAC
 _BROADCAST = ("mp3", "aac", "mpegts")  # a recording may start within a frame, and have tags between frames
 _COUNTED = ("flac", "aiff", "au", "nistsphere", "ape", "wv", "tta")  # the header gives the number of frames
 _LARGEST_PACKET_BYTES = 4096  # of MP3 or bare AAC
 _SLACK_SECONDS = 0.1  # a codec's delay, and the rounding of timestamps
 
 Decoded = tuple[av.Packet | None, av.AudioFrame]  # with its packet, if decoding can resume from there
+
+
+class BoundedFile:
+    """A file up to `end`. FFmpeg would refuse a WAV for a faulty tag that follows its samples."""
+
+    def __init__(self, file: BinaryIO, end: int) -> None:
+        self.file, self.end, self._place = file, end, 0
+        self.name = file.name  # its suffix identifies a codec that has no header
+
+    def read(self, size: int) -> bytes:
+        self.file.seek(self._place)
+        content = self.file.read(max(0, min(size, self.end - self._place)))
+        self._place += len(content)
+        return content
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._place = offset + (0, self._place, self.end)[whence]
+        return self._place
+
+    def tell(self) -> int:
+        return self._place
+
+
+def open_container(bounded: BoundedFile) -> InputContainer:
+    bounded.seek(0)
+    known = "flac" if bounded.read(4) == b"fLaC" else None  # spares a tenth of the time that a clip takes
+    bounded.seek(0)
+    try:
+        return av.open(bounded, "r", known, container_options=_OPTIONS)
+    except (av.FFmpegError, OSError):
+        raise BadAudio(
+            "can't be decoded: it is damaged, cut short, or no recording. Playlists are never followed."
+        ) from None
 
 
 class Decoder:
@@ -90,7 +142,7 @@ class Decoder:
         """Whether a stretch is missing within all that it decoded to. One that lacks its end is refused."""
         if self._is_cut_short(frames):
             raise CutShort
-        span = 0 if self._format in BARE else self._end_time - (self._start_time or 0)
+        span = 0 if self._format in _BARE else self._end_time - (self._start_time or 0)
         return self._skipped or span > frames / self.rate + _SLACK_SECONDS
 
     def _is_cut_short(self, frames: int) -> bool:
@@ -105,7 +157,9 @@ class Decoder:
         early = (
             self._format == "ogg" or frames / self.rate + 1 < (self._container.duration or 0) / av.time_base
         )
-        return lacks_bytes(file, self._format) or (early and self._format not in BARE and ends_in_zeros(file))
+        return lacks_bytes(file, self._format) or (
+            early and self._format not in _BARE and ends_in_zeros(file)
+        )
 
     def _next_block(self, frames: int) -> av.AudioFrame | None:
         while self._waiting.samples < frames and (frame := next(self._frames, None)):
@@ -119,7 +173,7 @@ class Decoder:
         if self._format.startswith(("mov", "matroska")) and self._codec.name in ("aac", "opus", "vorbis"):
             self._codec, self.can_be_kept = _unused(self._track.codec_context), True
         with suppress(av.FFmpegError):
-            if self._format in BARE:
+            if self._format in _BARE:
                 self._container.seek(earlier.byte, unsupported_byte_offset=True)
             else:
                 self._container.seek(earlier.microsecond)
@@ -172,7 +226,7 @@ class Decoder:
 
     def _skips(self, packet: av.Packet, following: av.Packet, *, failed: bool) -> bool:
         """FFmpeg joins the bytes in which it finds no frame to a packet, or leaves them out."""
-        is_long = self._format in BARE and (following.pos or 0) - (packet.pos or 0) > _LARGEST_PACKET_BYTES
+        is_long = self._format in _BARE and (following.pos or 0) - (packet.pos or 0) > _LARGEST_PACKET_BYTES
         return (failed or is_long) and not bytes(packet).startswith(TAGS)
 
     def _alike(self, decoded: Iterator[Decoded]) -> Iterator[Decoded]:

@@ -5,6 +5,7 @@ as it is, and every take of a sentence has a ripple of its own. Exports store th
 as they are.
 """
 
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from hashlib import shake_128
 
@@ -18,6 +19,11 @@ _WORKING_RATE = 5000  # at least, where the file has as much
 _LOWEST_HERTZ, _BAND_HERTZ = 100, 2  # the bands end at 1.1 kHz, within the part that every codec keeps best
 _BANDS = 16 * BYTES + 2
 _SCRAMBLE = np.where(np.frombuffer(shake_128().digest(_BANDS - 2), np.int8) < 0, -1.0, 1.0)
+NEAR_BITS = 64  # of 256; unrelated sounds differ in about 128
+LONGER_SECONDS = 0.4  # what a codec's delay and padding may add: MP3 at 8 kHz adds up to 0.3 s
+_REACH = 3  # places in a sorted order
+_CROWD = 100
+_CROWD_BITS = 24
 
 
 def has_detail(frames: int, rate: int) -> bool:
@@ -56,6 +62,44 @@ def same_ripple(fingerprint: str, other: str) -> bool:
     """Every band counts the same, so that a shared hum or pitch does not make two recordings one."""
     differing = int(fingerprint[2 * BYTES :], 16) ^ int(other[2 * BYTES :], 16)
     return differing.bit_count() <= _MOST_OTHER_SIGNS * (_BANDS - 2)
+
+
+def near_pairs(fingerprints: Sequence[str], seconds: Sequence[float]) -> list[tuple[int, int]]:
+    """Those with like bits and lengths, closest first. By sorting, as in Charikar (STOC 2002)."""
+    searched = "".join(fingerprint[: 2 * BYTES] for fingerprint in fingerprints)
+    octets = np.frombuffer(bytes.fromhex(searched), np.uint8).reshape(-1, BYTES)
+    words, lengths = octets.view(np.uint64), np.array(seconds)
+    crowded = np.zeros(len(words), bool)
+    found = []
+    for order in _orders(octets):
+        ranked = np.ascontiguousarray(words.take(order, axis=0).T)
+        for gap in range(1, _REACH + 1):
+            bits = np.bitwise_count(ranked[:, gap:] ^ ranked[:, :-gap]).sum(axis=0, dtype=np.int64)
+            if gap == 1:
+                crowded[order[_in_crowds(bits)]] = True
+            near = np.flatnonzero((bits <= NEAR_BITS) & ~crowded[order[gap:]])
+            ends = order[near], order[near + gap]
+            found.append(np.stack([bits[near], np.minimum(*ends), np.maximum(*ends)]))
+    pairs = np.unique(np.concatenate(found, axis=1), axis=1)[1:]
+    like_length = abs(lengths[pairs[0]] - lengths[pairs[1]]) <= LONGER_SECONDS
+    return [(first, second) for first, second in pairs.T[like_length & ~crowded[pairs].any(axis=0)].tolist()]
+
+
+def _in_crowds(bits_to_next: np.ndarray) -> np.ndarray:
+    """A fingerprint that very many files share, such as a test tone's, identifies none of them."""
+    runs = np.concatenate([[0], np.cumsum(bits_to_next > _CROWD_BITS)])
+    return np.bincount(runs)[runs] > _CROWD
+
+
+def _orders(octets: np.ndarray) -> Iterator[np.ndarray]:
+    """Each sorts by four other bytes. Close fingerprints agree on the leading bits of some, and so meet."""
+    columns, positions = np.ascontiguousarray(octets.T), np.arange(len(octets), dtype=np.uint64)
+    for stride in (1, 5):
+        for start in range(BYTES):
+            keys = positions.copy()  # the low half, which breaks ties
+            for place in range(4):
+                keys |= columns[(start + place * stride) % BYTES].astype(np.uint64) << (56 - 8 * place)
+            yield np.sort(keys).astype(np.uint32)
 
 
 @cache

@@ -41,11 +41,11 @@ class Heard(NamedTuple):
 def hear(read: Callable[[], Iterable[np.ndarray]], audio: Audio) -> Iterator[Heard]:
     """A clip's windows as a model gets them. Several are read twice, so that only one is in memory."""
     if audio == "raw":
-        yield from (Heard(wave, bool(speech_of(torch.tensor(wave))[1].isfinite())) for wave in read())
+        yield from (Heard(wave, bool(_peak_of(wave).isfinite())) for wave in read())
         return
-    found = (speech_of(torch.tensor(wave)) for wave in read())
-    first, peak = next(found)
-    spoken = spoken_windows(torch.stack([peak, *(peak for _, peak in found)]))
+    waves = iter(read())
+    first, peak = speech_of(torch.tensor(next(waves)))
+    spoken = spoken_windows(torch.stack([peak, *map(_peak_of, waves)]))
     if not spoken[1:].any():  # a clip with no speech at all still needs features
         yield Heard(first.numpy(), bool(spoken[0]))
         return
@@ -74,20 +74,33 @@ DECODERS: dict[Audio, Decoder] = {"speech": speech_windows, "raw": windows}
 
 def speech_of(wave: Tensor) -> tuple[Tensor, Tensor]:
     """The speech in 16 kHz samples, and its peak in dB: -inf for steady noise, hum and tones."""
-    samples, wave = wave.shape[0], F.pad(wave - wave.mean(), (_MARGIN, _MARGIN))
-    bands = _band_powers(wave)
+    padded = _padded(wave)
+    power, spoken, peak = _detect(padded)
+    hops = F.pad(padded, (0, _HOP))[: spoken.shape[0] * _HOP].reshape(-1, _HOP)
+    speech = hops[_between_ends(spoken, hops) & (_highest(spoken.float(), _LONGEST_PAUSE) > 0)].flatten()
+    gain = 10 ** ((_LEVEL - _decibels((power * spoken).sum() / spoken.sum())) / 20)
+    return (gain * (speech - speech.mean())).clamp(-1, 1)[: wave.shape[0]], peak
+
+
+def _peak_of(wave: np.ndarray) -> Tensor:
+    return _detect(_padded(torch.tensor(wave)))[2]
+
+
+def _padded(wave: Tensor) -> Tensor:
+    return F.pad(wave - wave.mean(), (_MARGIN, _MARGIN))
+
+
+def _detect(padded: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each hop's power, whether it is spoken, and the peak of the speech."""
+    bands = _band_powers(padded)
     power = bands.sum(0)
     level = _sustained(_decibels(power))
     peak = level.max()
     steady = _steady(_decibels(power))
     loud = _lowest(level, 5) >= peak - _LOUD  # which undoes the smearing of a sudden start or end
     spoken = loud & ~(steady & (level < peak - _BACKGROUND))
-    hops = F.pad(wave, (0, _HOP))[: level.shape[0] * _HOP].reshape(-1, _HOP)
-    speech = hops[_between_ends(spoken, hops) & (_highest(spoken.float(), _LONGEST_PAUSE) > 0)].flatten()
-    gain = 10 ** ((_LEVEL - _decibels((power * spoken).sum() / spoken.sum())) / 20)
-    speech = (gain * (speech - speech.mean())).clamp(-1, 1)
     moves = (spoken & ~steady).sum() >= _MOVING * spoken.sum()
-    return speech[:samples], peak.where((peak > _FAINTEST) & moves & _rises(bands, loud), -torch.inf)
+    return power, spoken, peak.where((peak > _FAINTEST) & moves & _rises(bands, loud), -torch.inf)
 
 
 def _between_ends(spoken: Tensor, hops: Tensor) -> Tensor:

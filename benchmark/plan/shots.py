@@ -27,9 +27,6 @@ class Shots:
         return digest(self.rows.key, self.rows.speakers.tobytes(), self.positions.tobytes())
 
 
-ShotPool = None  # SHIM
-
-
 def draw(pool: LabelledClips, count: int, seed: int) -> Shots:
     """The start of one shuffle, so that a smaller draw lies within a larger one."""
     shuffled = np.random.default_rng(seed).permutation(len(pool.clips))

@@ -51,7 +51,7 @@ def test_every_format_gives_the_same_wave(tmp_path, name, rate, subtype, error):
 @pytest.mark.parametrize(("frames", "rate"), [(160, 16_000), (441, 44_100), (1, 48_000)])
 @pytest.mark.parametrize("channel", ["tape", "telephone", "noise", "reverb"])
 def test_silent_and_tiny_clips_are_finite(tmp_path, frames, rate, channel):
-    clip = replace(clip_of(tmp_path / "a.wav", np.zeros(frames), rate), channels=(Channel(channel),))
+    clip = replace(clip_of(tmp_path / "a.wav", np.zeros(frames), rate), degradations=(Channel(channel),))
     (wave,) = windows(clip, 30)
     assert len(wave) == (160 if frames > 1 else 1) and np.isfinite(wave).all()
 
@@ -69,7 +69,7 @@ def test_a_channel_is_decided_by_the_audio_and_the_seed(tmp_path):
     def noise_in(name, seed=0, gain=1):
         samples = (sweep(16_000, 1) * 10_000 * gain).astype(np.int16)
         clip = clip_of(tmp_path / name, samples)
-        noisy = replace(clip, channels=(Channel("noise", seed),))
+        noisy = replace(clip, degradations=(Channel("noise", seed),))
         assert np.array_equal(read_start(noisy, 12), *windows(noisy, 30))
         return read_start(noisy, 12) - read_start(clip, 12)
 
@@ -85,8 +85,8 @@ def test_channels_from_a_file_apply_in_turn(tmp_path):
     )
     clip = clip_of(tmp_path / "a.wav", np.zeros(9))
     lift, double, crop = (Channel(f"{code}:{name}") for name in ("lift", "double", "crop"))
-    assert list(read_start(replace(clip, channels=(lift, double)), 1)) == [2] * 9
-    assert "as many as it gets" in refusal(read_start, replace(clip, channels=(crop,)), 1)
+    assert list(read_start(replace(clip, degradations=(lift, double)), 1)) == [2] * 9
+    assert "as many as it gets" in refusal(read_start, replace(clip, degradations=(crop,)), 1)
 
 
 def test_a_file_that_goes_bad_after_the_check_is_named(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from benchmark.audio import container, ffmpeg, stream
+from benchmark.audio import ffmpeg, stream
 from benchmark.audio.decode import read_start, to_mono_16k
 from benchmark.audio.facts import examine
 from benchmark.audio.landmarks import first_seconds
@@ -110,7 +110,8 @@ def test_a_file_is_opened_once_for_its_segments_which_do_not_affect_each_other(
     facts, opens = examine(path), []
     clips = [facts.clip(path, start, start + 0.5) for start in (7, 4, 6, 5, 0.5, 4)]
     alone = [stream._kept.clear() or read_start(clip, 30) for clip in clips]
-    monkeypatch.setattr(ffmpeg, "open_container", lambda r: opens.append(r) or container.open_container(r))
+    open_container = ffmpeg.open_container
+    monkeypatch.setattr(ffmpeg, "open_container", lambda r: opens.append(r) or open_container(r))
     assert all(np.array_equal(read_start(clip, 30), wave) for clip, wave in zip(clips, alone, strict=True))
     assert len(opens) == 2  # to find the start again, and after that
     encode(tmp_path / name, codec, 16_000, np.zeros((128_000, 1), "f4"))
@@ -129,8 +130,6 @@ def test_a_decoder_that_was_left_midway_is_freed_at_once(tmp_path):
 def test_a_late_segment_reads_little_of_a_long_file(tmp_path, monkeypatch):
     path = encode(tmp_path / "a.mp3", "libmp3lame", 8000, sound(8000, 3), bit_rate=64_000, piped=True)
     path.write_bytes(path.read_bytes() * 100)
-    clip, sizes, read = examine(str(path)).clip(str(path), 290, 291), [], container.BoundedFile.read
-    monkeypatch.setattr(
-        container.BoundedFile, "read", lambda self, size: sizes.append(size) or read(self, size)
-    )
+    clip, sizes, read = examine(str(path)).clip(str(path), 290, 291), [], ffmpeg.BoundedFile.read
+    monkeypatch.setattr(ffmpeg.BoundedFile, "read", lambda self, size: sizes.append(size) or read(self, size))
     assert len(read_start(clip, 30)) == 16_000 and sum(sizes) < path.stat().st_size / 10

@@ -6,7 +6,7 @@ import soxr
 from benchmark.audio import copies
 from benchmark.audio.facts import examine
 from benchmark.audio.finder import audio_under
-from benchmark.audio.neighbours import near_pairs
+from benchmark.audio.fingerprint import near_pairs
 from benchmark.audio.voice import utterance
 from benchmark.corpora.spec import CorpusSpec
 from tests.corpora import trees

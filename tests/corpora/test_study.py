@@ -171,8 +171,8 @@ def test_one_corpus_under_two_channels(tmp_path):
     study = one_source(source, targets, tmp_path)
     for name, (fold,) in study.targets.items():
         assert (stems(fold.adapt), stems(fold.test.clips)) == (list("abcd"), list("ef"))
-        assert {clip.channels for clip in fold.adapt + fold.test.clips} == {(Channel(name, 3),)}
-    assert {clip.channels for clip in study.train.clips} == {()}
+        assert {clip.degradations for clip in fold.adapt + fold.test.clips} == {(Channel(name, 3),)}
+    assert {clip.degradations for clip in study.train.clips} == {()}
     assert json.loads(json.dumps(study.summaries))["tape"]["clips"] == {"adapt": 4, "test": 2}
 
 

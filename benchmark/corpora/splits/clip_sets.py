@@ -40,9 +40,10 @@ class Clips:
 
     @cached_property
     def keys(self) -> np.ndarray:
-        chains = {chain: [*map(identity, chain)] for chain in {clip.channels for clip in self.clips}}
+        chains = {chain: [*map(identity, chain)] for chain in {clip.degradations for clip in self.clips}}
         return np.array(
-            [digest(c.digest, chains[c.channels]) if c.channels else c.digest for c in self.clips], "S"
+            [digest(c.digest, chains[c.degradations]) if c.degradations else c.digest for c in self.clips],
+            "S",
         )
 
     @cached_property
@@ -122,17 +123,6 @@ class LabelledClips(Clips):
     def degraded(self, degradation: Channel) -> Self:
         return replace(self, clips=_degraded(self.clips, degradation))
 
-    def labelled(self, features, device):  # type: ignore[no-untyped-def]  # SHIM
-        import torch
-
-        from benchmark.contracts.downstream import Labelled
-
-        arrays = self.labels, self.speakers, self.domains
-        return Labelled(features, *(torch.tensor(array, device=device) for array in arrays))
-
-    def with_domain(self, other: Self) -> Self:  # SHIM
-        return self.pooled([self, other], self.space)
-
 
 def speaker_of(row: Row) -> str | None:
     return row.speaker or (RECORDING + row.recording if row.recording else None)
@@ -151,7 +141,7 @@ def by_content_and_labels(row: Row, space: LabelSpace) -> tuple[object, ...]:
 
 
 def _degraded(clips: Iterable[Clip], degradation: Channel) -> list[Clip]:
-    return [replace(clip, channels=(*clip.channels, degradation)) for clip in clips]
+    return [replace(clip, degradations=(*clip.degradations, degradation)) for clip in clips]
 
 
 def _numbered_on(parts: Iterable[np.ndarray]) -> np.ndarray:

@@ -27,8 +27,6 @@ from benchmark.corpora.tables.others import output_names
 from benchmark.support.problems import Problems
 from benchmark.support.wording import listing
 
-Split = Clips  # SHIM
-
 
 class Domain(NamedTuple):
     """What one corpus gives to learn from."""
@@ -82,10 +80,6 @@ class Experiment:
     @property
     def pairing(self) -> tuple[str, str]:
         return self.source.name, self.corpus
-
-    @property
-    def domains(self) -> tuple[Domain, ...]:  # SHIM
-        return self.source.domains
 
 
 @dataclass(frozen=True)

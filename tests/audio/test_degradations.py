@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from benchmark.audio.degradations import CHANNELS
+from benchmark.audio.degradations import DEGRADATIONS
 from benchmark.corpora.spec import CHANNEL_NAMES
 
 WAVE = np.random.default_rng(0).normal(0, 0.1, 32_000).astype(np.float32)
 
 
 def through(name, wave=WAVE):
-    return CHANNELS[name](wave, np.random.default_rng(1))
+    return DEGRADATIONS[name](wave, np.random.default_rng(1))
 
 
 def decibels(wave, reference):
@@ -17,10 +17,10 @@ def decibels(wave, reference):
 
 
 def test_recipes_know_every_channel():
-    assert tuple(CHANNELS) == CHANNEL_NAMES
+    assert tuple(DEGRADATIONS) == CHANNEL_NAMES
 
 
-@pytest.mark.parametrize("name", CHANNELS)
+@pytest.mark.parametrize("name", DEGRADATIONS)
 @pytest.mark.parametrize("length", [1, 2, 3, 161, 4001])
 def test_length_type_and_input_are_kept(name, length):
     wave = WAVE[:length].copy()
