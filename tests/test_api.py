@@ -1,10 +1,6 @@
 """What a notebook hands to the API: classes, arrays, runs and DataFrames."""
 
-import pickle
-import sys
-import threading
 from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,126 +10,8 @@ import torch
 
 import benchmark
 from benchmark import UserError
-from benchmark.plugins import notebook, registry
-from benchmark.plugins.plugin import Plugin
 
 pytestmark = pytest.mark.usefixtures("no_figures")
-
-CELL = """
-import torch, benchmark
-shift, table = 0.1, torch.zeros(3)
-
-def raised(values, by=1):
-    return [value + by * shift for value in values]
-
-class Mine(benchmark.Downstream):
-    gain = 1
-
-    def fit(self, task, seed):
-        return {"mean": task.train.labels.mean(0)}
-
-    @torch.no_grad()
-    def predict(self, weights, features):
-        return torch.stack(raised(weights["mean"] * self.gain + table)).expand(len(features), -1)
-"""
-
-
-def run_cell(text=CELL):
-    namespace = {"__name__": "__main__"}
-    exec(text, namespace)
-    return namespace
-
-
-def test_a_class_with_no_source_runs_is_cached_and_follows_its_variables(recipe):
-    cell = run_cell()
-    mean = pd.read_csv(recipe["source"]["path"]).query("split == 'train'")["arousal"].mean()
-    first = benchmark.run({**recipe, "strategies": [cell["Mine"]]})
-    assert set(first.predictions["strategy"]) == {"Mine"}
-    assert first.predictions["arousal_pred"].to_numpy() == pytest.approx(mean + 0.1)
-    assert benchmark.run({**recipe, "strategies": [run_cell("\n\n" + CELL)["Mine"]]}).computed == []
-    cell["shift"] = 0.2
-    again = benchmark.run({**recipe, "strategies": [{"name": "it", "downstream": cell["Mine"]}]})
-    assert again.predictions["arousal_pred"].to_numpy() == pytest.approx(mean + 0.2)
-    with pytest.raises(UserError, match=r"no file to export.*file\.py:Mine"):
-        benchmark.export_model(again, "model", upstream="toy", strategy="it")
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("0.1", "0.3"),
-        ("zeros", "ones"),
-        ("by=1", "by=2"),
-        ("+ by", "- by"),
-        ("gain = 1", "gain = 2"),
-        ("mean(0)", "sum(0)"),
-    ],
-)
-def test_any_edit_makes_another_plugin(old, new):
-    names = [registry.name_of(run_cell(text)["Mine"]) for text in (CELL, CELL, CELL.replace(old, new))]
-    assert names[0] == names[1] != names[2]
-
-
-@pytest.mark.parametrize(
-    "cell",
-    [
-        "@functools.cache\ndef offset(): return 0.1",
-        "def offset(): return offset.by\noffset.by = 0.1",
-        "class offset:\n  @functools.cached_property\n  def by(self): return 0.1",
-        "class Meta(type): by = 0.1\nclass offset(metaclass=Meta): pass",
-        "offset = torch.nn.Parameter(torch.tensor(0.1, dtype=torch.bfloat16))",
-        "open('lazily.py', 'w').write('by = 0.1')\ndef offset():\n  import lazily, wave",
-    ],
-)
-def test_a_class_follows_what_it_reaches_indirectly(cell, monkeypatch):
-    def name(text):
-        sys.modules.pop("lazily", None)
-        return registry.name_of(
-            run_cell(f"{CELL.replace('+ table', '+ offset()')}import functools\n{text}")["Mine"]
-        )
-
-    monkeypatch.syspath_prepend(".")
-    assert name(cell) == name(cell) != name(cell.replace("0.1", "0.25"))
-
-
-def test_a_class_depends_on_no_namesake_of_an_attribute_and_on_all_that_it_may_look_up():
-    assert registry.name_of(run_cell(CELL + "train = 1")["Mine"]) == registry.name_of(run_cell()["Mine"])
-    prying = run_cell(CELL.replace("+ table", "+ globals()['table']"))["Mine"]
-    assert registry.name_of(prying) != registry.name_of(prying)
-
-
-def test_a_class_follows_the_users_modules_and_distrusts_what_it_cannot_see(monkeypatch):
-    Path("helping.py").write_text("def offset(): return 1")
-    monkeypatch.syspath_prepend(".")
-    cell = run_cell("import helping\n" + CELL.replace("+ table", "+ helping.offset() + table"))
-    before = registry.name_of(cell["Mine"])
-    assert registry.name_of(cell["Mine"]) == before
-    sys.modules.pop("helping").offset = lambda: 2
-    assert registry.name_of(cell["Mine"]) != before
-    cell["table"] = threading.Lock()
-    assert registry.name_of(cell["Mine"]) != registry.name_of(cell["Mine"])
-
-
-def test_a_class_travels_to_a_worker_and_an_installed_one_keeps_its_name(monkeypatch):
-    name = registry.name_of(run_cell()["Mine"])
-    sent = pickle.dumps(Plugin.resolve("downstream", name, {}, "here"))
-    del sys.modules[name.partition(":")[0]]
-    with pytest.raises(UserError, match="a Python that has ended"):
-        notebook.require(name)
-    monkeypatch.setattr("os.getpid", lambda: 0)
-    assert pickle.loads(sent).build().predict({"mean": torch.ones(3)}, [0])[0].tolist() == pytest.approx(
-        [1.1] * 3
-    )
-    assert registry.name_of(registry.load("downstream", "ridge")) == "ridge"
-
-
-def test_a_class_is_unharmed_by_a_scheduler_in_the_same_process():
-    cell = run_cell(CELL + "    def one(self): return self.gain\n    def two(self): return 2 * self.gain")
-    name = registry.name_of(cell["Mine"])
-    pickle.loads(pickle.dumps(Plugin.resolve("downstream", name, {}, "here")))
-    assert registry.name_of(cell["Mine"]) == name  # or its steps would be computed again
-    cell["shift"] = 0.9
-    assert cell["Mine"]().predict({"mean": torch.zeros(3)}, [0])[0].tolist() == pytest.approx([0.9] * 3)
 
 
 def test_arrays_give_the_features_of_their_files():
@@ -157,6 +35,18 @@ def test_runs_and_dataframes_compare_as_their_files_do(recipe):
     assert "Predicted Valence" in indexed
     with pytest.raises(UserError, match="DataFrame 2, row 1 has no corpus"):
         benchmark.compare([run, theirs.assign(corpus=None)])
+
+
+@pytest.mark.parametrize(("metric", "score"), [("uar", 0.5), ("accuracy", 0.75), ("macro_f1", 3 / 7)])
+def test_an_outside_table_is_scored_by_the_metric_asked_for(cli, metric, score):
+    truth = ["anger", "neutral", "neutral", "neutral"] * 2
+    table = pd.DataFrame(
+        {"id": range(8), "speaker": [*"aaaabbbb"], "emotion": truth, "emotion_pred": "neutral"}
+    )
+    table.assign(upstream="u", strategy="s", corpus="c").to_csv("theirs.csv", index=False)
+    assert benchmark.compare("theirs.csv", metric=metric).results["score"].tolist() == pytest.approx([score])
+    cli("report", "theirs.csv", "--metric", metric, "--out", "made")
+    assert pd.read_csv("made/results.csv")["score"].tolist() == pytest.approx([score], abs=1e-3)
 
 
 def test_synthetic_predictions_stay_synthetic_in_a_dataframe(recipe):

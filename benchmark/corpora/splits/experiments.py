@@ -1,6 +1,6 @@
 """A study as the plan sees it. Whichever way a recipe lists them, there are only experiments."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from typing import NamedTuple
@@ -34,6 +34,7 @@ class Domain(NamedTuple):
     corpus: str
     train: LabelledClips
     dev: LabelledClips
+    taught: LabelSpace  # the labels that `train` has
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,82 +92,80 @@ class Study:
 
 def study_of(design: Design, roles: Mapping[str, Roles]) -> Study:
     """Each fold of each corpus, from each source that `design` gives it."""
-    space, problems, experiments = design.space, Problems(), []
-    domains = {key: _domain(key, own.corpus, own.train, own.dev) for key, own in roles.items() if own.train}
-    labels = {key: taught_by(roles[key].train, space) for key in domains}
-
-    @cache
-    def source(name: str, suffix: str, keys: tuple[str, ...]) -> Source:
-        return Source(name, suffix, tuple(domains[key] for key in keys), space)
-
-    for key, own in roles.items():
-        corpus, left_out, experiment = own.corpus, [], _Maker(key, own.corpus)
-        for fold, (train, dev, test) in enumerate(own.within):
-            rest = Source(key, f" on {key} without fold {fold}", (_domain(key, corpus, train, dev),), space)
-            experiments.append(experiment(rest, fold, test))
-        tested = labels_in(own.test, space)
-        for name, suffix, keys in _sources_for(key, design, tuple(domains)):
-            if not own.folds:  # a source, on its own test split
-                experiments += [experiment(source(name, suffix, keys), 0, own.test)] if own.test else []
-            elif not (keys and (why := why_untestable(learnable([labels[each] for each in keys]), tested))):
-                for fold, (adapt, test) in enumerate(own.folds):
-                    experiments.append(experiment(source(name, suffix, keys), fold, test, adapt))
-            elif design.corpora:  # a matrix goes on without these cells
-                left_out.append(name)
-            else:
-                problems.add(corpus.prefix + why)
-        if left_out:
-            corpus.warn(
-                f"It is not tested from {listing(left_out)}: nothing learnt there could be scored on it."
-            )
+    domains = [_domain(key, own.corpus, own.train, own.dev) for key, own in roles.items() if own.train]
+    problems, experiments = Problems(), []
+    for key, sources in _sources(design, domains).items():
+        corpus = roles[key].corpus
+        faults = _untestable(roles[key], sources)
+        if faults and design.corpora:  # a matrix goes on without these cells
+            names = listing(source.name for source in faults)
+            corpus.warn(f"It is not tested from {names}: nothing learnt there could be scored on it.")
+        else:
+            for fault in faults.values():
+                problems.add(corpus.prefix + fault)
+        experiments += _experiments(key, roles[key], [each for each in sources if each not in faults])
     if design.corpora and not experiments:
         reasons = [f"{own.corpus.key}: {text}" for own in roles.values() for text in own.corpus.warnings]
         problems.add("corpora: the matrix has no cell that can be trained and tested.", reasons)
     problems.refuse()
-    return Study(space, experiments, {key: own.summary() for key, own in roles.items()})
+    return Study(design.space, experiments, {key: own.summary() for key, own in roles.items()})
 
 
-def _sources_for(
-    tested: str, design: Design, trainable: tuple[str, ...]
-) -> Iterator[tuple[str, str, tuple[str, ...]]]:
-    """The name, the suffix and the corpora of each."""
+def _sources(design: Design, domains: list[Domain]) -> dict[str, list[Source]]:
+    """Those that each corpus is tested from, apart from its own folds under `within`."""
+    space, pairs = design.space, "pairs" in design.protocols
     if not design.corpora:
-        yield SOURCE, "", trainable
-        return
-    others, pairs = tuple(key for key in trainable if key != tested), "pairs" in design.protocols
-    if pairs:
-        yield from ((key, f" on {key}", (key,)) for key in others)
+        pooled = Source(SOURCE, "", tuple(domains), space)
+        return {key: [pooled] for key in design.specs}
+    alone = [Source(each.corpus, f" on {each.corpus}", (each,), space) for each in domains if pairs]
+    sources = {key: [source for source in alone if source.name != key] for key in design.corpora}
     # With two corpora, leaving one out is the same as the pairs.
-    if others and "leave-one-out" in design.protocols and not (pairs and len(design.corpora) == 2):
-        yield OTHERS, f" on all but {tested}", others
+    if "leave-one-out" in design.protocols and not (pairs and len(design.corpora) == 2):
+        for key, own in sources.items():
+            if others := tuple(each for each in domains if each.corpus != key):
+                own.append(Source(OTHERS, f" on all but {key}", others, space))
+    return sources
+
+
+def _untestable(target: Roles, sources: list[Source]) -> dict[Source, str]:
+    """With the reason for each."""
+    tested = labels_in(target.test, target.corpus.space)
+    learnt = {each: learnable([d.taught for d in each.domains]) for each in sources if each.domains}
+    return {each: why for each in learnt if target.folds and (why := why_untestable(learnt[each], tested))}
+
+
+def _experiments(key: str, roles: Roles, sources: list[Source]) -> list[Experiment]:
+    """Those that test one corpus. They share its sets of clips, whose order no label decides."""
+    corpus, space = roles.corpus, roles.corpus.space
+    mix = None if corpus.spec.mix is None else stated_mix(corpus.spec.mix, space.classes) or None
+
+    @cache
+    def tested(test: tuple[Row, ...]) -> tuple[Clips, DataFrame]:
+        rows = sorted(test, key=by_content)
+        return Clips.of(corpus, rows), truth_of(corpus, rows)
+
+    def adapted(adapt: list[Row]) -> tuple[Clips, LabelledClips | None]:
+        rows = sorted(adapt, key=by_content)
+        return Clips.of(corpus, rows), None if corpus.spec.adapt else LabelledClips.of(corpus, rows)
+
+    experiments = []
+    for fold, (train, dev, test) in enumerate(roles.within):
+        rest = Source(key, f" on {key} without fold {fold}", (_domain(key, corpus, train, dev),), space)
+        experiments.append(Experiment(rest, key, fold, mix, *tested(tuple(test))))
+    folds = [(tested(tuple(test)), adapted(adapt)) for adapt, test in roles.folds]
+    for source in sources:
+        if roles.test and not folds:  # a source, on its own test split
+            experiments.append(Experiment(source, key, 0, mix, *tested(tuple(roles.test))))
+        for fold, (scored, heard) in enumerate(folds):
+            experiments.append(Experiment(source, key, fold, mix, *scored, *heard))
+    return experiments
 
 
 def _domain(key: str, corpus: Corpus, train: list[Row], dev: list[Row]) -> Domain:
-    order = partial(by_content_and_labels, space=corpus.space)
-    return Domain(key, *(LabelledClips.of(corpus, sorted(rows, key=order)) for rows in (train, dev)))
+    def labelled(rows: list[Row]) -> LabelledClips:
+        return LabelledClips.of(corpus, sorted(rows, key=partial(by_content_and_labels, space=corpus.space)))
 
-
-class _Maker:
-    """Makes one corpus's experiments, which share their sets of clips. No label decides their order."""
-
-    def __init__(self, key: str, corpus: Corpus) -> None:
-        self.key, self.corpus = key, corpus
-        self.mix = None if corpus.spec.mix is None else stated_mix(corpus.spec.mix, corpus.space.classes)
-        self.tested, self.adapted = cache(self._tested), cache(self._adapted)
-
-    def __call__(
-        self, source: Source, fold: int, test: list[Row], adapt: list[Row] | None = None
-    ) -> Experiment:
-        target = (None, None) if adapt is None else self.adapted(tuple(adapt))
-        return Experiment(source, self.key, fold, self.mix or None, *self.tested(tuple(test)), *target)
-
-    def _tested(self, test: tuple[Row, ...]) -> tuple[Clips, DataFrame]:
-        rows = sorted(test, key=by_content)
-        return Clips.of(self.corpus, rows), truth_of(self.corpus, rows)
-
-    def _adapted(self, adapt: tuple[Row, ...]) -> tuple[Clips, LabelledClips | None]:
-        corpus, rows = self.corpus, sorted(adapt, key=by_content)
-        return Clips.of(corpus, rows), None if corpus.spec.adapt else LabelledClips.of(corpus, rows)
+    return Domain(key, labelled(train), labelled(dev), taught_by(train, corpus.space))
 
 
 def truth_of(corpus: Corpus, rows: list[Row]) -> DataFrame:
