@@ -110,6 +110,6 @@ def _show(report: "Report", format: str, folder: Path) -> None:
         use_utf8()
     print(report.render(format, shutil.get_terminal_size().columns).rstrip("\n"), flush=True)
     if format == "csv":  # its columns have no room for these
-        for sentence in filter(None, dict.fromkeys([report.synthetic, *report.answer, *report.caveats])):
+        for sentence in filter(None, [report.synthetic, *report.answer]):
             print(plain_text(sentence), file=sys.stderr)
     print(f"\nResults and report.html are in {folder}", file=sys.stderr)
