@@ -1,4 +1,4 @@
-"""transformers as it comes: the baseline of extraction and fine-tuning."""
+"""transformers as it comes: the baseline of extraction and fine-tuning, and what the engines convert."""
 
 from pathlib import Path
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from benchmark import SAMPLE_RATE
 from benchmark_upstreams._shared.pretrained import quiet
@@ -55,3 +56,25 @@ class StockWhisper(Stock):
         hidden = self.model.encoder(spectra.to(self.model.dtype)).last_hidden_state.float()
         real = torch.arange(hidden.shape[1], device=hidden.device) < frames[:, None]
         return (hidden * real[..., None]).sum(1) / frames[:, None]
+
+
+class EveryLayer(nn.Module):
+    """From one clip's inputs, unpadded, to each layer's (1, frames, width)."""
+
+    def __init__(self, checkpoint: str) -> None:
+        super().__init__()
+        model = Stock(Path(checkpoint), torch.device("cpu")).model
+        self.model = model.encoder if model.config.model_type == "whisper" else model
+        self.eval()
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, ...]:
+        model = self.model
+        if model.config.model_type != "whisper":
+            output = model(inputs, output_hidden_states=True)
+            return *output.hidden_states[:-1], output.last_hidden_state
+        # Whisper's own `forward` takes only whole windows.
+        states = F.gelu(model.conv2(F.gelu(model.conv1(inputs)))).transpose(1, 2)
+        layers = [states + model.embed_positions(torch.arange(states.shape[1]))]
+        for block in model.layers:
+            layers.append(block(layers[-1], None))
+        return *layers[:-1], model.layer_norm(layers[-1])

@@ -1,6 +1,6 @@
 """The work that is timed, the arithmetic that it needs, and how much of that the machine can do."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -45,13 +45,17 @@ def random_whisper(folder: Path, layers: int, width: int = 768) -> Path:
     return folder
 
 
-def flops(config: Any, samples: Iterable[int]) -> tuple[float, float]:
-    """Of one forward pass: the feature encoder's, and the rest's. Only Whisper's includes padding."""
+def flops(config: Any, samples: Iterable[int], pad: bool = True) -> tuple[float, float]:
+    """Of one forward pass: the feature encoder's, and the rest's. Only Whisper's may include padding."""
     if config.model_type == "whisper":
-        width, steps = config.d_model, config.max_source_positions
-        count = 2 * steps * width * len(list(samples))
-        block = 4 * width + 2 * config.encoder_ffn_dim + 2 * steps
-        return count * 3 * (2 * config.num_mel_bins + width), count * config.encoder_layers * block
+        width, cnn, rest = config.d_model, 0.0, 0.0
+        for count in samples:
+            spectra = 2 * config.max_source_positions if pad else count // 160
+            steps = (spectra + 1) // 2
+            cnn += 2 * 3 * width * (spectra * config.num_mel_bins + steps * width)
+            block = 4 * width + 2 * config.encoder_ffn_dim + 2 * steps
+            rest += 2 * steps * width * config.encoder_layers * block
+        return cnn, rest
     width, cnn, rest = config.hidden_size, 0.0, 0.0
     taps = config.num_conv_pos_embeddings * getattr(config, "conv_pos_kernel_size", 1)
     for steps in samples:
@@ -72,12 +76,23 @@ def peak_flops(device: torch.device, dtype: torch.dtype) -> float:
     rows = 1_024 if device.type == "cpu" else 32_768
     x, weight = (torch.randn(count, 1024, device=device).to(dtype) for count in (rows, 4096))
     repeats = 1 if device.type == "cpu" else 8  # or the wait for a GPU would count
+    if dtype == torch.int8:
+        products = [_int8_product(x, weight)]
+    else:
+        forms = weight, packed_kernels.pack(weight)
+        products = [partial(packed_kernels.linear, x, form, None) for form in forms]
 
-    def multiply(form: torch.Tensor) -> None:
+    def multiply(product: Callable[[], object]) -> None:
         for _ in range(repeats):
-            packed_kernels.linear(x, form, None)
+            product()
 
-    best = min(
-        timed(partial(multiply, form), device).seconds for form in [weight, packed_kernels.pack(weight)] * 15
-    )
+    best = min(timed(partial(multiply, product), device).seconds for product in products * 15)
     return 2 * repeats * rows * weight.numel() / best
+
+
+def _int8_product(x: torch.Tensor, weight: torch.Tensor) -> Callable[[], object]:
+    """oneDNN's, on a CPU, with a scale for each output."""
+    onednn, ones = torch.ops.onednn, torch.ones(len(weight))
+    inputs = x.to(torch.uint8), 1.0, 0
+    weights = onednn.qlinear_prepack(weight, x.shape), ones, torch.zeros_like(ones, dtype=torch.long)
+    return partial(onednn.qlinear_pointwise, *inputs, *weights, None, 1.0, 0, torch.float32, "none", [], "")
