@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
@@ -229,13 +228,12 @@ def in_order_of_hope(trials: list[Result]) -> list[Result]:
 
 
 def timed_until_within(trials: list[Result], measure: Callable[[str], Result]) -> Iterator[Result]:
-    """The fastest setting, and if that is over the bound on the unseen clips, the fastest that is not."""
+    """The fastest setting, and then the hopeful ones in turn, until one is within the bound."""
     fastest = max(trials, key=lambda trial: trial.speed)
-    first = measure(fastest.setting)
-    yield first
-    if first.error > BOUND:
-        results = (measure(trial.setting) for trial in in_order_of_hope(trials) if trial is not fastest)
-        yield from islice((result for result in results if result.error <= BOUND), 1)
+    for trial in dict.fromkeys([fastest, *in_order_of_hope(trials)]):
+        yield (result := measure(trial.setting))
+        if result.error <= BOUND:
+            return
 
 
 def _measured(side: str, setting: str, extract: Extract, sample: Sample) -> Result:
