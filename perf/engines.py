@@ -214,23 +214,22 @@ def _theirs(peer: Peer, race: Race, precisions: list[str], cores: int) -> Iterat
     trials = {precision: tried(precision, cores) for precision in precisions}
     if not trials:
         return
-    best = in_order_of_hope(list(trials.values()))[0]
-    others = [tried(precision, 1) for precision in trials if trials[precision] is best and cores > 1]
+    best = min(trials, key=lambda precision: _hope(trials[precision]))
+    trials[best] = min(trials[best], tried(best, 1), key=_hope)
     yield from timed_until_within(
-        [*trials.values(), *others],
-        lambda setting: _measured(str(peer), setting, loaded[setting], race.unseen),
+        list(trials.values()), lambda setting: _measured(str(peer), setting, loaded[setting], race.unseen)
     )
 
 
-def in_order_of_hope(trials: list[Result]) -> list[Result]:
-    """Fastest first, but those that are plainly over the bound last."""
-    return sorted(trials, key=lambda trial: (trial.error > HOPEFUL, -trial.speed))
+def _hope(trial: Result) -> tuple[bool, float]:
+    """Sorts the fastest first, but those that are plainly over the bound last."""
+    return trial.error > HOPEFUL, -trial.speed
 
 
 def timed_until_within(trials: list[Result], measure: Callable[[str], Result]) -> Iterator[Result]:
     """The fastest setting, and then the hopeful ones in turn, until one is within the bound."""
     fastest = max(trials, key=lambda trial: trial.speed)
-    for trial in dict.fromkeys([fastest, *in_order_of_hope(trials)]):
+    for trial in dict.fromkeys([fastest, *sorted(trials, key=_hope)]):
         yield (result := measure(trial.setting))
         if result.error <= BOUND:
             return

@@ -13,7 +13,7 @@ from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -99,6 +99,11 @@ def _threads(count: int) -> ThreadPoolExecutor:
 
 class OpenVino(Peer):
     name = "OpenVINO"
+    # As we may use: where the layers are cut, and whether those below the cut are the ones in bf16.
+    mixes: ClassVar = {
+        "bf16 with fp32 in the last block": (-1, True),
+        "bf16 with fp32 convolutions": (1, False),
+    }
 
     def precisions(self, avx2: bool) -> list[str]:
         import openvino
@@ -106,7 +111,7 @@ class OpenVino(Peer):
         if avx2:  # fp32 weights go to MLAS, which ignores the limit, and its int8 products need VNNI
             return ["fp32 from fp16 weights"]
         has_bf16 = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        return ["bf16", "bf16 with fp32 in the last block"] * has_bf16 + ["int8", "fp32"]
+        return ["bf16", *self.mixes] * has_bf16 + ["int8", "fp32"]
 
     def convert(self, precision: str, folder: Path) -> None:
         import openvino
@@ -137,19 +142,25 @@ class OpenVino(Peer):
             }
             return partial(_in_openvino, core.compile_model(model, "CPU", settings), threading.local())
 
-        if not precision.endswith("last block"):
+        if precision not in self.mixes:
             return compiled(model, bf16)
         # Its marks for precise nodes are lost when it fuses them, so the graph is cut in two.
-        body = compiled(openvino.Model(model.get_results()[:-1], model.get_parameters()), bf16=True)
+        lower_layers, lower_in_bf16 = self.mixes[precision]
+        lower = compiled(
+            openvino.Model(model.get_results()[:lower_layers], model.get_parameters()), lower_in_bf16
+        )
         model = model.clone()
-        cut = model.get_results()[-2].input_value(0)
+        results = model.get_results()
+        cut = results[lower_layers - 1].input_value(0)
         states = openvino.opset13.parameter(cut.partial_shape, cut.element_type)
         cut.replace(states.output(0))
-        last = compiled(openvino.Model(model.get_results()[-1:], [states, *model.get_parameters()]), False)
+        upper = compiled(
+            openvino.Model(results[lower_layers:], [states, *model.get_parameters()]), not lower_in_bf16
+        )
 
         def forward(inputs: np.ndarray) -> list[np.ndarray]:
-            layers = body(inputs)
-            return layers + last(layers[-1], inputs)
+            layers = lower(inputs)
+            return layers + upper(layers[-1], inputs)
 
         return forward
 

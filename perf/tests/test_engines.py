@@ -36,10 +36,10 @@ def test_a_peer_does_the_job_that_we_do(family, tmp_path):
 
 def test_the_operation_count_of_unpadded_whisper_is_torchs(tmp_path):
     peer = Peer(str(random_whisper(tmp_path, 2, 16)), tmp_path)
-    model = EveryLayer(peer.checkpoint)
+    model, spectra = EveryLayer(peer.checkpoint), peer.example()[..., :99]
     model.model.set_attn_implementation("eager")
     with FlopCounterMode(display=False) as counter:
-        model(peer.example()[..., :99])
+        model(spectra)
     assert sum(flops(peer.config, [99 * 160], pad=False)) == counter.get_total_flops()
 
 
