@@ -15,8 +15,8 @@ from benchmark.support.wording import counted, listing, unique
 _MOST_CLASSES_NAMED = 20
 
 
-def labelled(rows: list[Row], space: object = None) -> list[Row]:
-    """Those that can be trained on, though their raters may tie."""  # SHIM: `space`
+def labelled(rows: list[Row]) -> list[Row]:
+    """Those that can be trained on, though their raters may tie."""
     return [row for row in rows if row.shares or not all(map(math.isnan, row.labels))]
 
 

@@ -49,7 +49,8 @@ def _any_speakers(corpus: Corpus, groups: Groups) -> set[Row]:
     for group in groups:
         if _brings_closer(group, dev, total):
             dev.update(group)
-    return dev or set(min(groups, key=len))  # for when every group is far too large
+    smallest = min(groups, key=len)  # for when every group is far too large
+    return dev or set(smallest)
 
 
 def _brings_closer(group: list[Row], dev: set[Row], total: int) -> bool:
