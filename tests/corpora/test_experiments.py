@@ -292,17 +292,17 @@ def test_shots_measure_a_mix_of_majorities(corpus):
     assert mix(VOTES[0], *[VOTES[3]] * 3) is None  # five majorities are too few
 
 
-@pytest.mark.parametrize("people", [(40,), (5, 10, 15, 5, 5, 20, 10)])
+@pytest.mark.parametrize("people", [1, 14])
 def test_ties_do_not_move_dev_and_follow_their_speaker(corpus, people):
+    ties = [VOTES[3]] * 60  # all of the last speaker, and so in no proportion to the other clips
+    spec = corpus("a", [9] * (people - 1) + [69], [*VOTES[:3] * 3 * people, *ties])
     shares, majority = (
-        split_corpora(Design(CLASSES, {"source": spec}), Path())["source"]
-        for spec in (
-            corpus("a", people, VOTES).model_copy(update={"votes": v}) for v in ("shares", "majority")
-        )
+        split_corpora(Design(CLASSES, {"source": spec.model_copy(update={"votes": votes})}), Path())["source"]
+        for votes in ("shares", "majority")
     )
     assert [row.id for row in shares.dev if row.emotion] == [row.id for row in majority.dev] != []
-    assert len(shares.train + shares.dev) - len(majority.train + majority.dev) == sum(people) // 5
-    assert len(people) == 1 or {row.speaker for row in shares.train}.isdisjoint(r.speaker for r in shares.dev)
+    assert len(shares.train + shares.dev) == len(majority.train + majority.dev) + len(ties)
+    assert people == 1 or {row.speaker for row in shares.train}.isdisjoint(row.speaker for row in shares.dev)
 
 
 def test_dev_needs_a_majority(corpus):
