@@ -86,6 +86,7 @@ class Plugin:
 
     def identity(self) -> dict[str, Any]:
         """All that it says of what it computes, under names that a user can read."""
+        about: dict[str, Any]
         if self.built_in:  # its only path is a checkpoint, which counts by its revision
             about = {self.kind: f"{self.name}, {self.code}"}
             options = with_paths(self.options, lambda path: "a path")

@@ -298,7 +298,9 @@ class _Fingerprints:
 
     def of(self, part: Part, train: Train) -> list[str]:
         experiment, earlier = part.experiment, self._upstreams[part.upstream].trained_on or []
-        splits = [split for domain in experiment.source.domains for split in (domain.train, domain.dev)]
+        splits: list[Clips] = [
+            split for domain in experiment.source.domains for split in (domain.train, domain.dev)
+        ]
         splits += [experiment.adapt] if experiment.adapt and train.uses_target else []
         splits += [split for key in earlier for split in splits_of(self._study, key)]
         return unique(self._entry(part.extraction.model.key, split) for split in splits)

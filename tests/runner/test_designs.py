@@ -199,6 +199,8 @@ from benchmark import Downstream
 
 
 class Spy(Downstream):
+    version = 1
+
     def fit(self, task, seed):
         domains, speakers = task.train.domains.tolist(), task.train.speakers.tolist()
         counts = {"domains": domains, "speakers": speakers, "pairs": zip(domains, speakers)}

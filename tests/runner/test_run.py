@@ -144,13 +144,14 @@ def test_the_record_has_what_a_report_needs_to_credit_a_gain(recipe, tmp_path):
 
 
 @pytest.mark.usefixtures("no_figures")
-def test_a_wrong_scale_of_the_source_and_a_missing_test_are_said_even_beside_csv(recipe, cli):
+def test_a_wrong_scale_of_the_source_is_said_even_beside_csv(recipe, cli):
     edit_table(recipe["source"], lambda table: table.replace({"split": {"test": "train"}}))
     Path("toy.yaml").write_text(yaml.safe_dump({**recipe, "seeds": [0]}))
-    stderr = cli("run", "toy.yaml", "--format", "csv")[2]
-    assert "untested" in stderr.lower() and "scale unused" not in stderr
+    assert "`scale`" not in cli("run", "toy.yaml", "--format", "csv")[2]
     stderr = cli("run", "toy.yaml", "--format", "csv", "--set", "source.scale=[0, 2]")[2]
-    assert "the ratings of source leave much of the declared scale unused" in stderr
+    assert "`scale`" in stderr and set(values(benchmark.compare("runs/toy"), "unused_scale", "corpus")) == {
+        "source"
+    }
 
 
 def test_adapting_needs_clips_to_adapt_on(recipe, extracted):

@@ -12,6 +12,7 @@ import benchmark
 from benchmark.audio.facts import examine
 from benchmark.audio.neighbours import near_pairs
 from tests.corpora.test_copies import KINDS, convert, speak
+from tests.report.tables import values
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 TRAIN = [f"home/{number}.wav" for number in range(24)]
@@ -42,13 +43,13 @@ def study():
 
 
 def scored(targets, *exports, **keys):
-    """For each export, the corpora that it is said to have seen. And the run's notes."""
+    """For each export, the corpora that it is said to have seen. And those whose training is unknown."""
     models = [{"name": name, "checkpoint": name, **keys} for name in exports]
     run = benchmark.run({"targets": targets, "models": models, "attributes": ["arousal"]}, out="scored")
     assert not run.failures
     seen = run.results.query("trained_on") if "trained_on" in run.results else run.results[:0]
-    notes = json.loads((run.folder / "run.json").read_text())["notes"]
-    return [set(seen.query("upstream == @name")["corpus"]) for name in exports], notes
+    unknown = values(run.report, "unknown_training", "models")
+    return [set(seen.query("upstream == @name")["corpus"]) for name in exports], unknown
 
 
 def with_one_of(name, path, **columns):
@@ -68,8 +69,8 @@ def test_any_clip_that_it_learnt_from_or_adapted_on_is_recognised_in_any_form():
     seen["overlap"] = with_one_of("overlap", "tape.mp3", start=[1.5, 0], end=[3, 1])
     unseen = {"later": with_one_of("later", "tape.mp3", start=[2, 0], end=[3, 1])}
     unseen["adapted"] = with_one_of("adapted", "away/0.wav")
-    flagged, notes = scored(seen | unseen, "ridge", "shots")
-    assert flagged == [{*seen}, {*seen, "adapted"}] and notes == []
+    flagged, unknown = scored(seen | unseen, "ridge", "shots")
+    assert flagged == [{*seen}, {*seen, "adapted"}] and unknown == []
 
 
 def test_a_shared_hum_does_not_make_a_corpus_seen():
@@ -93,6 +94,6 @@ def test_the_few_hashes_of_an_earlier_release_count_but_prove_no_corpus_unseen()
     file.write_text(json.dumps(record))
     benchmark.export_model(file.parent, "old", upstream="fbank", strategy="ridge")
     targets = {"hashed": with_one_of("hashed", TRAIN[0]), "other": with_one_of("other", TRAIN[1])}
-    flagged, notes = scored(targets, "old")
-    assert flagged == [{"hashed"}] and len(notes) == 1 and "old may have seen" in notes[0]
+    flagged, unknown = scored(targets, "old")
+    assert flagged == [{"hashed"}] and unknown == [["old"]]
     assert scored(targets, "old", trained_on=["other"]) == ([{"hashed", "other"}], [])
