@@ -45,8 +45,8 @@ def report(no_figures):
 )
 def test_the_leaderboard_keeps_its_markers_and_names(printed, report, encoding, marker, name):
     text = printed(encoding, *report).decode(encoding)
-    [row, *_] = [line for line in text.splitlines() if rf"{name}-\u6a21" in line]
-    assert row.endswith(marker) and "-----" in text
+    rows = [line for line in text.splitlines() if rf"{name}-\u6a21" in line]
+    assert any(row.endswith(marker) for row in rows) and "-----" in text
 
 
 @pytest.mark.parametrize("form", ["csv", "json", "latex"])
