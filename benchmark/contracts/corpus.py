@@ -1,16 +1,16 @@
 """A corpus reader: from a folder or file to a table of clips."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from pydantic import BaseModel
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+ClipTable: TypeAlias = "DataFrame"  # only reading imports pandas, so a missing corpus is named at once
 
 SOURCE = "source"  # the source's name beside the targets, and that of its own test split
 OTHERS = "others"  # the source of a corpus that is left out
@@ -40,7 +40,7 @@ class Archive:
     url: str | tuple[str, ...]  # several are tried in turn
     page: str  # where a person can get it
     audio_files: int
-    digest: str = ""  # of the audio and the tables, by corpora.archive.release_digest. Empty if not known
+    digest: str = ""  # of the audio and the tables, by readers.archive.release_digest. Empty if not known
     tables: tuple[str, ...] = ()
     megabytes: int = 0  # roughly, to say before the download. 0 if not known
 
@@ -64,7 +64,7 @@ class Reader(ABC):
     rows_without_audio: int = 0  # how many the release is known to have
 
     @abstractmethod
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         """One row per clip, in a manifest's columns, of which only `path` is required.
 
         path                         absolute, or relative to the corpus

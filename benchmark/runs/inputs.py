@@ -105,6 +105,11 @@ class _File(NamedTuple):
     def classes(self) -> list[str]:
         return list(self.about.get("classes", self.record.classes if self.record else []))
 
+    @property
+    def synthetic(self) -> frozenset[str]:
+        recorded = [key for key, each in self.record.corpora.items() if each.synthetic] if self.record else []
+        return frozenset([*self.about.get("synthetic", []), *recorded])
+
 
 def load_inputs(
     given: Sequence[Path | pd.DataFrame], rename: Mapping[str, str] = {}
@@ -134,7 +139,7 @@ def load_inputs(
                 outside.require_shared_classes(table, file.path)
             if classes:
                 table = outside.without_other_classes(table, classes, run_tables)
-        loaded[at] = _input(file, table, classes, rename, outside.source_names(table, pairings))
+        loaded[at] = _input(file, table, classes, rename, outside.shared_source(table, pairings))
     return dict(loaded[at] for at in files)
 
 
@@ -167,9 +172,9 @@ def _input(
     table: pd.DataFrame,
     studied: Sequence[str] = (),
     rename: Mapping[str, str] = {},
-    sources: Mapping[str, str] = {},
+    source: str | None = None,
 ) -> tuple[Input, pd.DataFrame]:
-    """`studied` are the classes of the runs beside it, and `sources` their names for its own."""
+    """`studied` are the classes of the runs beside it, and `source` their name for its only source."""
     path, record, _, about = file
     labels, classes = predictions.labels_in(table), []
     if EMOTION in labels:
@@ -178,29 +183,25 @@ def _input(
         classes = unique([*declared, *sorted(found)])
     if rename or "attributes" not in about:
         table = predictions.parse_others(table, [*classes, *studied], rename)
-    table = table.replace({"source": sources}) if sources else table
     seeds, seeded = _seeds(table)
-    if record:
-        metric, tuned = record.metric, recorded(record)
-    else:
-        metric = about.get("metric")
-        listed = from_text(about.get("finetunings", "[]"))
-        listed = {each._replace(transfer=_from(sources, each.transfer)) for each in listed}
-        tuned = frozenset(each for each in listed if (each.system, each.transfer) in seeds)
+    tuned = recorded(record) if record else from_text(about.get("finetunings", "[]"))
+    tuned = frozenset(each for each in tuned if record or (each.system, each.transfer) in seeds)
+    if source:
+        table = table.assign(source=pd.Series(source, table.index, "string"))
+        seeds = {(system, each._replace(source=source)): own for (system, each), own in seeds.items()}
+        tuned = frozenset(each._replace(transfer=each.transfer._replace(source=source)) for each in tuned)
+    metric = record.metric if record else about.get("metric")
     metric = metric if classes and metric in METRICS else None
-    attributes = tuple(name for name in labels if name != EMOTION)
-    space = LabelSpace(attributes, tuple(classes), metric or LabelSpace.metric)
-    corpora = record.corpora if record else {}
-    synthetic = frozenset([*about.get("synthetic", []), *(key for key in corpora if corpora[key].synthetic)])
-    # A new name that is no emotion may be misspelt, but one that is renamed to itself is meant.
-    pairs = [(class_name(old), class_name(new)) for old, new in rename.items()]
-    stated = frozenset([*file.classes, *(new for old, new in pairs if new == old or is_emotion(new))])
+    space = LabelSpace(tuple(n for n in labels if n != EMOTION), tuple(classes), metric or LabelSpace.metric)
+    stated = frozenset([*file.classes, *_vouched_for(rename)])
     table = table.assign(seed=table["seed"].fillna(0).astype("int64"))
-    return Input(path, record, space, seeds, synthetic, seeded, tuned, stated, metric), table
+    return Input(path, record, space, seeds, file.synthetic, seeded, tuned, stated, metric), table
 
 
-def _from(sources: Mapping[str, str], transfer: Transfer) -> Transfer:
-    return transfer._replace(source=sources.get(transfer.source, transfer.source))
+def _vouched_for(rename: Mapping[str, str]) -> list[str]:
+    """A new name that is no emotion may be misspelt, but one that is renamed to itself is meant."""
+    pairs = [(class_name(old), class_name(new)) for old, new in rename.items()]
+    return [new for old, new in pairs if new == old or is_emotion(new)]
 
 
 def _seeds(table: pd.DataFrame) -> tuple[dict[tuple[System, Transfer], set[int]], frozenset[System]]:

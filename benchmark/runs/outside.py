@@ -82,10 +82,10 @@ def without_other_classes(
     return table.assign(**{EMOTION: table[EMOTION].where(table[EMOTION].isin(classes) | in_a_run)})
 
 
-def source_names(table: pd.DataFrame, pairings: Collection[Pairing]) -> dict[str, str]:
+def shared_source(table: pd.DataFrame, pairings: Collection[Pairing]) -> str | None:
     """Beside runs of one source, a lone name such as 'MSP-Podcast' means that, unless it is a target's."""
     own = set(table["source"].unique())
     targets = {pairing.corpus for pairing in pairings if pairing.unseen}
     if len(own) > 1 or own & {OTHERS, *targets} or {pairing.source for pairing in pairings} != {SOURCE}:
-        return {}
-    return dict.fromkeys(own, SOURCE)
+        return None
+    return SOURCE

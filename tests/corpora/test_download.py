@@ -14,7 +14,7 @@ from zipfile import ZipFile
 import pytest
 
 import benchmark
-from benchmark.corpora.archive import digest_of, release_digest
+from benchmark.corpora.readers.archive import digest_of, release_digest
 from benchmark.corpora.readers.emodb import EmoDb
 from benchmark.plugins import registry
 from tests.corpora.helpers import refusal
@@ -187,7 +187,7 @@ def test_an_archive_too_large_for_the_disk_is_not_unpacked(monkeypatch):
 def test_a_killed_download_leaves_no_corpus_and_is_cleared_away(server):
     code = f"""
 from pathlib import Path
-from benchmark.corpora.archive import Archive, fetch_archive
+from benchmark.corpora.readers.archive import Archive, fetch_archive
 fetch_archive(Archive({server.url!r}, "", 2), Path("data/emodb"))
 """
     server.withheld, server.after_sending = 9, lambda: (process.kill(), process.wait())

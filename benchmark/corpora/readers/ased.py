@@ -1,15 +1,10 @@
 """The Amharic Speech Emotion Dataset (Retta et al., 2023)."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from benchmark.contracts.corpus import Archive, Reader
-from benchmark.corpora.readers.named import named_clips
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from benchmark.contracts.corpus import Archive, ClipTable, Reader
+from benchmark.corpora.readers.common import named_clips
 
 _CLASSES = {"N1": "neutral", "F2": "fear", "H3": "happiness", "S4": "sadness", "A5": "anger"}
 # By speaker, since the gender in five files' names disagrees with the rest of their speaker's.
@@ -40,7 +35,7 @@ class Ased(Reader):
         self.sentences = sentences
         self.clips_in_release = {"all": 2474, "common": 624}[sentences]
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         table = named_clips(path, "{emotion:2}-??-??-??-{speaker:2}", _CLASSES, _GENDERS)
         table["sentence"] = [name.split("-")[1] for name in table["id"]]
         if self.sentences == "common":

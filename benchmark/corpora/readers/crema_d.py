@@ -1,21 +1,15 @@
 """CREMA-D (Cao et al., 2014): English sentences acted by 91 people."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from benchmark.contracts import EMOTION
-from benchmark.contracts.corpus import Reader
-from benchmark.corpora.readers.common import children, shallowest
-from benchmark.corpora.readers.named import named_clips
+from benchmark.contracts.corpus import ClipTable, Reader
+from benchmark.corpora.readers.common import children, named_clips, shallowest
 from benchmark.corpora.tables.names import by_value
 from benchmark.corpora.tables.read import read_table
 from benchmark.support.errors import UserError
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _VOTES = {"A": "anger", "D": "disgust", "F": "fear", "H": "happiness", "N": "neutral", "S": "sadness"}
 _CLASSES = {name[:3].upper(): name for name in _VOTES.values()}
@@ -39,7 +33,7 @@ class CremaD(Reader):
     def __init__(self, labels: Literal["intended", "heard"] = "intended") -> None:
         self.labels = labels
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         audio = path if path.name == "AudioWAV" else shallowest(path, "AudioWAV")
         table = named_clips(audio, "{speaker}_???_{emotion}_*", _CLASSES, dict.fromkeys(_ACTORS, ""))
         table["sentence"] = [name.split("_")[1].upper() for name in table["id"]]

@@ -1,15 +1,9 @@
 """The Berlin Database of Emotional Speech (Burkhardt et al., 2005)."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from benchmark.contracts.corpus import Archive, Reader
-from benchmark.corpora.readers.named import named_clips
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from benchmark.contracts.corpus import Archive, ClipTable, Reader
+from benchmark.corpora.readers.common import named_clips
 
 _CLASSES = {  # by their German initials
     "W": "anger",
@@ -39,5 +33,5 @@ class EmoDb(Reader):
     official = True
     clips_in_release = 535
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         return named_clips(path, "{speaker:2}???{emotion:1}?", _CLASSES, _GENDERS)

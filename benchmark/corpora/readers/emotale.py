@@ -1,20 +1,15 @@
 """EmoTale (Hjuler et al., ASRU 2025): the same people acting emotions in Danish and in English."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
-from benchmark.contracts.corpus import Archive, Reader
+from benchmark.contracts.corpus import Archive, ClipTable, Reader
 from benchmark.corpora.readers.common import children, clip_table, shallowest
 from benchmark.corpora.tables.names import number
 from benchmark.corpora.tables.read import read_table
 from benchmark.support.errors import UserError
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _NAME = re.compile(r"(DK|EN)_(\d{3})_\w+")
 _LANGUAGES = {"DK": "da", "EN": "en"}
@@ -41,7 +36,7 @@ class EmoTale(Reader):
     def __init__(self, language: Literal["en", "da", "both"] = "both") -> None:
         self.prefixes = {"en": ("EN",), "da": ("DK",), "both": ("DK", "EN")}[language]
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         file = shallowest(path, "annotations.csv")
         columns = ["file", "gt_emotion", *(column for raters in _RATERS.values() for column in raters)]
         table = read_table(file, ["file"], dict.fromkeys(columns, ()))

@@ -1,21 +1,16 @@
 """IEMOCAP (Busso et al., 2008)."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
-from benchmark.contracts.corpus import Reader
+from benchmark.contracts.corpus import ClipTable, Reader
 from benchmark.corpora.readers.common import children, clip_table, label_lines, shallowest
 from benchmark.corpora.tables.names import number
 from benchmark.support.errors import UserError
 from benchmark.support.wording import counted
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 # The speaker is the letter of the last field. The one in 'Ses01F' says who wore the motion markers.
 _TURN = re.compile(
@@ -30,7 +25,7 @@ class Iemocap(Reader):
     folders = ("IEMOCAP_full_release*",)
     official = True
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         root = shallowest(path, "Session[1-5]").parent
         clips = [turn for session in range(1, 6) for turn in _turns(root, session)]
         # The release has seven ratings up to half a point off its scale. Anything further off is an error.

@@ -1,17 +1,15 @@
 """A user's own table of clips, or a folder of audio."""
 
-from __future__ import annotations
-
 import ntpath
 import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from benchmark.audio.finder import Finder, recordings_under, without_suffix
 from benchmark.contracts import EMOTION
-from benchmark.contracts.corpus import Reader
+from benchmark.contracts.corpus import ClipTable, Reader
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.readers.common import children, clip_table, unfit_note
 from benchmark.corpora.tables.columns import COLUMNS, Clips, known_columns, read_manifest
@@ -22,9 +20,6 @@ from benchmark.corpora.tables.read import Table, has_column
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.grouping import grouped
 from benchmark.support.wording import counted, listing, unique
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 # How paths start on Windows or in a URL, on other systems, and at a variable such as {data_root}.
 _ANCHORS = [re.compile(start) for start in (r"[A-Za-z]\w*:/|//", r"~?/(?!/)", r"\$?\{\w+\}/|\$\w+/")]
@@ -62,7 +57,7 @@ class Manifest(Reader):
         self.pattern = Pattern(pattern) if pattern else None
         self.sheet = sheet
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         self._check_columns()
         files = (children(path, "manifest.csv")[:1] or _metadata_tables(path)) if path.is_dir() else [path]
         if not files:
@@ -82,7 +77,7 @@ class Manifest(Reader):
         table.attrs["root"] = self.root
         return table
 
-    def _folder(self, folder: Path) -> DataFrame:
+    def _folder(self, folder: Path) -> ClipTable:
         if any(self.columns.values()) or self.root or self.sheet:
             raise UserError(
                 f"`columns`, `root` and `sheet` describe a table, and {folder} is a folder. Name the table."

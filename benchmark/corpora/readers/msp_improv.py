@@ -1,22 +1,16 @@
 """MSP-IMPROV (Busso et al., 2017). Its activation runs from 1, active, to 5, calm."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
-from benchmark.contracts.corpus import Reader
+from benchmark.contracts.corpus import ClipTable, Reader
 from benchmark.corpora.readers.common import MSP_CLASSES, children, clip_table, label_lines, shallowest
 from benchmark.corpora.tables.names import number
 from benchmark.support.errors import UserError
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 # 'S21A' is the sentence. The session is the speaker's number.
 _TURN = re.compile(
@@ -32,7 +26,7 @@ class MspImprov(Reader):
     folders = ("MSP[-_]IMPROV*",)
     official = True
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         file = shallowest(path, "Evaluation.txt", "Evalution.txt")
         audio = next(iter(children(file.parent, "Audio", "Audios")), file.parent)
         clips, arousal_by_emotion = [], defaultdict(list)

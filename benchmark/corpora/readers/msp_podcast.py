@@ -1,19 +1,14 @@
 """MSP-Podcast (Lotfian and Busso, 2019): releases 1.6 to 2.0, and the challenge packs."""
 
-from __future__ import annotations
-
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from benchmark.contracts.corpus import Reader
+from benchmark.contracts.corpus import ClipTable, Reader
 from benchmark.corpora.readers.common import clip_table
 from benchmark.corpora.readers.consensus import read_consensus
 from benchmark.support.errors import UserError
 from benchmark.support.wording import counted
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _SPLITS = {
     "train": "train",
@@ -35,7 +30,7 @@ class MspPodcast(Reader):
     def __init__(self, test: Literal["Test1", "Test2"] = "Test1") -> None:
         self.test = test
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         file, columns = read_consensus(path, "Audios", "Audio")
         if "split" not in columns:
             raise UserError(f"{file} has no Split_Set column. Restore the release's file.")

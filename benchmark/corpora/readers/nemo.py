@@ -1,18 +1,12 @@
 """nEMO (Christop, 2024): acted emotions in Polish."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from benchmark.audio.finder import without_suffix
-from benchmark.contracts.corpus import Archive, Reader
+from benchmark.contracts.corpus import Archive, ClipTable, Reader
 from benchmark.corpora.readers.common import shallowest
 from benchmark.corpora.readers.manifest import Manifest
 from benchmark.corpora.tables.names import class_name
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 class Nemo(Reader):
@@ -29,7 +23,7 @@ class Nemo(Reader):
     official = True
     clips_in_release = 4481
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         file = shallowest(path, "data.tsv")
         columns = {"path": "file_id", "speaker": "speaker_id", "emotion": "emotion", "gender": "gender"}
         table = Manifest(columns=columns).read(file)

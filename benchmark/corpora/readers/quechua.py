@@ -1,22 +1,16 @@
 """The Quechua Collao corpus (Paccotacya-Yanque et al., 2022): acted speech with attribute ratings."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from benchmark.audio.finder import without_suffix
 from benchmark.contracts import ATTRIBUTES, EMOTION
-from benchmark.contracts.corpus import Archive, Reader
+from benchmark.contracts.corpus import Archive, ClipTable, Reader
 from benchmark.corpora.readers.common import clip_table, shallowest
 from benchmark.corpora.readers.manifest import Manifest
 from benchmark.corpora.tables.names import by_value, class_name
 from benchmark.corpora.tables.read import read_table
 from benchmark.support.errors import UserError
 from benchmark.support.wording import listing
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _MISTYPED_ACTORS = {"2_": "a2", "6-": "a6"}
 # The release gives none. These are audEERING's, without a4 and a5, on whom other descriptions disagree.
@@ -36,7 +30,7 @@ class Quechua(Reader):
     official = True
     clips_in_release = 12_420
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         audio = shallowest(path, "Audios")
         ratings = Manifest(columns={"path": "Audio"}).read(shallowest(audio.parent, "Labels.csv"))
         table = read_table(shallowest(audio.parent, "Data.xlsx"), ["Audio", "Actor", "Emotion"], sheet="map")

@@ -1,15 +1,10 @@
 """The speech of RAVDESS (Livingstone and Russo, 2018), without its song."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from benchmark.contracts.corpus import Archive, Reader
-from benchmark.corpora.readers.named import named_clips
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from benchmark.contracts.corpus import Archive, ClipTable, Reader
+from benchmark.corpora.readers.common import named_clips
 
 _CLASSES = {
     "01": "neutral",
@@ -49,6 +44,6 @@ class Ravdess(Reader):
     def __init__(self, folds: Literal["halves", "emobox"] = "halves") -> None:
         self.folds = folds
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         table = named_clips(path, "03-01-{emotion}-??-??-??-{speaker}", _CLASSES, _GENDERS)
         return table.assign(fold=table["speaker"].map(_FOLDS)) if self.folds == "emobox" else table

@@ -1,15 +1,9 @@
 """The Toronto Emotional Speech Set (Pichora-Fuller and Dupuis)."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from benchmark.contracts.corpus import Archive, Reader
-from benchmark.corpora.readers.named import named_clips
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from benchmark.contracts.corpus import Archive, ClipTable, Reader
+from benchmark.corpora.readers.common import named_clips
 
 _CLASSES = {
     "ANGRY": "anger",
@@ -35,6 +29,6 @@ class Tess(Reader):
     official = True
     clips_in_release = 2800
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         table = named_clips(path, "{speaker}_*_{emotion}", _CLASSES, _GENDERS)
         return table.replace({"speaker": {"OA": "OAF"}})  # OA_bite_neutral.wav lacks its F

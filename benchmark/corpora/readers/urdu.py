@@ -1,15 +1,9 @@
 """URDU (Latif et al., 2018): spontaneous speech from talk shows."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from benchmark.contracts.corpus import Archive, Reader
-from benchmark.corpora.readers.named import named_clips
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from benchmark.contracts.corpus import Archive, ClipTable, Reader
+from benchmark.corpora.readers.common import named_clips
 
 _CLASSES = {"A": "anger", "H": "happiness", "N": "neutral", "S": "sadness"}
 # Men and women are numbered apart, so M1 and F1 are two people.
@@ -30,5 +24,5 @@ class Urdu(Reader):
     official = True
     clips_in_release = 400
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         return named_clips(path, "S{speaker}_F*_{emotion:1}*", _CLASSES, _GENDERS)

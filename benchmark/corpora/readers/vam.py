@@ -1,11 +1,9 @@
 """VAM-Audio (Grimm et al., 2008): spontaneous German from a talk show."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from benchmark.audio.finder import audio_under, found_under, without_suffix
+from benchmark.contracts.corpus import ClipTable
 from benchmark.corpora.readers.common import children, clip_table, unfit_note
 from benchmark.corpora.readers.manifest import Manifest
 from benchmark.corpora.tables.formats import TABLES
@@ -13,9 +11,6 @@ from benchmark.corpora.tables.names import number
 from benchmark.corpora.tables.pattern import Pattern
 from benchmark.support.errors import UserError
 from benchmark.support.problems import Problems
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _NAME = "Satz{speaker:2}???"
 _COLUMNS = ("valence", "arousal", "dominance")
@@ -28,7 +23,7 @@ class Vam(Manifest):
     obtain = "Apply at https://sail.usc.edu/VAM/vam_release.htm"
     folders = ("VAM[-_ ]Audio*",)
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         tables = children(path, "manifest.csv") if path.is_dir() else [path]
         if not tables and (ratings := found_under(str(path), (".ewe",))):
             if self.columns or self.root or self.pattern or self.sheet:
@@ -48,7 +43,7 @@ class Vam(Manifest):
         return table
 
 
-def _release(root: Path, files: list[Path]) -> DataFrame:
+def _release(root: Path, files: list[Path]) -> ClipTable:
     pattern = Pattern(_NAME)
     rated = {file.stem.lower() for file in files}
     audio = {without_suffix(Path(file).name).lower(): file for file in reversed(audio_under(str(root)))}

@@ -1,16 +1,10 @@
 """WHiSER (Naini et al., 2024): the MSP lab's rated segments of the Nixon tapes."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from benchmark.contracts.corpus import Reader
+from benchmark.contracts.corpus import ClipTable, Reader
 from benchmark.corpora.readers.common import clip_table
 from benchmark.corpora.readers.consensus import read_consensus
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 class Whiser(Reader):
@@ -19,7 +13,7 @@ class Whiser(Reader):
     folders = ("WHiSER-main",)
     official = True
 
-    def read(self, path: Path) -> DataFrame:
+    def read(self, path: Path) -> ClipTable:
         _, columns = read_consensus(path, "Annotation_wav_files", "wav", "Audios")
         columns.pop("split", None)  # always NA
         # 'rmn_e001a_10.1-2_11' is a segment of the recording 'rmn_e001a_10'.
