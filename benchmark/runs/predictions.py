@@ -148,13 +148,13 @@ def parse_others(table: pd.DataFrame, classes: Sequence[str], rename: Mapping[st
     }
     meant = {_column_name(probability(old)): new for old, new in ({n: n for n in classes} | renamed).items()}
 
-    def class_of(column: str) -> str | None:
+    def class_of(column: str) -> str:
         spellings = (column, probability(class_name(column.removeprefix(probability("")))))
         found = (meant.get(_column_name(each)) for each in spellings if column.startswith(probability("")))
-        return next(filter(None, found), None)
+        return next(filter(None, found), "")
 
     by_class = grouped(table.columns.difference([*OUTPUT_KEYS, *labels_in(table)], sort=False), class_of)
-    parsed = {name: _text(table[name]) for name in by_class.pop(None, []) if not _PREDICTION.fullmatch(name)}
+    parsed = {name: _text(table[name]) for name in by_class.pop("", []) if not _PREDICTION.fullmatch(name)}
     for name, columns in by_class.items():
         parsed[probability(name)] = sum(_numbers(table[column])[0] for column in columns)
     return table.drop(columns=[column for own in by_class.values() for column in own]).assign(**parsed)

@@ -273,3 +273,12 @@ def test_a_recipe_entry_reads_a_real_corpus_as_its_reader_does(real_corpus, monk
 
     monkeypatch.chdir(folder := real_corpus(name))
     assert clips(corpus="manifest", **parse(entry, "entry")) == clips(corpus=name)
+
+
+def test_the_real_emotale_as_heard_has_its_three_raters_votes(real_corpus):
+    folder, names = real_corpus("emotale"), ("anger", "boredom", "happiness", "neutral", "sadness")
+    votes = pd.read_csv(folder / "annotations.csv", index_col="file").filter(like="_cat")
+    for row in loaded(
+        LabelSpace((), names), corpus="emotale", path=folder, labels="heard", language="en"
+    ).rows:
+        assert row.shares == tuple((votes.loc[f"{row.id}.wav"] == name[0].upper()).mean() for name in names)

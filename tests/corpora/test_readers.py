@@ -205,8 +205,15 @@ def test_emotale_in_its_makers_layout(tmp_path):
     study = one_source(english, {"danish": danish}, tmp_path)
     assert rows(study.train) == {"EN_009_A_1": ("009", 0.875, 0.25, 1), "EN_009_S_1": ("009", 0, 0, 0.25)}
     assert stems(study.targets["danish"][0].adapt) == ["DK_009_A_1", "DK_009_S_1", "DK_010_A_1", "DK_010_S_1"]
-    passed_on = study.targets["danish"][0].test.others.loc["DK_012_A_1"]
-    assert list(passed_on[["language", "sentence", "gender", "age"]]) == ["da", "1", "female", "40"]
+    passed_on = next(
+        row.others for row in loaded(corpus="emotale", path=tmp_path).rows if row.id == "DK_012_A_1"
+    )
+    assert [passed_on[key] for key in ("language", "sentence", "gender", "age")] == [
+        "da",
+        "1",
+        "female",
+        "40",
+    ]
     trees.write_lines(tmp_path / "EmoTale/annotations.csv", [line.partition(",")[0] for line in lines])
     (unrated,), summary = as_target(danish.model_copy(update={"path": tmp_path}))
     assert unrated.test.clips == study.targets["danish"][0].test.clips

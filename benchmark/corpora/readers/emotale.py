@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.corpus import Archive, ClipTable, Reader
@@ -13,7 +13,7 @@ from benchmark.support.errors import UserError
 
 _NAME = re.compile(r"(DK|EN)_(\d{3})_\w+")
 _LANGUAGES = {"DK": "da", "EN": "en"}
-_ENACTED = {"A": "anger", "B": "boredom", "H": "happiness", "N": "neutral", "S": "sadness"}
+_CLASSES = {"A": "anger", "B": "boredom", "H": "happiness", "N": "neutral", "S": "sadness"}
 _RATERS = {name: [f"a{rater}_{name[0].upper()}" for rater in (1, 2, 3)] for name in ATTRIBUTES}
 
 
@@ -33,14 +33,20 @@ class EmoTale(Reader):
     folders = ("EmoTale-main", "EmoTale-41e7d00*")
     official = True
 
-    def __init__(self, language: Literal["en", "da", "both"] = "both") -> None:
+    def __init__(
+        self,
+        language: Literal["en", "da", "both"] = "both",
+        labels: Literal["intended", "heard"] = "intended",
+    ) -> None:
+        self.class_columns = {"intended": ["gt_emotion"], "heard": ["a1_cat", "a2_cat", "a3_cat"]}[labels]
         self.prefixes = {"en": ("EN",), "da": ("DK",), "both": ("DK", "EN")}[language]
 
     def read(self, path: Path) -> ClipTable:
         file = shallowest(path, "annotations.csv")
-        columns = ["file", "gt_emotion", *(column for raters in _RATERS.values() for column in raters)]
+        columns = [*self.class_columns, *(column for raters in _RATERS.values() for column in raters)]
         table = read_table(file, ["file"], dict.fromkeys(columns, ()))
-        clips, speakers = [], _speakers(file.parent)
+        clips: list[dict[str, Any]] = []
+        speakers = _speakers(file.parent)
         for line, row in zip(table.lines, table.records(), strict=True):
             if not (name := _NAME.match(row["file"])):
                 raise UserError(f"{file}, line {line}: {row['file']!r} is no name like DK_004_A_5.wav.")
@@ -48,11 +54,11 @@ class EmoTale(Reader):
                 split = "train" if int(name[2]) <= 9 else "dev" if int(name[2]) <= 11 else "test"
                 labels = {key: tuple(row.get(rater, "") for rater in _RATERS[key]) for key in ATTRIBUTES}
                 audio = file.parent / "wav" / row["file"]
-                code = row.get("gt_emotion", "")
+                votes = tuple(_CLASSES.get(code := row.get(key, ""), code) for key in self.class_columns)
                 clip = {"path": audio, "id": name[0], "speaker": name[2], "split": split, "line": line}
                 clip |= {"language": _LANGUAGES[name[1]], "sentence": name[0].rpartition("_")[2]}
                 clip |= speakers.get(int(name[2]), {})
-                clips.append({**clip, **labels, EMOTION: _ENACTED.get(code, code)})
+                clips.append({**clip, **labels, EMOTION: votes if len(votes) > 1 else votes[0]})
         return clip_table(sorted(clips, key=lambda clip: clip["id"]))
 
 

@@ -80,7 +80,7 @@ def _far_line(wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _write_wav(file: Path, wave: np.ndarray) -> None:
     from scipy.io import wavfile
 
-    # Rounded to 32 bits and then cut, which gives the samples that earlier releases stored results for.
+    # Any other rounding moves a few samples, and with them the demo's scores and the clips' hashes.
     levels = np.rint(wave.astype(float) * 2**31) // 2**16
     wavfile.write(file, SAMPLE_RATE, levels.clip(-32768, 32767).astype(np.int16))
 
