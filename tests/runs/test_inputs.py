@@ -9,7 +9,7 @@ import pytest
 from benchmark import UserError
 from benchmark.report.build import build_report
 from benchmark.runs.layout import RUN_FORMAT
-from tests.report.tables import predictions, run_folder, saved, trained
+from tests.report.tables import kinds, predictions, run_folder, saved, trained
 
 
 def results(*paths, **options):
@@ -184,11 +184,10 @@ def test_newer_damaged_and_absent_files(table, tmp_path):
             build_report([path])
 
 
-@pytest.mark.parametrize(("corpus", "said"), [("source", "every score"), ("danish", "the scores on danish")])
-def test_a_bare_parquet_file_still_says_that_it_is_synthetic(table, tmp_path, corpus, said):
+@pytest.mark.parametrize(("corpus", "kind"), [("source", "synthetic"), ("danish", "synthetic_target")])
+def test_a_bare_parquet_file_still_says_that_it_is_synthetic(table, tmp_path, corpus, kind):
     report = build_report([with_metadata(table, tmp_path / "p.parquet", format=1, synthetic=[corpus])])
-    for form in ("terminal", "markdown", "latex", "json"):
-        assert f"Synthetic data: {said}" in report.render(form)
+    assert kinds(report) & {"synthetic", "synthetic_target"} == {kind}
 
 
 def test_the_test_is_the_runs_own_if_they_agree(table, run, tmp_path):

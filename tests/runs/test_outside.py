@@ -12,7 +12,7 @@ from benchmark.cli.runs import report as report_command
 from benchmark.report.build import build_report
 from benchmark.runs.inputs import load_inputs
 from tests.report.made_up import CLASSES, made_up_matrix
-from tests.report.tables import matrix_run, predictions, prose, run_folder, saved
+from tests.report.tables import kinds, matrix_run, predictions, prose, run_folder, saved, values
 
 
 @pytest.fixture
@@ -76,20 +76,21 @@ def test_a_system_trained_on_a_target_is_not_taken_for_one_trained_on_the_source
     table = predictions(["big"], ["L"], near=(40, 4), far=(40, 4))
     report = joined(run_folder(tmp_path / "run", table), table.assign(source="near"))
     assert list(report.ranking["upstream"]) == ["big"]
-    assert "mine / L is not ranked: its `source` is 'near', and the ranking's is 'source'." in prose(report)
+    assert values(report, "other_source", "system", "sources", "ranked") == [
+        ("mine / L", ["near"], ["source"])
+    ]
 
 
 def test_a_table_with_no_source_beside_a_matrix_is_told_to_add_one(table, tmp_path, joined):
-    said = prose(
-        joined(matrix_run(tmp_path / "run", table), table.query("source == 'others'").drop(columns="source"))
-    )
-    assert "what it learnt from in a `source` column of mine.csv" in said and "has none on" not in said
+    sourceless = table.query("source == 'others'").drop(columns="source")
+    said = kinds(joined(matrix_run(tmp_path / "run", table), sourceless))
+    assert "other_source" in said and "unranked" not in said
 
 
 def test_a_table_alone_says_that_it_cannot_know_what_was_trained_on(tmp_path):
-    table, said = predictions(["big"], ["L"]), "every corpus is taken to be unseen"
-    assert said in prose(build_report([saved(table, tmp_path / "p.csv")]))
-    assert said not in prose(build_report([run_folder(tmp_path / "run", table)]))
+    table = predictions(["big"], ["L"])
+    assert "no_record" in kinds(build_report([saved(table, tmp_path / "p.csv")]))
+    assert "no_record" not in kinds(build_report([run_folder(tmp_path / "run", table)]))
 
 
 @pytest.mark.parametrize("labels", [{"classes": ["anger", "neutral"]}, {"attributes": ["arousal"]}])
