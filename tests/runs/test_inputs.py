@@ -137,8 +137,8 @@ def test_runs_with_other_seeds_must_mean_the_same_by_a_name(table, tmp_path, sec
     [
         (
             {"strategies": {"L": {"options": {"units": 8}}}},
-            {"strategies": {"L": {"options": {}}}},
-            "`options`",
+            {"strategies": {"L": {"options": {"units": 16}}}},
+            "`units`",
         ),
         ({}, {"trained": trained(predictions(far=(20, 2)), model="other")}, "trained differently"),
     ],

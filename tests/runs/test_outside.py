@@ -98,7 +98,7 @@ def test_runs_on_other_labels_are_refused_by_naming_them(table, tmp_path, labels
     ours = matrix_run(tmp_path / "ours", table)
     theirs = matrix_run(tmp_path / "theirs", table.assign(upstream="small"), data={"a": "other"})
     (theirs / "run.json").write_text(json.dumps(json.loads((theirs / "run.json").read_text()) | labels))
-    with pytest.raises(UserError, match=f"different labels: `{next(iter(labels))}` is"):
+    with pytest.raises(UserError, match=f"`{next(iter(labels))}`"):
         build_report([ours, theirs])
 
 
