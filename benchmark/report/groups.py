@@ -1,16 +1,14 @@
 """Sorts each corpus's scored clips into groups, by a column of the predictions."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.labels import predicted, probability
-from benchmark.corpora.tables.names import gender_name
-from benchmark.corpora.tables.others import clear_of
-from benchmark.corpora.tables.sheet import NO_SPEAKER, number, plain_name
+from benchmark.corpora.tables.names import NO_SPEAKER, clear_of, gender_name, number, plain_name
 from benchmark.report.inputs import Inputs
 from benchmark.runs.keys import System, Transfer
 from benchmark.scoring.groups import Members
@@ -23,19 +21,16 @@ _RANGES = 4
 _MISSING = NO_SPEAKER - {"none"}  # which may well name a condition
 
 
-@dataclass(frozen=True)
-class Membership:
+class Membership(NamedTuple):
     column: str
     members: dict[str, Members]  # by corpus, for those that can be grouped
-    crowded: dict[str, int]  # the corpora that have too many values, and how many
-    cut: bool  # whether numbers were cut into ranges
 
 
 def membership(inputs: Inputs, column: str) -> Membership:
     headers = _headers(inputs, column)
     values = _by_clip(inputs, headers)
     numbers = values.map({value: number(value) for value in values.unique()}).astype(float)
-    if cut := bool(numbers.notna().all() and numbers.nunique() > _MOST_NUMBERS):
+    if numbers.notna().all() and numbers.nunique() > _MOST_NUMBERS:
         values = _ranges(numbers)
     order = values[
         numbers.sort_values().index if numbers.notna().all() else values.sort_values().index
@@ -56,7 +51,7 @@ def membership(inputs: Inputs, column: str) -> Membership:
         )
     if not members:
         raise UserError(f"The column '{headers[0]}' is empty for every scored clip. Choose another.")
-    return Membership(headers[0], members, crowded, cut)
+    return Membership(headers[0], members)
 
 
 def _headers(inputs: Inputs, column: str) -> list[str]:

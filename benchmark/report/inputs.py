@@ -14,15 +14,14 @@ import pandas as pd
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.contracts.labels import LabelSpace
-from benchmark.corpora.exposure import is_named
 from benchmark.corpora.mix import describe_mix
-from benchmark.corpora.tables.classes import is_emotion
+from benchmark.corpora.seen import is_named
+from benchmark.corpora.tables.names import is_emotion
 from benchmark.metrics import class_metric
 from benchmark.report.joining import check_joinable
 from benchmark.report.references import bibtex
 from benchmark.runs.inputs import PAPER_STRATEGIES, Input, load_inputs
 from benchmark.runs.keys import Question, System, Transfer
-from benchmark.runs.outside import in_the_runs_terms
 from benchmark.runs.record import Pairing, Record, StrategyRecord
 from benchmark.scoring.estimate import Finetunings
 from benchmark.scoring.scales import off_scale
@@ -176,7 +175,7 @@ def gather(
 ) -> Inputs:
     if not paths:
         raise UserError("Name at least one run folder or predictions table.")
-    tables = in_the_runs_terms(load_inputs(paths, rename))
+    tables = load_inputs(paths, rename)
     inputs = list(tables)
     for a, b in combinations(inputs, 2):
         check_joinable(a, b)
@@ -226,7 +225,7 @@ def _joint_space(inputs: Sequence[Input], metric: str | None) -> LabelSpace:
 
 def _joint_metric(inputs: Sequence[Input], asked: str | None) -> str:
     """A run's choices on dev and its decisions suit its own metric, so another would be unfair to it."""
-    own = {each.path: each.record.metric for each in inputs if each.record and each.record.classes}
+    own = {each.path: each.metric for each in inputs if each.metric}
     metric = class_metric(asked) if asked else next(iter(own.values()), LabelSpace.metric)
     for path, other in own.items():
         if other != metric:

@@ -32,6 +32,10 @@ class Ranking:
         return list(next(iter(self.ranked.values()), ()))
 
     @property
+    def cells(self) -> list[Cell]:
+        return [cell for own in self.ranked.values() for cell in own.values()]
+
+    @property
     def score_name(self) -> str:
         return score_name(self.metrics)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import combinations, product
+from operator import attrgetter
 from pathlib import Path
 from string import Formatter
 from typing import Any
@@ -19,7 +20,7 @@ from benchmark.report.baselines import pruned
 from benchmark.report.differences import differences, finetuning, options, tuner_of
 from benchmark.report.groups import MOST_GROUPS
 from benchmark.report.numbers import decimal
-from benchmark.runs.keys import Cell, Question, System, Transfer
+from benchmark.runs.keys import Cell, System
 from benchmark.runs.remark import Remark, remark
 from benchmark.scoring.groups import classes_in
 from benchmark.scoring.scales import beyond_unit_scale
@@ -39,6 +40,17 @@ def finder(function: Finder) -> Finder:
     return function
 
 
+def cell_finder(function: Callable[[Analysis, Cell], Iterable[Remark]]) -> Finder:
+    """It is asked about each cell in turn."""
+    return finder(
+        lambda analysis: (
+            remark(each.kind, [cell], **each.values)
+            for cell in analysis.estimates
+            for each in function(analysis, cell)
+        )
+    )
+
+
 @cache
 def templates() -> dict[str, tuple[str, str]]:
     """Each kind's section and template, in the order of a report."""
@@ -47,9 +59,15 @@ def templates() -> dict[str, tuple[str, str]]:
 
 
 def find_remarks(analysis: Analysis) -> list[Remark]:
-    distinct = {each.model_dump_json(): each for find in _FINDERS for each in find(analysis)}
+    """Those that differ only in their cells become one."""
     order = list(templates())
-    return sorted(distinct.values(), key=lambda each: order.index(each.kind))
+    found = sorted(
+        (each for find in _FINDERS for each in find(analysis)), key=lambda each: order.index(each.kind)
+    )
+    return [
+        remark(alike[0].kind, dict.fromkeys(cell for each in alike for cell in each.cells), **alike[0].values)
+        for alike in grouped(found, lambda each: (each.kind, repr(each.values))).values()
+    ]
 
 
 class _Wording(Formatter):
@@ -83,11 +101,6 @@ def sentences(remarks: Iterable[Remark], *sections: str) -> list[str]:
     return [sentence(each) for each in remarks if templates()[each.kind][0] in sections]
 
 
-def _if_any(kind: str, cells: Iterable[Cell], **values: Any) -> Iterator[Remark]:
-    if cells := list(cells):
-        yield remark(kind, cells, **values)
-
-
 # The ranking and the tests.
 
 
@@ -98,36 +111,21 @@ def _best(analysis: Analysis) -> Iterator[Remark]:
     if table.empty:
         yield remark("nothing_shared" if ranking.entered else "nothing_scored")
         return
-    shots = table["shots"].min()
-    rows = table[table["shots"] == shots]
-    by_outcome = grouped(rows.itertuples(), lambda row: row.against_best)
-    [best] = by_outcome["best"]
-    open_rows = [*by_outcome.get("not significant", ()), *by_outcome.get("untested", ())]
-    kind = "only_system" if len(rows) == 1 else "best"
-    if open_rows:
-        kind = "may_be_best" if "not significant" in by_outcome else "lead_untested"
-    among = (
-        f" with {counted(shots, 'shot')}" if shots else "" if len(rows) == len(table) else " without shots"
-    )
-    system, *rivals = (str(System(row.upstream, row.strategy)) for row in (best, *open_rows))
-    yield remark(
-        kind, system=system, rivals=rivals, among=among, metric=ranking.score_name, mean=best.mean_score
-    )
+    rows = table[table["shots"] == table["shots"].min()]
+    system, *others = map(str, map(System, rows["upstream"], rows["strategy"]))
+    outcomes = dict(zip(others, rows["against_best"][1:], strict=True))
+    rivals = [name for name in others if outcomes[name] != "worse"]
+    if "not significant" in outcomes.values():
+        kind = "may_be_best"
+    else:
+        kind = "lead_untested" if rivals else "best" if others else "only_system"
+    among = " among those with the fewest shots" if table["shots"].any() else ""
+    mean = rows["mean_score"].max()
+    yield remark(kind, system=system, rivals=rivals, among=among, metric=ranking.score_name, mean=mean)
     if kind == "may_be_best" and analysis.test == "speakers":
-        cells = (cell for system, own in ranking.ranked.items() for cell in own.values())
-        errors = ((cell, analysis.estimates[cell].seed_errors) for cell in cells)
-        yield from _if_any("two_seeds", (cell for cell, each in errors if len(each) == 2 and each.any()))
-
-
-def _named(analysis: Analysis, questions: set[Question]) -> list[str]:
-    """Their pairings, each with its attributes unless it has all."""
-    asked = grouped(set().union(*analysis.ranking.entered.values()), lambda question: question.transfer)
-    return [
-        str(transfer)
-        if len(own) == len(asked[transfer])
-        else f"{transfer} ({listing(q.attribute for q in own)})"
-        for transfer, own in grouped(sorted(questions), lambda question: question.transfer).items()
-    ]
+        for cell in ranking.cells:
+            if len(errors := analysis.estimates[cell].seed_errors) == 2 and errors.any():
+                yield remark("two_seeds", [cell])
 
 
 @finder
@@ -135,31 +133,29 @@ def _left_out_of_the_ranking(analysis: Analysis) -> Iterator[Remark]:
     ranking = analysis.ranking
     if not ranking.ranked:
         return
-    questions = set(ranking.questions)
+    best, questions = next(iter(ranking.ranked)), ranking.questions
     sources = {question.transfer.source for question in questions}
-    for system in (system for system in analysis.inputs.origins if system not in ranking.ranked):
-        answered = set(ranking.entered.get(system, ()))
-        own = {question.transfer.source for question in answered}
+    for system in analysis.inputs.origins:
+        entered = ranking.entered.get(system, {})
+        own = {question.transfer.source for question in entered}
         if own and own.isdisjoint(sources):
             yield remark("other_source", system=str(system), sources=sorted(own), ranked=sorted(sources))
-        else:
-            yield remark("unranked", system=str(system), lacking=_named(analysis, questions - answered))
-    best = next(iter(ranking.ranked))
+            continue
+        if lacking := [Cell.of(system, question) for question in questions if question not in entered]:
+            yield remark("unranked", lacking, system=str(system))
+        if unused := sorted(entered.keys() - questions):
+            yield remark("ranking_leaves_out", map(entered.__getitem__, unused))
+    if ranking.untested:
+        yield remark("gaps_leave_out", (Cell.of(best, question) for question in sorted(ranking.untested)))
     for row in analysis.compared("unranked").itertuples():
         if (row.against_upstream, row.against_strategy) == best:
             gap = {"difference": row.difference, "outcome": row.outcome, "shared": row.cells}
-            yield remark(
-                "gap_on_shared_cells", system=str(System(row.upstream, row.strategy)), best=str(best), **gap
-            )
-    related = (
-        own for own in ranking.entered.values() if any(each.transfer.source in sources for each in own)
-    )
-    for kind, own in (
-        ("ranking_leaves_out", set().union(*related) - questions),
-        ("gaps_leave_out", ranking.untested),
-    ):
-        if own:
-            yield remark(kind, pairings=_named(analysis, own))
+            yield remark("gap_on_shared_cells", [_cell(row)], best=str(best), **gap)
+
+
+def _cell(row: Any) -> Cell:
+    """Of a row of comparisons.csv."""
+    return Cell(*(getattr(row, field) for field in Cell._fields))
 
 
 @finder
@@ -173,54 +169,50 @@ def _against_baseline(analysis: Analysis) -> Iterator[Remark]:
             yield remark(f"{outcome}_than_baseline", baseline=str(analysis.baseline), systems=systems)
     if set(outcomes.values()) - {"untested"} == {"not significant"}:
         yield remark("near_baseline", baseline=str(analysis.baseline))
-    if apart := [
-        str(system) for system in analysis.inputs.origins if system not in (analysis.baseline, *outcomes)
-    ]:
+    compared = {analysis.baseline, *outcomes}
+    if apart := [str(system) for system in analysis.inputs.origins if system not in compared]:
         yield remark("not_compared", systems=apart)
 
 
 @finder
 def _adaptation(analysis: Analysis) -> Iterator[Remark]:
     """Only a strategy that differs from its baseline in nothing else shows what adaptation did."""
-    kinds = {
-        "better": "adaptation_helped",
-        "worse": "adaptation_hurt",
-        "not significant": "adaptation_unclear",
-    }
-    found: list[tuple[str, Remark]] = []
-    for strategy, tests in analysis.compared("adaptation").groupby("strategy", sort=False):
-        baseline, includes = analysis.baselines[strategy]
+    verbs = {"better": "helped", "worse": "hurt", "not significant": "unclear"}
+    for (strategy, outcome), tests in analysis.compared("adaptation").groupby(["strategy", "outcome"]):
+        cells, (baseline, includes) = list(map(_cell, tests.itertuples())), analysis.baselines[strategy]
         if includes:
-            found.append((strategy, remark("mixed_gain", baseline=baseline, includes=includes)))
-            continue
-        for outcome, own in tests.dropna(subset="p").groupby("outcome"):
-            pairings = list(map(str, map(Transfer, own["source"], own["corpus"])))
-            found.append((strategy, remark(kinds[outcome], baseline=baseline, pairings=pairings)))
-    for alike in grouped(found, lambda each: repr(each[1])).values():
-        first = alike[0][1]
-        yield remark(first.kind, strategies=[strategy for strategy, _ in alike], **first.values)
+            yield remark("mixed_gain", cells, baseline=baseline, includes=includes)
+        elif outcome in verbs:
+            # As a value, so that strategies share a remark only where they share its pairings.
+            pairings = [str(cell.transfer) for cell in cells]
+            yield remark(f"adaptation_{verbs[outcome]}", cells, baseline=baseline, pairings=pairings)
+
+
+@cell_finder
+def _untested(analysis: Analysis, cell: Cell) -> Iterator[Remark]:
+    score, speakers = analysis.estimates[cell], analysis.inputs.sets[cell.corpus].known_speakers
+    if np.isnan(score.value):
+        labels, predictions = analysis.inputs.sets[cell.corpus].of(cell)
+        missing = np.isnan(predictions[:, ~np.isnan(labels)]).any()
+        reason = "predictions are missing or not finite" if missing else "the labels do not vary"
+        yield remark("undefined", reason=reason)
+        return
+    if score.lacks_speakers:
+        yield remark("unknown_speakers", unknown=int((speakers < 0).sum()), clips=len(speakers))
+    elif (speakers < 0).any():
+        yield remark("stray_clips")
+    if score.lacks_seeds:
+        yield remark("one_seed")
+    elif score.finetunings.once:
+        yield remark("one_finetuning")
+    if score.testable and np.isnan(interval_as_tuned(score)[0]):
+        yield remark("few_speakers")
+    elif score.testable and np.count_nonzero(score.sizes) == 2:
+        yield remark("two_speakers")
 
 
 @finder
-def _untested(analysis: Analysis) -> Iterator[Remark]:
-    scores = {cell: analysis.estimates[cell] for cell in analysis.scored}
-    for corpus, cells in grouped(scores, lambda cell: cell.corpus).items():
-        speakers = analysis.inputs.sets[corpus].known_speakers
-        sizes = {"unknown": int((speakers < 0).sum()), "clips": len(speakers)}
-        yield from _if_any(
-            "unknown_speakers", (cell for cell in cells if scores[cell].lacks_speakers), **sizes
-        )
-    testable = [cell for cell in scores if scores[cell].testable]
-    known = {name: set(np.unique(scored.known_speakers)) for name, scored in analysis.inputs.sets.items()}
-    yield from _if_any("one_seed", (cell for cell in scores if scores[cell].lacks_seeds))
-    yield from _if_any(
-        "one_finetuning", (c for c in scores if scores[c].finetunings.once and not scores[c].lacks_seeds)
-    )
-    yield from _if_any(
-        "few_speakers", (cell for cell in testable if np.isnan(interval_as_tuned(scores[cell])[0]))
-    )
-    yield from _if_any("two_speakers", (cell for cell in testable if len(known[cell.corpus]) == 2))
-    yield from _if_any("stray_clips", (cell for cell in testable if -1 in known[cell.corpus]))
+def _small_subsets(analysis: Analysis) -> Iterator[Remark]:
     if analysis.test == "subsets" and (analysis.comparisons["outcome"] == "untested").any():
         yield remark("small_subsets")
 
@@ -229,15 +221,11 @@ def _untested(analysis: Analysis) -> Iterator[Remark]:
 def _groups(analysis: Analysis) -> Iterator[Remark]:
     if analysis.groups is None:
         return
-    inputs, column, members = (
-        analysis.inputs,
-        analysis.groups.membership.column,
-        analysis.groups.membership.members,
-    )
+    inputs, (column, members) = analysis.inputs, analysis.groups.membership
     tests = analysis.compared("groups mean" if inputs.is_matrix else "groups").dropna(subset="p")
-    clear = [Cell(*row) for row in tests.loc[tests["p_adjusted"] < ALPHA, list(Cell._fields)].values]
+    clear = list(map(_cell, tests[tests["p_adjusted"] < ALPHA].itertuples()))
     kind = "group_gaps" if clear else "no_group_gap" if len(tests) else "groups_untested"
-    yield remark(kind, dict.fromkeys(clear), column=column, tests=len(tests), significant=len(clear))
+    yield remark(kind, clear, column=column, tests=len(tests), significant=len(clear))
     if corpora := [corpus for corpus in inputs.sets if len(members.get(corpus, ())) < 2]:
         yield remark("ungrouped_corpora", corpora=corpora, column=column, most=MOST_GROUPS)
     for corpus, few in analysis.groups.shown.query("speakers < 2").groupby("corpus", sort=False):
@@ -257,38 +245,32 @@ def _groups(analysis: Analysis) -> Iterator[Remark]:
 
 
 @finder
-def _flagged_cells(analysis: Analysis) -> Iterator[Remark]:
-    inputs, cells = analysis.inputs, analysis.estimates
-    if failed := sorted(inputs.failed):
-        yield remark(
-            "failed", systems=unique(str(s) for s, _ in failed), pairings=unique(str(t) for _, t in failed)
-        )
-    yield from _if_any("collapsed", filter(analysis.collapsed.__contains__, cells))
-    for own in grouped(filter(analysis.uncounted.__contains__, cells), lambda cell: cell.upstream).values():
-        yield remark("seen_corpus", own)
+def _failed(analysis: Analysis) -> Iterator[Remark]:
+    if failed := sorted(analysis.inputs.failed):
+        systems, pairings = (unique(map(str, names)) for names in zip(*failed, strict=True))
+        yield remark("failed", systems=systems, pairings=pairings)
 
-    def why_undefined(cell: Cell) -> str:
-        labels, predictions = inputs.sets[cell.corpus].of(cell)
-        missing = np.isnan(predictions[:, ~np.isnan(labels)]).any()
-        return "predictions are missing or not finite" if missing else "the labels do not vary"
 
-    for reason, own in grouped(
-        (cell for cell in cells if np.isnan(cells[cell].value)), why_undefined
-    ).items():
-        yield remark("undefined", own, reason=reason)
+@cell_finder
+def _flagged(analysis: Analysis, cell: Cell) -> Iterator[Remark]:
+    if cell in analysis.collapsed:
+        yield remark("collapsed")
+    if cell in analysis.uncounted:
+        yield remark("seen_corpus", upstream=cell.upstream)
 
 
 @finder
-def _given_about_the_target(analysis: Analysis) -> Iterator[Remark]:
-    inputs = analysis.inputs
-    asked = grouped(
-        inputs.shots, lambda name: (inputs.known_strategies[name].shots == "all", inputs.shots[name])
-    )
-    for (every, shots), names in asked.items():
-        yield remark("all_shots" if every else "shots", strategies=names, shots=shots)
+def _shots(analysis: Analysis) -> Iterator[Remark]:
+    shots, known = analysis.inputs.shots, analysis.inputs.known_strategies
+    for (asked, count), names in grouped(shots, lambda name: (known[name].shots, shots[name])).items():
+        yield remark("all_shots" if asked == "all" else "shots", strategies=names, shots=count)
+
+
+@finder
+def _stated_mixes(analysis: Analysis) -> Iterator[Remark]:
     stated = {
         cell: describe_mix(mix)
-        for cell, run in product(analysis.estimates, inputs.runs)
+        for cell, run in product(analysis.estimates, analysis.inputs.runs)
         if (mix := run.stated_mix(cell.system, cell.transfer))
     }
     for mix, cells in grouped(stated, stated.__getitem__).items():
@@ -300,14 +282,12 @@ def _given_about_the_target(analysis: Analysis) -> Iterator[Remark]:
 
 @finder
 def _developed_on(analysis: Analysis) -> Iterator[Remark]:
-    inputs = analysis.inputs
-    corpora = {
-        name: inputs.corpora_among(each.developed_on) for name, each in inputs.known_strategies.items()
-    }
-    ranked = dict.fromkeys(cell for own in analysis.ranking.ranked.values() for cell in own.values())
-    cells = (cell for cell in ranked if cell.corpus in corpora.get(cell.strategy, ()))
-    for own in grouped(cells, lambda cell: tuple(corpora[cell.strategy])).values():
-        yield remark("developed_on", own)
+    for name, strategy in analysis.inputs.known_strategies.items():
+        corpora = analysis.inputs.corpora_among(strategy.developed_on)
+        if cells := [
+            cell for cell in analysis.ranking.cells if cell.strategy == name and cell.corpus in corpora
+        ]:
+            yield remark("developed_on", cells, corpora=unique(cell.corpus for cell in cells))
 
 
 @finder
@@ -331,43 +311,48 @@ def _pruned(analysis: Analysis) -> Iterator[Remark]:
     """Where the whole model is there to be compared with."""
     blocks = pruned(analysis.inputs)
     whole = {system.upstream for system in analysis.inputs.origins if system not in blocks}
-    for (upstream, pruning), own in grouped(blocks, lambda system: (system.upstream, blocks[system])).items():
-        if upstream in whole:
-            yield remark(
-                "pruned", upstream=upstream, strategies=[s.strategy for s in own], **pruning._asdict()
-            )
+    for cell in analysis.estimates:
+        if cell.system in blocks and cell.upstream in whole:
+            yield remark("pruned", [cell], upstream=cell.upstream, **blocks[cell.system]._asdict())
 
 
 @finder
 def _poor_last_layers(analysis: Analysis) -> Iterator[Remark]:
-    """With the figures of the source that shows it most."""
+    """Once for each upstream, with the figures of the first source that shows it."""
     for record in analysis.inputs.runs.values():
+        frozen = grouped(
+            (row for row in record.trained if not row.finetuned), attrgetter("upstream", "source")
+        )
         for name, upstream in record.upstreams.items():
-            by_source = upstream.dev_scores_by_layer
-            source = max(by_source, key=lambda each: max(by_source[each]) - by_source[each][-1], default=None)
-            if source is None or max(scores := by_source[source]) - scores[-1] <= _FAR_WORSE:
-                continue
-            rows = (
-                row
-                for row in record.trained
-                if (row.upstream, row.source) == (name, source) and not row.finetuned
-            )
-            if readers := unique(row.strategy for row in rows if row.layers_read == [len(scores) - 1]):
-                figures = {"layer": int(np.argmax(scores)), "best": max(scores), "last": scores[-1]}
-                yield remark("poor_last_layer", upstream=name, strategies=readers, **figures)
+            for source, scores in upstream.dev_scores_by_layer.items():
+                readers = [
+                    row.strategy
+                    for row in frozen.get((name, source), ())
+                    if row.layers_read == [len(scores) - 1]
+                ]
+                if readers and max(scores) - scores[-1] > _FAR_WORSE:
+                    figures = {"layer": int(np.argmax(scores)), "best": max(scores), "last": scores[-1]}
+                    yield remark("poor_last_layer", upstream=name, strategies=unique(readers), **figures)
+                    break
 
 
 @finder
-def _unlike_the_others(analysis: Analysis) -> Iterator[Remark]:
-    inputs = analysis.inputs
-    upstreams = {name: each for run in inputs.runs.values() for name, each in run.upstreams.items()}
+def _raw_audio(analysis: Analysis) -> Iterator[Remark]:
+    upstreams = {name: each for run in analysis.inputs.runs.values() for name, each in run.upstreams.items()}
     raw = [name for name, each in upstreams.items() if each.audio == "raw" and not each.ready_made]
     if raw and any(each.audio == "speech" for each in upstreams.values()):
         yield remark("raw_audio", upstreams=raw)
-    if inputs.one_row and len(inputs.one_row) < len(inputs.origins):
-        yield remark("one_row", systems=list(map(str, sorted(inputs.one_row))))
-    if unseeded := [str(system) for system in sorted(inputs.fixed) if not inputs.origins[system].record]:
-        yield remark("taken_as_fixed", systems=unseeded)
+
+
+@cell_finder
+def _unlike_the_others(analysis: Analysis, cell: Cell) -> Iterator[Remark]:
+    inputs = analysis.inputs
+    if cell.system in inputs.one_row and len(inputs.one_row) < len(inputs.origins):
+        yield remark("one_row")
+    if cell.system in inputs.fixed and not inputs.origins[cell.system].record:
+        yield remark("taken_as_fixed")
+    if cell.transfer in inputs.seen and cell.source == SOURCE != cell.corpus:
+        yield remark("held_out")
 
 
 # The data.
@@ -395,49 +380,37 @@ def _synthetic(analysis: Analysis) -> Iterator[Remark]:
 
 @finder
 def _absent_classes(analysis: Analysis) -> Iterator[Remark]:
-    inputs, classes = analysis.inputs, analysis.inputs.space.classes
-    cells = [cell for cell in analysis.estimates if cell.attribute == EMOTION]
-    tested = {
-        corpus: {name for number, name in enumerate(classes) if number in inputs.sets[corpus].labels[EMOTION]}
-        for corpus in {cell.corpus for cell in cells}
-    }
+    inputs, tested = analysis.inputs, {}
+    for corpus, scored in inputs.sets.items():
+        numbers = set(scored.labels.get(EMOTION, ()))
+        tested[corpus] = {name for number, name in enumerate(inputs.space.classes) if number in numbers}
     # An outside system may predict a class that is no part of the study.
     studied = set().union(*tested.values(), *(record.classes for record in inputs.runs.values()))
-    absent: dict[str, Callable[[Cell], set[str]]] = {
-        "untested_classes": lambda cell: studied - tested[cell.corpus],
-        "untrained_classes": lambda cell: tested[cell.corpus].intersection(
-            inputs.pairings[cell.transfer].unlearnt
-        ),
-    }
-    for kind, lacking in absent.items():
-        for names, own in grouped(cells, lambda cell: tuple(sorted(lacking(cell)))).items():  # noqa: B023
-            if names:
-                yield remark(kind, own, classes=list(names))
+    for cell in (cell for cell in analysis.estimates if cell.attribute == EMOTION):
+        if classes := studied - tested[cell.corpus]:
+            yield remark("untested_classes", [cell], classes=sorted(classes))
+        if classes := tested[cell.corpus].intersection(inputs.pairings[cell.transfer].unlearnt):
+            yield remark("untrained_classes", [cell], classes=sorted(classes))
 
 
 @finder
-def _labels(analysis: Analysis) -> Iterator[Remark]:
-    inputs, sets, scored = analysis.inputs, analysis.inputs.sets, analysis.attributes
-    if left_out := [name for name in inputs.space.scored if name not in scored]:
-        yield remark("unscored", attributes=left_out)
-    for names, corpora in grouped(
-        sets, lambda c: tuple(name for name in scored if name not in sets[c].labels)
-    ).items():
-        if names:
-            yield remark("unlabelled", attributes=list(names), corpora=corpora)
-    asked = (
-        q
-        for q in sorted(inputs.unlearnt)
-        if q.transfer.corpus in sets and q.attribute in sets[q.transfer.corpus].labels
-    )
-    for name, own in grouped(asked, lambda question: question.attribute).items():
-        yield remark("unlearnt", attribute=name, pairings=[str(question.transfer) for question in own])
-    rated = (cell for cell in analysis.scored if cell.attribute != EMOTION)
-    yield from _if_any(
-        "labels_off_scale", (cell for cell in rated if beyond_unit_scale(sets[cell.corpus].of(cell)[0]))
-    )
-    if own := [each.corpus for each in sorted(inputs.seen) if each.source == SOURCE != each.corpus]:
-        yield remark("held_out", corpora=own)
+def _absent_labels(analysis: Analysis) -> Iterator[Remark]:
+    inputs = analysis.inputs
+    for name in inputs.space.scored:
+        labelled = [corpus for corpus, scored in inputs.sets.items() if name in scored.labels]
+        if name not in analysis.attributes:
+            yield remark("unscored", attribute=name)
+        elif corpora := [corpus for corpus in inputs.sets if corpus not in labelled]:
+            yield remark("unlabelled", attribute=name, corpora=corpora)
+        transfers = sorted(question.transfer for question in inputs.unlearnt if question.attribute == name)
+        if pairings := [str(transfer) for transfer in transfers if transfer.corpus in labelled]:
+            yield remark("unlearnt", attribute=name, pairings=pairings)
+
+
+@cell_finder
+def _labels_off_scale(analysis: Analysis, cell: Cell) -> Iterator[Remark]:
+    if cell.attribute != EMOTION and beyond_unit_scale(analysis.inputs.sets[cell.corpus].of(cell)[0]):
+        yield remark("labels_off_scale")
 
 
 @finder
@@ -445,9 +418,8 @@ def _taken_on_trust(analysis: Analysis) -> Iterator[Remark]:
     inputs = analysis.inputs
     if not inputs.runs and not inputs.is_matrix and SOURCE not in inputs.corpora:
         yield remark("no_record")
-    if inputs.runs and (
-        tables := unique(each.path.name for each in inputs.origins.values() if not each.record)
-    ):
+    tables = unique(each.path.name for each in inputs.origins.values() if not each.record)
+    if inputs.runs and tables:
         yield remark("unchecked_table", tables=tables)
     if old := [run.path.name for run, record in inputs.runs.items() if record.format == 1]:
         yield remark("format_1", runs=old)

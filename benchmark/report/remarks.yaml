@@ -41,11 +41,11 @@ answer:
     {system} has the highest mean {metric}{among} ({mean:score}), but {rivals} can't be ruled out as the best.
     That is no tie: more speakers and seeds would narrow the gaps' intervals.
   lead_untested: "{system} has the highest mean {metric}{among} ({mean:score}), but its lead over {rivals} is untested."
-  unranked: "{system} is not ranked, as it has no score that counts on {lacking}."
+  unranked: "{system} is not ranked, as it lacks a score that counts for {attributes} on {pairings}."
   other_source: >-
     {system} is not ranked, as its `source` is {sources} and the ranking's is {ranked}. Report it apart, or
     name what it learnt from in a `source` column of its table.
-  gap_on_shared_cells: "On the {shared:#cell} that they share, {system} is {difference:gap} against {best} ({outcome})."
+  gap_on_shared_cells: "On the {shared:#cell} that they share, {systems} is {difference:gap} against {best} ({outcome})."
   better_than_baseline: "The baseline {baseline} is significantly worse than {systems}."
   worse_than_baseline: "The baseline {baseline} is significantly better than {systems}."
   near_baseline: "No system differs significantly from the baseline {baseline}, which does not show that they are equal."
@@ -65,10 +65,10 @@ caveat:
   collapsed: >-
     The predictions of {systems} have collapsed (!) on {pairings}: in some seed they vary far less than the labels.
   seen_corpus: >-
-    {upstreams} has seen {corpora:all} before this study. Its scores there are in brackets, and count in no
+    {upstream} has seen {corpora:all} before this study. Its scores there are in brackets, and count in no
     ranking, marker or test.
   developed_on: >-
-    The defaults of {strategies:all} were developed on {corpora:all}, so expect less of a lead on a new corpus.
+    The defaults of {strategies:all} were developed on {corpora:all}, so scores there may be higher than on a new corpus.
   shots: >-
     {strategies:all} had {shots:#labelled clip} of the target as shots. A system is ranked only among those
     with as many.
@@ -98,7 +98,7 @@ caveat:
     One fine-tuning serves all seeds of {systems}, which leaves no interval, and no test over seeds but on that same
     fine-tuning. Run two or more seeds with no `finetune.seed`.
   small_subsets: "Some pairs of systems are untested, as a subset had too few labels for a score."
-  ranking_leaves_out: "The ranking leaves out {pairings}, as not every ranked system has a score that counts there."
+  ranking_leaves_out: "The ranking leaves out scores of {attributes} on {pairings}, which some ranked system lacks."
   gaps_leave_out: "The ranking's gaps and tests leave out {pairings}, where too few speakers are known."
   untested_classes: "There are no test clips of {classes:all} in {corpora:all}, so scores there are over other classes."
   untrained_classes: "There were no training clips of {classes:all} for {pairings}, so their test clips count as errors."
@@ -110,8 +110,8 @@ caveat:
   no_record: "With no run.json, every corpus is taken to be unseen in training."
   unchecked_table: "The source and test audio behind {tables} can't be checked, as a table has no run.json."
   format_1: >-
-    Release 0.1.0 recorded neither the corpora's hashes nor every layer and setting. So {runs} can be matched with
-    other runs only by sizes and settings, and a gain may include more than is named.
+    Release 0.1.0 recorded neither the corpora's hashes nor every layer and setting. So a gain in {runs} may
+    include more than is named, and other runs are matched with it only by sizes and settings.
   ungrouped_corpora: "There are no groups to compare in {corpora}: `{column}` needs 2 to {most} values in a corpus."
   ungrouped_clips: "In {corpus}, no group has the {clips:#clip} without a value of `{column}`."
   small_groups: "In {corpus}, there is no interval or test for {groups}, as a group needs two known speakers."
@@ -138,12 +138,12 @@ caveat:
 
 # Folded away, and not in the terminal.
 note:
-  one_row: "Trained on none of these sources, {systems} is set against each of them."
+  one_row: "With no training on these sources, the scores of {systems} are set against those from each of them."
   held_out: "Scores on {corpora} are on clips held out from the pooled sources, and so are not cross-corpus."
-  taken_as_fixed: "With no seed given, {systems} is taken to be fixed, and tests and intervals cover speakers only."
+  taken_as_fixed: "No seed is given for {systems}, so none is taken to matter, and tests and intervals cover speakers only."
   stray_clips: "In {corpora}, the few clips with no known speaker count as one speaker's."
-  unlabelled: "There are no labels of {attributes} in {corpora}."
-  unscored: "There is no score for {attributes}, which no corpus labels or no system predicts."
+  unlabelled: "There are no labels of {attribute} in {corpora}."
+  unscored: "There is no score for {attribute}, which no corpus labels or no system predicts."
   unlearnt: "There were no training labels of {attribute} for {pairings}."
   poor_last_layer: >-
     On the source's dev split, layer {layer} of {upstream} scores {best:score} and its last {last:score}, which

@@ -8,11 +8,11 @@ import pandas as pd
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import SOURCE
-from benchmark.corpora.tables.sheet import read_sheet
+from benchmark.corpora.tables.read import ANY_SIZE, read_table
 from benchmark.metrics import METRICS
 from benchmark.runs.inputs import Input
 from benchmark.runs.layout import DISTANCES, TRAINING
-from benchmark.runs.predictions import ANY_SIZE, numbers, sheet_table
+from benchmark.runs.predictions import numbers
 
 _SERIES = ["upstream", "strategy", "source", "corpus", "fold", "seed", "attribute", "metric"]
 _DEV_SCORES = tuple(f"dev_{metric}" for metric in METRICS)
@@ -23,7 +23,7 @@ def _read(path: Path, texts: Sequence[str], values: Sequence[str]) -> pd.DataFra
     if not path.is_file():
         return pd.DataFrame(columns=columns)
     required = [name for name in columns if name != "source"]  # format 1 lacks it
-    table = sheet_table(read_sheet(path, dict.fromkeys(columns, ()), required, most_rows=ANY_SIZE))
+    table = read_table(path, required, most_rows=ANY_SIZE).frame()
     if "source" not in table:
         table["source"] = SOURCE
     return table.assign(**{column: numbers(table[column], path) for column in values})

@@ -35,6 +35,11 @@ def values(report, kind, *names):
     return [itemgetter(*names)(each.values) for each in remarks(report, kind)]
 
 
+def named(report, kind, field):
+    """What the cells of a kind of remark have in one field, such as `corpus` or `system`."""
+    return {getattr(cell, field) for each in remarks(report, kind) for cell in each.cells}
+
+
 def kinds(report, section=None):
     assert report.render("json")
     return {each.kind for each in report.remarks if section in (None, templates()[each.kind][0])}

@@ -12,6 +12,7 @@ from tests.report.tables import (
     WORDED_FORMS,
     kinds,
     matrix_run,
+    named,
     remarks,
     saved,
     values,
@@ -58,7 +59,7 @@ def test_what_a_corpus_lacks_takes_no_rows_and_is_stated(table, report_of):
     table.loc[in_b & (table["emotion"] == "sadness"), "emotion"] = None
     report = report_of(table)
     assert report.results.query("corpus == 'b'")[["attribute", "n"]].values.tolist() == [["emotion", 180]] * 2
-    assert values(report, "unlabelled", "attributes", "corpora") == [(["naturalness"], ["b"])]
+    assert values(report, "unlabelled", "attribute", "corpora") == [("naturalness", ["b"])]
     [remark] = remarks(report, "untested_classes")
     assert remark.values == {"classes": ["sadness"]} and {cell.corpus for cell in remark.cells} == {"b"}
 
@@ -98,7 +99,7 @@ def test_a_pooled_source_s_own_test_split_is_not_ranked(table, tmp_path):
     (run / "run.json").write_text(json.dumps(record))
     report = build_report([run])
     assert set(report.comparisons.query("kind == 'ranking'")["corpus"]) == {"b"}
-    assert values(report, "held_out", "corpora") == [["a"]]
+    assert named(report, "held_out", "corpus") == {"a"}
 
 
 def test_predictions_in_other_words_than_the_labels_are_refused(table, report_of):

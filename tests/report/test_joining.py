@@ -5,13 +5,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmark import UserError
+from benchmark import ATTRIBUTES, UserError
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.report.build import build_report
 from benchmark.support.hashing import content_digest
 from tests.report.tables import (
     kinds,
+    named,
     predictions,
+    remarks,
     run_folder,
     saved,
     trained,
@@ -138,10 +140,10 @@ def test_a_run_s_own_system_on_another_scale_is_named_in_the_answer(tmp_path):
 @pytest.mark.parametrize(
     ("cut", "said"),
     [
-        (lambda t: t.query("corpus == 'near'"), ["far"]),
+        (lambda t: t.query("corpus == 'near'"), {("far", name) for name in ATTRIBUTES}),
         (
             lambda t: t.drop(columns="valence_pred"),
-            ["far (valence)", "near (valence)"],
+            {("far", "valence"), ("near", "valence")},
         ),
     ],
 )
@@ -151,15 +153,16 @@ def test_an_outside_system_with_a_gap_does_not_change_the_others_ranking(tmp_pat
     outside = cut(table.query("upstream == 'outside' and strategy == 'L'"))
     joined = build_report([run, saved(outside, tmp_path / "outside.parquet")])
     pd.testing.assert_frame_equal(joined.ranking, build_report([run]).ranking)
-    assert values(joined, "unranked", "system", "lacking") == [("outside / L", said)]
+    [remark] = remarks(joined, "unranked")
+    assert remark.values == {"system": "outside / L"} and {cell[3:5] for cell in remark.cells} == said
     assert values(joined, "gap_on_shared_cells", "difference")[0] < 0
 
 
 @pytest.mark.parametrize(
     ("on_far", "ranked", "cells", "said"),
     [
-        (["a", "b"], {"a", "b"}, 6, ("unranked", "lacking")),
-        (["c"], {"a", "b", "c"}, 3, ("ranking_leaves_out", "pairings")),
+        (["a", "b"], {"a", "b"}, 6, "unranked"),
+        (["c"], {"a", "b", "c"}, 3, "ranking_leaves_out"),
     ],
 )
 def test_among_tables_the_ranking_keeps_every_target_that_two_share(tmp_path, on_far, ranked, cells, said):
@@ -167,7 +170,7 @@ def test_among_tables_the_ranking_keeps_every_target_that_two_share(tmp_path, on
     table = table[(table["corpus"] == "near") | table["upstream"].isin(on_far)]
     report = build_report([saved(table, tmp_path / "p.parquet")])
     assert set(report.ranking["upstream"]) == ranked and set(report.ranking["cells"]) == {cells}
-    assert values(report, *said) == [["far"]]
+    assert named(report, said, "corpus") == {"far"}
 
 
 def test_an_outside_system_s_source_is_not_vouched_for(tmp_path):
@@ -199,7 +202,7 @@ def test_a_copy_that_travelled_alone_is_checked_by_its_pages(tmp_path):
     file, table = tmp_path / "copy.parquet", predictions(["big"], ["L"])
     table.to_parquet(file, write_page_checksum=True, compression=None)
     damage(file, file.read_bytes().index(table["arousal_pred"].to_numpy()[:1].tobytes()) + 6)
-    with pytest.raises(UserError, match="is damaged"):
+    with pytest.raises(UserError, match=r"copy\.parquet.*checksum"):
         build_report([file])
 
 

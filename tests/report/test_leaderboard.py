@@ -128,8 +128,8 @@ def test_the_answer_claims_only_what_the_tests_show(report_of):
     def answer(query):
         return report_of(spoiled(predictions(near=(300, 10), far=(300, 10)), query))
 
-    assert values(answer("strategy == 'LR'"), "adaptation_helped", "strategies", "pairings") == [
-        (["ADA"], ["near", "far"])
+    assert values(answer("strategy == 'LR'"), "adaptation_helped", "baseline", "pairings") == [
+        ("LR", ["near", "far"])
     ]
     assert values(answer("strategy == 'ADA' and corpus == 'far'"), "adaptation_hurt", "pairings") == [["far"]]
     assert kinds(answer("seed >= 0"), "answer") == {"may_be_best", "adaptation_unclear"}

@@ -11,7 +11,17 @@ import benchmark
 from benchmark import UserError
 from benchmark.report.numbers import decimal
 from tests.report.made_up import made_up_matrix
-from tests.report.tables import WORDED_FORMS, kinds, matrix_run, predictions, prose, run_folder, saved, values
+from tests.report.tables import (
+    WORDED_FORMS,
+    kinds,
+    matrix_run,
+    named,
+    predictions,
+    prose,
+    run_folder,
+    saved,
+    values,
+)
 from tests.scoring.test_ccc import lin
 
 
@@ -129,7 +139,7 @@ def test_a_system_with_one_row_stands_against_every_source(tmp_path):
     means = scores.groupby("upstream")["score"].mean()
     assert report.ranking.set_index("upstream")["mean_score"].to_dict() == pytest.approx(means.to_dict())
     assert len(report.comparisons.query("kind == 'baseline'")) == 3 * 2 * 2
-    assert values(report, "one_row", "systems") == [["ready / made"]]
+    assert named(report, "one_row", "system") == {("ready", "made")}
 
 
 def test_a_system_with_shots_is_neither_the_best_nor_bold(tmp_path):

@@ -86,7 +86,7 @@ def test_a_model_that_has_seen_a_corpus_does_not_take_it_from_the_ranking(tmp_pa
     rows, seen = predictions(("big", "small"), ("L",), **SIZES), {"big": {"trained_on": ["berlin"]}}
     report = benchmark.compare(run_folder(tmp_path / "run", rows, upstreams=seen))
     assert report.ranking[["upstream", "cells"]].values.tolist() == [["small", 6]]
-    assert values(report, "gap_on_shared_cells", "system", "best", "shared") == [("big / L", "small / L", 3)]
+    assert values(report, "gap_on_shared_cells", "best", "shared") == [("small / L", 3)]
 
 
 @pytest.mark.parametrize(

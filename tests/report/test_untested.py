@@ -3,6 +3,7 @@ import pytest
 from benchmark.report.build import build_report
 from tests.report.tables import (
     kinds,
+    named,
     predictions,
     remarks,
     run_folder,
@@ -88,14 +89,14 @@ def test_one_untested_system_leaves_the_other_pairs_tested(table, tmp_path):
         ("lucky", "untested"),
     }
     assert set(report.results.query("marker != ''")["strategy"]) == {"LR", "ADA"}
-    assert {cell.system for cell in remarks(report, "one_seed")[0].cells} == {("lucky", "L")}
+    assert named(report, "one_seed", "system") == {("lucky", "L")}
 
 
 def test_a_lead_is_not_called_insignificant_where_it_was_not_tested(tmp_path):
     table = predictions(strategies=["L"], near=(20, 4), far=(20, 4))
     table["speaker"] = table["speaker"].mask(table["corpus"] == "far")
     report = build_report([saved(table, tmp_path / "p.parquet")])
-    assert values(report, "gaps_leave_out", "pairings") == [["far"]]
+    assert named(report, "gaps_leave_out", "corpus") == {"far"}
     assert report.comparisons.query("kind == 'ranking'").dropna(subset="p")["corpus"].tolist() == ["near"]
 
 
