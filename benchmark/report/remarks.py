@@ -124,7 +124,8 @@ def _best(analysis: Analysis) -> Iterator[Remark]:
     yield remark(kind, system=system, rivals=rivals, among=among, metric=ranking.score_name, mean=mean)
     if kind == "may_be_best" and analysis.test == "speakers":
         for cell in ranking.cells:
-            if len(errors := analysis.estimates[cell].seed_errors) == 2 and errors.any():
+            errors = analysis.estimates[cell].seed_errors
+            if len(errors) == 2 and errors.any() and str(cell.system) in (system, *rivals):
                 yield remark("two_seeds", [cell])
 
 
@@ -273,11 +274,11 @@ def _stated_mixes(analysis: Analysis) -> Iterator[Remark]:
         for cell, run in product(analysis.estimates, analysis.inputs.runs)
         if (mix := run.stated_mix(cell.system, cell.transfer))
     }
-    for mix, cells in grouped(stated, stated.__getitem__).items():
+    for shares, cells in grouped(stated, stated.__getitem__).items():
         corpora = {cell.corpus for cell in cells}
         to_all = all(cell in stated for cell in analysis.estimates if cell.corpus in corpora)
         told = ["every system"] if to_all else unique(str(cell.system) for cell in cells)
-        yield remark("stated_mix", cells, mix=mix, told=told)
+        yield remark("stated_mix", cells, mix=shares, told=told)
 
 
 @finder
