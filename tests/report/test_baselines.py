@@ -1,5 +1,6 @@
 import pytest
 
+import benchmark
 from benchmark.report.build import build_report
 from tests.report.tables import (
     kinds,
@@ -162,3 +163,40 @@ def test_a_setting_under_heads_is_a_cause(tmp_path, epochs, includes):
     report = build_report(runs)
     assert list(report.comparisons.query("kind == 'adaptation'")["includes"]) == [includes]
     assert ("adaptation_helped" in kinds(report)) == (not includes)
+
+
+MINE = """
+from dataclasses import dataclass
+import benchmark, torch
+
+@dataclass
+class Plain(benchmark.ModuleDownstream):
+    def module(self, inputs, outputs):
+        return torch.nn.Linear(inputs, outputs)
+
+@dataclass
+class Penalised(Plain):
+    adapts = True
+    strength: float = 1.0
+
+    def loss(self, module, batch):
+        return super().loss(module, batch) + self.strength * module(batch.features).var()
+"""
+
+
+def test_a_real_run_records_enough_to_tell_adaptation_from_architecture(recipe, tmp_path, no_figures):
+    (tmp_path / "mine.py").write_text(MINE)
+    plain, penalised = (f"{tmp_path / 'mine.py'}:{name}" for name in ("Plain", "Penalised"))
+    strategies = [
+        "L",
+        {"name": "off", "downstream": penalised, "strength": 0},
+        {"name": "plain", "downstream": plain},
+        {"name": "aligned", "downstream": plain, "align": "full"},
+    ]
+    tests = benchmark.run(recipe | {"strategies": strategies}).report.comparisons.query(
+        "kind == 'adaptation'"
+    )
+    assert set(zip(tests["strategy"], tests["against_strategy"], tests["includes"], strict=True)) == {
+        ("off", "L", "another downstream"),
+        ("aligned", "plain", ""),
+    }
