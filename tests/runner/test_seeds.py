@@ -109,7 +109,7 @@ def test_runs_of_further_seeds_join_unless_one_fixes_its_fine_tuning(recipe):
     whole = benchmark.run(recipe | ANEW, out="whole").report.results
     pd.testing.assert_frame_equal(benchmark.compare(["seed0", "seed1"]).results, whole)
     benchmark.run(recipe | fixed_at(0) | {"seeds": [1]}, out="fixed")
-    with pytest.raises(benchmark.UserError, match="trained differently"):
+    with pytest.raises(benchmark.UserError, match=r"finetune\.seed"):
         benchmark.compare(["seed0", "fixed"])
 
 
