@@ -17,6 +17,7 @@ from .contracts.downstream import Weights as Weights
 from .contracts.downstream import load_space as load_space
 from .contracts.downstream import save_space as save_space
 from .contracts.labels import LabelSpace as LabelSpace
+from .contracts.loss import balanced_votes as balanced_votes
 from .contracts.loss import ccc_loss as ccc_loss
 from .contracts.loss import class_balance as class_balance
 from .contracts.loss import class_loss as class_loss

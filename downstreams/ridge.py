@@ -41,9 +41,9 @@ class Ridge(OnLayer, Method):
         layers = self.fit_layers(task, seeds)
         train, dev = (self.on_layer(layers, part.features).mean() for part in (task.train, task.dev))
         space, scale = task.space, Scale.of_features(train)
-        rows, balance = task.weighed_train()
+        rows, labels, balance = task.weighed_votes()
         penalties = [self.penalty] if self.penalty else PENALTIES
-        models = fit_ridge(space, scale.apply(train[rows]), task.train.labels[rows], penalties, balance)
+        models = fit_ridge(space, scale.apply(train[rows]), labels, penalties, balance)
         scores, best = task_scores(space, apply_ridge(models, scale.apply(dev)), task.dev.labels).max(0)
         task.record_scored(seeds, epoch=1, dev=scores)
         task.progress(1.0)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from benchmark.contracts.channel import Channel
 from benchmark.contracts.labels import LabelSpace
-from benchmark.contracts.loss import class_balance
+from benchmark.contracts.loss import balanced_votes, class_balance
 from benchmark.support.seeding import seed_all
 
 Weights = dict[str, Tensor]
@@ -105,12 +105,20 @@ class Task:
         Shots are repeated, more often beside a larger source, which would drown them. They don't get the
         weight of a whole domain: on real speech, a network then learns them by heart.
         """
-        train, first = self.train, self.source_clips
-        repeats = max(1, round((first / max(self.shots_in_train, 1)) ** 0.5 / 2))
-        rows = torch.arange(len(train.labels), device=train.labels.device)
-        parts = rows[:first], rows[first:].repeat(repeats)
+        train, parts = self.train, self._source_and_shots()
         balance = [class_balance(self.space, train.labels[part], train.domains[part]) for part in parts]
         return torch.cat(parts), torch.cat(balance)
+
+    def weighed_votes(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The same rows, with the labels and weights of `balanced_votes`."""
+        train, parts = self.train, self._source_and_shots()
+        source, shots = (balanced_votes(self.space, train.labels[own], train.domains[own]) for own in parts)
+        return torch.cat(parts), torch.cat([source[0], shots[0]]), torch.cat([source[1], shots[1]])
+
+    def _source_and_shots(self) -> tuple[Tensor, Tensor]:
+        repeats = max(1, round((self.source_clips / max(self.shots_in_train, 1)) ** 0.5 / 2))
+        rows = torch.arange(len(self.train.labels), device=self.train.labels.device)
+        return rows[: self.source_clips], rows[self.source_clips :].repeat(repeats)
 
     def record(
         self,

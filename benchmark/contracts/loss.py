@@ -30,10 +30,9 @@ def ccc_loss(predicted: Tensor, labels: Tensor, weights: Tensor | float = 1.0) -
 
 def class_score(metric: str, logits: Tensor, shares: Tensor, weights: Tensor | None = None) -> Tensor:
     """(..., clips, classes) to (...), against the majority. Tied clips don't count, and no clips give 0."""
-    leading = shares == shares.amax(-1, keepdim=True)
-    decided = leading.sum(-1, keepdim=True) == 1
+    labelled = majority(shares) == 1
     chosen = logits.argmax(-1, keepdim=True) == torch.arange(logits.shape[-1], device=logits.device)
-    labelled, predicted = torch.broadcast_tensors(leading & decided, chosen & decided)
+    labelled, predicted = torch.broadcast_tensors(labelled, chosen & labelled.any(-1, keepdim=True))
     counted = torch.stack([labelled, predicted, labelled & predicted])
     sums = (counted if weights is None else counted * weights[:, None]).sum(-2)
     return METRICS[metric].score(sums.movedim(-1, 1)).nan_to_num()
@@ -102,15 +101,39 @@ def to_predictions(space: LabelSpace, outputs: Tensor) -> Tensor:
     return torch.cat([attributes.clamp(0, 1), logits.softmax(-1)], -1)
 
 
+def majority(shares: Tensor) -> Tensor:
+    """A 1 for each clip's leading class, which tied classes share. NaN stays."""
+    leading = shares == shares.amax(-1, keepdim=True)
+    return leading / leading.sum(-1, keepdim=True)
+
+
 def class_balance(space: LabelSpace, labels: Tensor, domains: Tensor | None = None) -> Tensor:
     """(clips,) weights under which all classes weigh alike, and so do the domains within each class.
 
-    They average 1 over the clips that have a class, and are 0 for the rest. Take them from all of train.
+    A clip counts for its majority. The weights average 1 over the clips that have a class, and are 0 for the
+    rest. Take them from all of train.
     """
-    members = labels[:, space.class_columns].nan_to_num()
-    domains = members.new_zeros(len(members)) if domains is None else domains
+    shares = labels[:, space.class_columns]
+    return _balanced(majority(shares) if space.classes else shares, domains)[1]
+
+
+def balanced_votes(space: LabelSpace, labels: Tensor, domains: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """The labels and weights to train on. With one vote a clip, they are the labels and `class_balance`.
+
+    A common class has some of nearly every clip's votes, so only weighing each vote balances the classes.
+    The shares are squared first, as what is predicted is the majority, which is surer than a single vote.
+    """
+    squared, labels = labels[:, space.class_columns].square(), labels.clone()
+    labels[:, space.class_columns], weights = _balanced(squared / squared.sum(1, keepdim=True), domains)
+    return labels, weights
+
+
+def _balanced(shares: Tensor, domains: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Each clip's shares of its weight, and that weight."""
+    shares = shares.nan_to_num()
+    domains = shares.new_zeros(len(shares)) if domains is None else domains
     found, domain = domains.unique(return_inverse=True)
-    counts = members.new_zeros(len(found), len(space.classes)).index_add_(0, domain, members)
-    shares = 1 / (counts * (counts > 0).sum(0)).clamp(min=1)
-    weights = (members * shares[domain]).sum(1)
-    return weights * members.sum() / weights.sum().clamp(min=1e-12)
+    counts = shares.new_zeros(len(found), shares.shape[1]).index_add_(0, domain, shares)
+    weighed = shares * (1 / (counts * (counts > 0).sum(0)).clamp(min=1))[domain]
+    weights = weighed.sum(1)
+    return weighed / weights[:, None], weights * shares.sum() / weights.sum().clamp(min=1e-12)

@@ -17,8 +17,8 @@ class TuningBatch:
     source: Tensor  # (clips, width)
     target: Tensor | None  # as many of the target's adaptation clips, if the tuner `adapts`
     outputs: Tensor  # (clips, columns): what the harness's head makes of `source`; the classes' are logits
-    labels: Tensor  # (clips, columns) of `source`, as `LabelSpace` describes
-    balance: Tensor  # (clips,) their `class_balance`
+    labels: Tensor  # (clips, columns) of `source`, as `balanced_votes` gives them
+    balance: Tensor  # (clips,) their weights, under which the classes count alike
     space: LabelSpace
     done: float  # the share of all steps that came before this one
 

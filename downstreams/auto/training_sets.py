@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from benchmark import LabelSpace, Scale, Task, class_balance
+from benchmark import LabelSpace, Scale, Task, balanced_votes
 
 FOLDS = 4
 SPEAKER_CENTRING = 0.5  # of ratings. All of it would leave nothing to learn from a speaker with one mood
@@ -67,9 +67,8 @@ def training_sets(task: Task, scale: Scale) -> list[TrainingSet]:
     people = torch.cat([-1 - part.speakers if i == 1 else part.speakers for i, part in enumerate(parts)])
     domains = _numbered(corpora, copies)
     speakers = _numbered(domains, _lone_clips_together(_numbered(corpora, people), copies))
-    balance = torch.cat(
-        [class_balance(space, labels[copies == c], corpora[copies == c]) for c in copies.unique()]
-    )
+    by_copy = [balanced_votes(space, labels[copies == c], corpora[copies == c]) for c in copies.unique()]
+    votes, balance = map(torch.cat, zip(*by_copy, strict=True))
 
     def training(columns: Tensor, of_classes: bool, values: Tensor, weight: Tensor) -> TrainingSet:
         scored = (copies == 0) & ~labels[:, columns[0]].isnan()
@@ -92,7 +91,7 @@ def training_sets(task: Task, scale: Scale) -> list[TrainingSet]:
         trainings.append(training(columns, False, own.where(rated[:, None], borrowed), weight))
     classes = every[space.class_columns][(labels[:, space.class_columns] > 0).any(0)]
     if len(classes):
-        trainings.append(training(classes, True, labels[:, classes], balance * (copies == 0)))
+        trainings.append(training(classes, True, votes[:, classes], balance * (copies == 0)))
     return trainings
 
 

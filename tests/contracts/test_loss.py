@@ -6,8 +6,10 @@ from scipy.stats import pearsonr
 
 from benchmark import (
     LabelSpace,
+    balanced_votes,
     ccc_loss,
     class_balance,
+    class_loss,
     has_labels,
     load_space,
     save_space,
@@ -90,3 +92,24 @@ def test_clips_with_no_labels_give_no_loss_score_or_gradient():
 def test_weights_keep_any_names_and_mean_the_papers_without_them():
     space = LabelSpace(('"Natürlichkeit"',), ("怒り", "a,b"))
     assert load_space(save_space(space)) == space and load_space({}) == LabelSpace()
+
+
+def test_balanced_votes_give_the_loss_of_every_agreeing_pair_of_raters_as_a_clip_of_its_own():
+    rng, space = np.random.default_rng(0), LabelSpace(("valence",), tuple("abc"))
+    shares = rng.multinomial(5, [0.7, 0.2, 0.1], 200) / 5
+    labels = torch.tensor(np.c_[rng.random(200), shares]).float()
+    labels[0, 1:], logits = torch.nan, torch.tensor(rng.normal(size=(200, 3))).float()
+    targets, weights = balanced_votes(space, labels)
+    pairs = shares[1:] ** 2 / (shares[1:] ** 2).sum(1, keepdims=True)
+    by_class = (pairs * -logits[1:].log_softmax(1).numpy()).sum(0) / pairs.sum(0)
+    assert class_loss(logits, targets[:, 1:], weights).item() == pytest.approx(by_class.mean(), rel=1e-5)
+    assert torch.equal(targets[:, 0], labels[:, 0]) and targets[0, 1:].isnan().all() and weights[0] == 0
+
+
+def test_with_one_vote_a_clip_balanced_votes_change_nothing_and_a_tie_counts_half_for_each_class():
+    space, labels = LabelSpace((), tuple("abc")), torch.eye(3)[[0, 0, 0, 1, 2, 2]]
+    targets, weights = balanced_votes(space, labels)
+    assert torch.equal(targets, labels) and torch.equal(weights, class_balance(space, labels))
+    votes = torch.tensor([[0.6, 0.4, 0], [0.9, 0, 0.1], [0.4, 0.4, 0.2], [0, 1, 0], [0.3, 0, 0.7]])
+    expected = torch.tensor([1 / 2.5, 1 / 2.5, 0.5 / 2.5 + 0.5 / 1.5, 1 / 1.5, 1])
+    torch.testing.assert_close(class_balance(space, votes), expected * 5 / 3)

@@ -90,3 +90,16 @@ def test_auto_is_unadapted_without_a_target():
     task = replace(task, target=None, dev=part(50, 1, space=CLASSES, shift=1))
     assert score(small(Auto), task, test) > 0.9 and not Auto.needs_target
     assert {row["value"] for row in task.history if row["metric"] == "shift_share"} == {0}
+
+
+@pytest.mark.parametrize("kind", [Regressor, Ridge, Auto])
+def test_votes_that_lean_to_one_class_do_not_make_a_method_favour_it(kind):
+    """Every clip has some votes for neutral, as with real listeners."""
+    task, test = make_task(600, space=CLASSES, mix=[0.1, 0.1, 0.7, 0.1], apart=0.3)
+
+    def heard(own):
+        return replace(own, labels=own.labels.lerp(torch.eye(4)[2], 0.4))
+
+    method = small(kind, **({"epochs": 10} if kind is Regressor else {}))
+    voted = replace(task, train=heard(task.train), dev=heard(task.dev))
+    assert score(method, voted, test) > score(method, task, test) - 0.03

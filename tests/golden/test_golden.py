@@ -378,10 +378,10 @@ def test_speech():
 
 def test_channels(clip):
     channels = [
-        *(Channel(name, 3) for name in degradations.CHANNELS),
+        *(Channel(name, 3) for name in degradations.DEGRADATIONS),
         *registry.load("downstream", "auto").augmentations,
     ]
-    heard = [read_start(replace(clip, channels=(channel,)), 1) for channel in channels]
+    heard = [read_start(replace(clip, degradations=(channel,)), 1) for channel in channels]
     assert_golden("channels", degradations.VERSION, *(sketch(wave) * 100 for wave in heard))
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from benchmark.contracts.downstream import Downstream, Features, Labelled, Task, Weights
 from benchmark.contracts.labels import LabelSpace
-from benchmark.contracts.loss import class_balance, task_loss, task_scores
+from benchmark.contracts.loss import balanced_votes, task_loss, task_scores
 from benchmark.support.errors import UserError
 from benchmark.training.heads.ridge import apply_ridge, fit_ridge, sharpness
 from benchmark.training.heads.scaling import Scale
@@ -30,9 +30,9 @@ def probe(space: LabelSpace, train: Tensor, labels: Tensor, balance: Tensor, dev
 
 def best_layer(task: Task, seeds: Sequence[int]) -> Tensor:
     space, train, dev, scores = task.space, task.train, task.dev, []
-    balance = class_balance(space, train.labels, train.domains)
+    labels, balance = balanced_votes(space, train.labels, train.domains)
     for layer in range(train.features.layers):
-        outputs = probe(space, train.features.mean(layer), train.labels, balance, dev.features.mean(layer))
+        outputs = probe(space, train.features.mean(layer), labels, balance, dev.features.mean(layer))
         scores.append(task_scores(space, outputs, dev.labels))
         task.record_scored(seeds, layer=layer, dev=scores[-1])
     return torch.eye(len(scores), device=train.labels.device)[torch.stack(scores).sum(1).argmax()].clone()
@@ -42,7 +42,7 @@ def _all_layers(space: LabelSpace, part: Labelled) -> tuple[Tensor, Tensor, Tens
     """A sample of the clips, as (layers, clips, width), with its labels and their balance."""
     rows = torch.randperm(len(part.features), generator=torch.Generator().manual_seed(0))[:MIXING_CLIPS]
     layers = torch.stack([part.features.mean(i)[rows] for i in range(part.features.layers)])
-    return layers, part.labels[rows], class_balance(space, part.labels[rows], part.domains[rows])
+    return layers, *balanced_votes(space, part.labels[rows], part.domains[rows])
 
 
 @torch.enable_grad()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from benchmark.contracts.labels import LabelSpace
-from benchmark.contracts.loss import class_balance, class_loss
+from benchmark.contracts.loss import class_balance, class_loss, majority
 
 SHARPNESSES = tuple(2 ** (step / 4) for step in range(21))  # 1 to 32
 USUAL_SHARPNESS = 6.0
@@ -44,8 +44,10 @@ def fit_ridge(space: LabelSpace, x: Tensor, y: Tensor, penalties: Sequence[float
 def sharpness(space: LabelSpace, held_out: Tensor, labels: Tensor) -> Tensor:
     """A factor for each column: 1 for an attribute, and what best turns the classes' scores into logits."""
     factors, classes = held_out.new_ones(space.width), space.class_columns
+    if not space.classes:
+        return factors
     trained = held_out[:, classes].any(0)  # a class with no training clip scores exactly 0
-    scores, members = held_out[:, classes][:, trained], labels[:, classes][:, trained]
+    scores, members = held_out[:, classes][:, trained], majority(labels[:, classes])[:, trained]
     count = members.nansum()
     if count == 0:
         factors[classes] = USUAL_SHARPNESS

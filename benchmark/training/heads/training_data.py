@@ -46,14 +46,14 @@ class TrainingData:
     @classmethod
     def of(cls, task: Task, train: Tensor, dev: Tensor) -> Self:
         """The labelled clips, from what a method has read of their features, as (clips, width)."""
-        rows, balance = task.weighed_train()
+        rows, train_labels, balance = task.weighed_votes()
         features = Scale.of_features(train[: task.source_clips])
         labels = Scale.of_labels(task.train.labels, task.space)
         return cls(
             feature_scale=features,
             label_scale=labels,
             train=features.apply(train[rows]),
-            train_labels=labels.apply(task.train.labels[rows]),
+            train_labels=labels.apply(train_labels),
             balance=balance,
             dev=features.apply(dev),
             dev_labels=labels.apply(task.dev.labels),

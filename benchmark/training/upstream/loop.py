@@ -16,7 +16,7 @@ from benchmark.audio.clip import Clip
 from benchmark.audio.speech import DECODERS
 from benchmark.contracts import Audio
 from benchmark.contracts.labels import LabelSpace
-from benchmark.contracts.loss import class_balance, has_labels, task_scores
+from benchmark.contracts.loss import balanced_votes, has_labels, task_scores
 from benchmark.contracts.upstream import Upstream
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import mean_of_last_layer, pool_clips
@@ -60,11 +60,11 @@ def finetune(
     if not is_trainable(prepared.trained):  # a pooling with nothing to learn
         return []
     settings, device, interval = prepared.settings, prepared.device, _checkpoint_seconds()
-    balance = class_balance(
+    labels, balance = balanced_votes(
         space, torch.tensor(train_labels).float(), None if domains is None else torch.tensor(domains)
     )
     kept, dev_kept = _labelled_rows(train_labels, "train"), _labelled_rows(dev_labels, "dev")
-    train, labels = [train[row] for row in kept], torch.tensor(train_labels[kept]).float()
+    train, labels = [train[row] for row in kept], labels[kept]
     dev, dev_labels = [dev[row] for row in dev_kept], dev_labels[dev_kept].astype(np.float32)
     judged = (has_labels(space, labels) & has_labels(space, torch.tensor(dev_labels))).numpy()
     if not judged.any():
