@@ -18,8 +18,7 @@ import soxr
 from benchmark.audio.copies import SAME_COHERENCE, File, coherence, match
 from benchmark.audio.facts import Facts, examine
 from benchmark.audio.finder import audio_under
-from benchmark.audio.fingerprint import BYTES
-from benchmark.audio.neighbours import near_pairs
+from benchmark.audio.fingerprint import BYTES, near_pairs
 
 _LOWEST_MP3 = {"format": "MP3", "bitrate_mode": "CONSTANT", "compression_level": 0.99}
 KINDS: dict[str, tuple[int, dict[str, Any]]] = {

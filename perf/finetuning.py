@@ -18,7 +18,7 @@ from benchmark.support.kernels import chosen_kernels
 from benchmark.support.seeding import seed_all
 from benchmark.training.upstream.gradients import backward_batch
 from benchmark.training.upstream.prepared import Prepared
-from benchmark.training.upstream.steering import SteeringHead
+from benchmark.training.upstream.temporary_head import TemporaryHead
 from benchmark_downstreams.tuners.full import Full
 from perf.measure import Row, Timed, release_memory, timed
 from perf.stock import Stock
@@ -131,7 +131,7 @@ def _step(
     """The time of a step, with a sample of the gradients from a short fp32 pass without dropout."""
     seed_all(0)
     head, labels = (
-        SteeringHead(encoder.config.hidden_size, LabelSpace()).to(device),
+        TemporaryHead(encoder.config.hidden_size, LabelSpace()).to(device),
         torch.rand(max(len(waves), len(CHECK_SECONDS)), 3).to(device),
     )
     for name, weight in encoder.named_parameters():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmark.report.build import build_report
 from benchmark.report.paper import CHECKPOINTS
-from benchmark.runs.inputs import PAPER_STRATEGIES
+from benchmark.runs.load import PAPER_STRATEGIES
 from tests.report.made_up import made_up_matrix, made_up_predictions, write_made_up_run
 
 # Clips and speakers.

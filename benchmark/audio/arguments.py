@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmark.audio.clip import Clip, stamp_of
 from benchmark.audio.facts import Facts, examine_all, gap_notes
 from benchmark.audio.finder import file_status, recordings_under
-from benchmark.support.problems import Problems
+from benchmark.support.errors import Problems
 from benchmark.support.progress import note
 from benchmark.support.wording import counted
 

@@ -26,7 +26,7 @@ from benchmark.support.seeding import seed_all
 from benchmark.support.wording import counted
 from benchmark.training.upstream.gradients import backward_batch, is_trainable
 from benchmark.training.upstream.prepared import TUNED_WEIGHTS, Prepared
-from benchmark.training.upstream.steering import BatchLoss, SteeringHead
+from benchmark.training.upstream.temporary_head import BatchLoss, TemporaryHead
 
 _SPACE = LabelSpace(("arousal",), ("calm", "excited"))
 _LABELS = [[0.1, 1, 0], [0.9, 0, 1], [np.nan, 1, 0], [0.6, np.nan, np.nan]]
@@ -93,7 +93,7 @@ class _TunerTrial:
         pooled = _pooled(self.model, self.waves)
         require(pooled.isfinite().all(), "`pool` gives NaN or infinity for speech.")
         require(pooled.std(0).max() > 1e-6 * pooled.abs().max(), "`pool` gives the same for every clip.")
-        self.head = SteeringHead(pooled.shape[1], _SPACE).to(self.device)
+        self.head = TemporaryHead(pooled.shape[1], _SPACE).to(self.device)
         return f"a clip gives {pooled.shape[1]} features"
 
     def gradients(self) -> str | None:

@@ -26,7 +26,7 @@ def corpus(
     from benchmark.corpora.describe import describe_corpus
     from benchmark.corpora.spec import CorpusSpec
     from benchmark.recipe.label_keys import LabelKeys
-    from benchmark.recipe.schema import validate
+    from benchmark.recipe.validation import validate
 
     flags = {
         "corpus": kind,

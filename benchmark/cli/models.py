@@ -18,7 +18,7 @@ from benchmark.cli.shared import (
     assignments,
 )
 from benchmark.cli.stdout import use_utf8
-from benchmark.corpora.tables.sheet import number
+from benchmark.corpora.tables.names import number
 from benchmark.support.escape import spreadsheet_text
 from benchmark.support.files import output_file
 

@@ -8,8 +8,7 @@ from typing import Literal
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.rows import Corpus, Row
-from benchmark.support.errors import suggest
-from benchmark.support.problems import Problems
+from benchmark.support.errors import Problems, suggest
 from benchmark.support.wording import counted, listing, unique
 
 _MOST_CLASSES_NAMED = 20

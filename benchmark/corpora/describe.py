@@ -20,10 +20,9 @@ from benchmark.corpora.tables.columns import output_names
 from benchmark.corpora.tables.names import is_emotion
 from benchmark.corpora.tables.raters import shares
 from benchmark.corpora.tables.save import write_manifest
-from benchmark.support.errors import UserError
+from benchmark.support.errors import Problems, UserError
 from benchmark.support.escape import plain_text
 from benchmark.support.files import as_path, output_file
-from benchmark.support.problems import Problems
 from benchmark.support.wording import counted, listing
 
 _TEXT_COLUMNS = ("path", "id", "speaker", "recording", "split", "fold")

@@ -23,9 +23,8 @@ from benchmark.corpora.splits.leaks import unite_copies
 from benchmark.corpora.tables.columns import COLUMNS
 from benchmark.corpora.tables.names import clear_of
 from benchmark.corpora.tables.parse import rows_of
-from benchmark.support.errors import UserError
+from benchmark.support.errors import Problems, UserError
 from benchmark.support.grouping import grouped
-from benchmark.support.problems import Problems
 from benchmark.support.progress import note
 from benchmark.support.wording import counted, listing, unique
 

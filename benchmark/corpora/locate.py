@@ -12,10 +12,9 @@ from benchmark.corpora.readers.common import children
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.plugins import registry
 from benchmark.plugins.options import checked, parameters
-from benchmark.support.errors import UserError, describe, suggest
+from benchmark.support.errors import Problems, UserError, describe, suggest
 from benchmark.support.escape import plain_text
 from benchmark.support.home import cache_folder, data_folder
-from benchmark.support.problems import Problems
 from benchmark.support.wording import unique
 
 

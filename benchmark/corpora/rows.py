@@ -9,7 +9,7 @@ from benchmark.audio.facts import Facts
 from benchmark.contracts.corpus import Reader
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.spec import CorpusSpec, RatingScale
-from benchmark.support.problems import Problems
+from benchmark.support.errors import Problems
 
 _UNCHECKED = Clip("", 0, "")
 

@@ -13,7 +13,7 @@ from benchmark.corpora.spec import GENERIC_READERS
 from benchmark.corpora.splits.clip_sets import Clips
 from benchmark.corpora.splits.experiments import Study
 from benchmark.corpora.splits.leaks import same_audio, unite_copies
-from benchmark.corpora.tables.sheet import plain_name
+from benchmark.corpora.tables.names import plain_name
 
 FINGERPRINTS = "fingerprints.parquet"
 # Four of the file, and two of the clip.

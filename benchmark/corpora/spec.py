@@ -20,7 +20,12 @@ from benchmark.support.errors import suggest
 
 GENERIC_READERS = ("manifest", "synthetic")  # whose names say nothing of the audio
 
-CHANNEL_NAMES = ("tape", "telephone", "noise", "reverb")  # of audio.degradations, which would import NumPy
+DEGRADATION_NAMES = (
+    "tape",
+    "telephone",
+    "noise",
+    "reverb",
+)  # of audio.degradations, which would import NumPy
 RatingScale = tuple[FiniteFloat, FiniteFloat]
 
 
@@ -66,6 +71,6 @@ class CorpusSpec(BaseModel):
     @field_validator("channel")
     @classmethod
     def _is_known(cls, channel: str | None) -> str | None:
-        if channel is not None and channel not in CHANNEL_NAMES:
-            raise ValueError(f"Unknown channel '{channel}'. {suggest(channel, CHANNEL_NAMES)}")
+        if channel is not None and channel not in DEGRADATION_NAMES:
+            raise ValueError(f"Unknown channel '{channel}'. {suggest(channel, DEGRADATION_NAMES)}")
         return channel

@@ -9,7 +9,7 @@ from benchmark.corpora.locate import locate_all
 from benchmark.corpora.splits.experiments import Study, study_of
 from benchmark.corpora.splits.leaks import check_across
 from benchmark.corpora.splits.roles import Roles, roles_of
-from benchmark.support.problems import Problems
+from benchmark.support.errors import Problems
 
 
 @without_collection()

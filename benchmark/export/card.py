@@ -11,7 +11,7 @@ from benchmark.contracts import EMOTION
 from benchmark.corpora.mix import describe_mix
 from benchmark.export.choice import Choice, Format
 from benchmark.metrics import METRICS
-from benchmark.recipe.sweep import describe_setting, settings_of
+from benchmark.recipe.strategies import describe_setting, settings_of
 from benchmark.report.build import build_report
 from benchmark.support.escape import markdown_text
 from benchmark.support.wording import unique

@@ -23,8 +23,8 @@ from benchmark.contracts.downstream import Features
 from benchmark.contracts.labels import LabelSpace, Mix
 from benchmark.contracts.upstream import Layers, Upstream
 from benchmark.corpora.mix import Statement, stated_mix
-from benchmark.corpora.tables.others import clear_of
-from benchmark.export.inputs import clips_to_score
+from benchmark.corpora.tables.names import clear_of
+from benchmark.export.clips import clips_to_score
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips, pool_windows
 from benchmark.features.precision import policy

@@ -25,8 +25,7 @@ from benchmark.runner.execute import session
 from benchmark.runs.migration import current_options
 from benchmark.runs.record import PluginRecord, TunerRecord
 from benchmark.store.entries import Store
-from benchmark.support.errors import Damaged, UserError
-from benchmark.support.extras import needs_extra
+from benchmark.support.errors import Damaged, UserError, needs_extra
 from benchmark.support.files import files_under, inherit_permissions, write_json
 from benchmark.support.hashing import content_digest, digest
 from benchmark.support.importing import hiding_modules

@@ -20,8 +20,7 @@ from benchmark.plan.steps.step import Machine, Step
 from benchmark.plan.steps.upstream import Extraction, ExtractionPlanner
 from benchmark.plan.systems import Strategy, Systems
 from benchmark.plan.weights import Model, Tuning
-from benchmark.recipe.ready_made import READY_MADE
-from benchmark.recipe.schema import Recipe
+from benchmark.recipe.schema import READY_MADE, Recipe
 from benchmark.store.entries import Store
 from benchmark.support.errors import UserError
 from benchmark.support.grouping import grouped

@@ -13,12 +13,11 @@ from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.seen import FINGERPRINTS, fingerprint_table, sharing_audio, splits_of, with_aliases
 from benchmark.corpora.spec import RatingScale
 from benchmark.corpora.splits.experiments import Study
-from benchmark.corpora.tables.classes import class_name
-from benchmark.corpora.tables.sheet import plain_name
+from benchmark.corpora.tables.names import class_name, plain_name
 from benchmark.plan.weights import Model
 from benchmark.plugins.paths import checkpoint_text
 from benchmark.plugins.plugin import Plugin
-from benchmark.recipe.ready_made import ModelSpec
+from benchmark.recipe.schema import ModelSpec
 from benchmark.store.entries import Store
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.wording import listing, unique

@@ -15,10 +15,8 @@ from pydantic import (
 
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.labels import LabelSpace, predicted, probability
-from benchmark.corpora.tables.classes import class_name
-from benchmark.corpora.tables.columns import COLUMNS
-from benchmark.corpora.tables.others import OUTPUT_KEYS
-from benchmark.corpora.tables.sheet import plain_name
+from benchmark.corpora.tables.columns import COLUMNS, OUTPUT_KEYS
+from benchmark.corpora.tables.names import class_name, plain_name
 from benchmark.metrics import class_metric
 from benchmark.support.errors import UserError
 from benchmark.support.grouping import grouped

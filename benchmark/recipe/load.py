@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from benchmark.corpora.tables.frames import is_frame, saved_frame
+from benchmark.corpora.tables.save import is_frame, saved_frame
 from benchmark.plugins import registry
 from benchmark.plugins.paths import RecipeText, absolute
 from benchmark.recipe.label_keys import as_list

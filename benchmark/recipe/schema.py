@@ -31,7 +31,6 @@ from benchmark.recipe.strategies import (
     with_alignment_in_name,
     with_setting,
 )
-from benchmark.recipe.validation import validate  # noqa: F401  # SHIM
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.wording import listing
 

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from benchmark.corpora.spec import GENERIC_READERS, CorpusSpec
-from benchmark.corpora.tables.sheet import plain_name
+from benchmark.corpora.tables.names import plain_name
 from benchmark.plugins import registry
 from benchmark.plugins.options import option_names
 from benchmark.recipe.finetune_settings import TunerSpec

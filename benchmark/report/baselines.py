@@ -6,8 +6,8 @@ from typing import NamedTuple
 from benchmark.report.differences import Settings, differences, options, recorded, tuner_of
 from benchmark.report.inputs import Inputs
 from benchmark.report.paper import OPTIONS
-from benchmark.runs.inputs import PAPER_STRATEGIES
 from benchmark.runs.keys import System, Transfer
+from benchmark.runs.load import PAPER_STRATEGIES
 from benchmark.runs.record import StrategyRecord
 from benchmark.support.wording import unique
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from benchmark.runs.inputs import Input
 from benchmark.runs.keys import System
+from benchmark.runs.load import Input
 from benchmark.runs.record import StrategyRecord
 
 Settings = dict[str, Any]

@@ -20,8 +20,8 @@ from benchmark.corpora.tables.names import is_emotion
 from benchmark.metrics import class_metric
 from benchmark.report.joining import check_joinable
 from benchmark.report.references import bibtex
-from benchmark.runs.inputs import PAPER_STRATEGIES, Input, load_inputs
 from benchmark.runs.keys import Question, System, Transfer
+from benchmark.runs.load import PAPER_STRATEGIES, Input, load_inputs
 from benchmark.runs.record import Pairing, Record, StrategyRecord
 from benchmark.scoring.estimate import Finetunings
 from benchmark.scoring.scales import off_scale

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from benchmark.contracts.corpus import SOURCE
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.report.differences import Differences, Settings, differences, options, recorded, tuner_of
-from benchmark.runs.inputs import Input
 from benchmark.runs.keys import System, Transfer
+from benchmark.runs.load import Input
 from benchmark.runs.record import CorpusRecord, Pairing, PluginRecord, Record
 from benchmark.support.errors import UserError
 

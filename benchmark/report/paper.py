@@ -11,8 +11,8 @@ from benchmark.contracts.corpus import SOURCE
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.report.differences import Differences, Settings, differences, recorded, tuner_of
 from benchmark.report.inputs import Inputs
-from benchmark.runs.inputs import PAPER_STRATEGIES
 from benchmark.runs.keys import Cell
+from benchmark.runs.load import PAPER_STRATEGIES
 from benchmark.runs.record import Record
 
 CHECKPOINTS = {

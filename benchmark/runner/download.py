@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmark.corpora.archive import fetch_archive, is_taken
 from benchmark.corpora.locate import location, reader_of
+from benchmark.corpora.readers.archive import fetch_archive, is_taken
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.plugins import registry
 from benchmark.recipe.load import RecipeSource, load_recipe
 from benchmark.recipe.overrides import Overrides
-from benchmark.recipe.ready_made import ModelSpec
-from benchmark.recipe.schema import Recipe, UpstreamSpec
+from benchmark.recipe.schema import ModelSpec, Recipe, UpstreamSpec
 from benchmark.recipe.spelling import check_options
 from benchmark.recipe.yaml_files import shipped
 from benchmark.report.references import in_words
-from benchmark.support.errors import UserError, suggest
-from benchmark.support.problems import Problems
+from benchmark.support.errors import Problems, UserError, suggest
 from benchmark.support.progress import note
 from benchmark.support.source import located
 

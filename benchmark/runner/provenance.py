@@ -22,9 +22,8 @@ from benchmark.plan.steps.step import Machine
 from benchmark.plan.systems import Strategy, Systems
 from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.finetune_settings import FULL
-from benchmark.recipe.ready_made import READY_MADE
-from benchmark.recipe.schema import Recipe
-from benchmark.recipe.sweep import Sweep
+from benchmark.recipe.schema import READY_MADE, Recipe
+from benchmark.recipe.strategies import Sweep
 from benchmark.runner import remarks
 from benchmark.runner.execute import Outcome
 from benchmark.runner.replay import replayable

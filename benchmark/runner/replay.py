@@ -7,7 +7,7 @@ from pydantic_core import to_jsonable_python
 from benchmark.plan.systems import Strategy, Systems
 from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.schema import Recipe
-from benchmark.recipe.sweep import TUNING
+from benchmark.recipe.strategies import TUNING
 
 Options = dict[str, Any]
 

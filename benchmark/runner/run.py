@@ -30,9 +30,8 @@ from benchmark.runs.layout import DISTANCES, PREDICTIONS, RUN, SWEEP, TRAINING
 from benchmark.runs.record import Execution, Record, Results
 from benchmark.store.entries import Store, again_if_damaged
 from benchmark.support.device import choose_device
-from benchmark.support.errors import UserError
+from benchmark.support.errors import UserError, needs_extra
 from benchmark.support.escape import spreadsheet_text
-from benchmark.support.extras import needs_extra
 from benchmark.support.files import write_json
 from benchmark.support.hashing import content_digest, digest
 from benchmark.support.progress import note

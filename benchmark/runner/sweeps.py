@@ -10,7 +10,7 @@ import torch
 from benchmark.contracts.loss import has_labels, task_scores
 from benchmark.plan.build import Part
 from benchmark.plan.steps.heads import PREDICTED_VALUES
-from benchmark.recipe.sweep import describe_setting
+from benchmark.recipe.strategies import describe_setting
 from benchmark.runs.remark import Remark, remark
 from benchmark.store.entries import Store
 from benchmark.support.grouping import grouped

@@ -14,7 +14,6 @@ from benchmark.support.errors import UserError, suggest
 from benchmark.support.wording import listing
 
 _CLIP = ["corpus", "id"]
-in_the_runs_terms = dict  # SHIM
 
 
 def with_label_columns(table: pd.DataFrame, path: Path, known: Sequence[str]) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from benchmark.corpora.tables.columns import OUTPUT_KEYS
 from benchmark.corpora.tables.formats import FORMATS, parquet
 from benchmark.corpora.tables.names import RECORDING, class_name, lookalikes, number, plain_name, speakers_of
 from benchmark.corpora.tables.raters import majority
-from benchmark.corpora.tables.read import ANY_SIZE, places, read_table  # noqa: F401  # SHIM: ANY_SIZE
+from benchmark.corpora.tables.read import places, read_table
 from benchmark.corpora.tables.votes import class_votes
 from benchmark.runs.keys import System
 from benchmark.runs.layout import RUN_FORMAT
@@ -30,7 +30,6 @@ MOST_PREDICTIONS = 10_000_000  # rows of an outside table
 _REQUIRED = ("upstream", "strategy", "corpus", "id")
 _USUAL_LABELS = (*ATTRIBUTES, EMOTION)
 _PREDICTION = re.compile(r"pred(?:icted)?_(.+)|(.+)_pred(?:icted)?")
-sheet_table = pd.DataFrame  # SHIM
 
 
 def read_predictions(given: Path | pd.DataFrame, most_rows: int) -> tuple[pd.DataFrame, About]:

@@ -10,8 +10,8 @@ from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import SOURCE
 from benchmark.corpora.tables.read import ANY_SIZE, read_table
 from benchmark.metrics import METRICS
-from benchmark.runs.inputs import Input
 from benchmark.runs.layout import DISTANCES, TRAINING
+from benchmark.runs.load import Input
 from benchmark.runs.predictions import numbers
 
 _SERIES = ["upstream", "strategy", "source", "corpus", "fold", "seed", "attribute", "metric"]

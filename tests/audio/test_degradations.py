@@ -3,7 +3,7 @@ import pytest
 from scipy import signal
 
 from benchmark.audio.degradations import DEGRADATIONS
-from benchmark.corpora.spec import CHANNEL_NAMES
+from benchmark.corpora.spec import DEGRADATION_NAMES
 
 WAVE = np.random.default_rng(0).normal(0, 0.1, 32_000).astype(np.float32)
 
@@ -17,7 +17,7 @@ def decibels(wave, reference):
 
 
 def test_recipes_know_every_channel():
-    assert tuple(DEGRADATIONS) == CHANNEL_NAMES
+    assert tuple(DEGRADATIONS) == DEGRADATION_NAMES
 
 
 @pytest.mark.parametrize("name", DEGRADATIONS)

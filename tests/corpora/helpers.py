@@ -10,7 +10,7 @@ from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.splits.clip_sets import Clips
 from benchmark.corpora.splits.experiments import study_of, truth_of
 from benchmark.corpora.study import split_corpora
-from benchmark.support.problems import Problems
+from benchmark.support.errors import Problems
 from tests.corpora.trees import write_audio, write_lines
 
 SYNTHETIC = CorpusSpec(corpus="synthetic", clips=20)

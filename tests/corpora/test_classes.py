@@ -9,7 +9,7 @@ from benchmark.corpora.describe import describe_corpus
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.tables.names import class_name
-from benchmark.support.problems import Problems
+from benchmark.support.errors import Problems
 from tests.corpora import trees
 from tests.corpora.helpers import manifest
 

@@ -15,7 +15,7 @@ from benchmark.corpora.load import load_corpus
 from benchmark.corpora.splits import leaks
 from benchmark.corpora.study import load_study, split_corpora
 from benchmark.plan.shots import believed_mix, draw
-from benchmark.support.problems import Problems
+from benchmark.support.errors import Problems
 from tests.corpora.helpers import manifest, refusal, stems
 
 CLASSES = LabelSpace((), ("anger", "neutral", "sadness"))

@@ -10,7 +10,7 @@ from benchmark.corpora.describe import describe_corpus
 from benchmark.corpora.load import load_corpus
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.corpora.tables.votes import class_votes
-from benchmark.support.problems import Problems
+from benchmark.support.errors import Problems
 from tests.corpora.helpers import refusal
 from tests.corpora.trees import write_audio
 

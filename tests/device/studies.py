@@ -35,7 +35,7 @@ def chosen_like_a_gpu():
                 patch.setattr(module, "choose_device", choose)
         for by_device in upstream._SHARD_CLIPS, estimate.LONG_HOURS:
             patch.setitem(by_device, NAME, by_device["cuda"])
-        patch.setattr("benchmark.training.upstream.steering.WARM_STEPS", 2)
+        patch.setattr("benchmark.training.upstream.temporary_head.WARM_STEPS", 2)
         patch.setattr("gc.collect", lambda: 0)  # or freeing each tiny model would take a third of the time
         yield
 

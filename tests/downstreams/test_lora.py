@@ -204,7 +204,7 @@ def test_layers_that_it_cannot_adapt_are_refused(modules, message):
 def test_a_study_stores_only_the_adapter_and_its_export_stands_alone(
     tmp_path, store_folder, monkeypatch, no_figures
 ):
-    monkeypatch.setattr("benchmark.training.upstream.steering.WARM_STEPS", 2)
+    monkeypatch.setattr("benchmark.training.upstream.temporary_head.WARM_STEPS", 2)
     folder = tiny_checkpoint("wavlm", tmp_path / "wavlm", num_conv_pos_embeddings=8)
     recipe = toy_recipe(tmp_path / "toy") | {
         "upstreams": [{"upstream": "wavlm", "checkpoint": str(folder)}],

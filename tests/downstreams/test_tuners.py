@@ -13,7 +13,7 @@ from benchmark.features.extract import pool_waves
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.training.upstream.gradients import backward_batch
 from benchmark.training.upstream.prepared import Prepared
-from benchmark.training.upstream.steering import BatchLoss, SteeringHead
+from benchmark.training.upstream.temporary_head import BatchLoss, TemporaryHead
 from benchmark_downstreams.tuners.adversarial import Adversarial
 from benchmark_downstreams.tuners.pooling import MIX_SPEED, Pooling
 from tests.toy_plugins import Toy
@@ -65,7 +65,7 @@ def okabe(layers, tuner):
 @pytest.mark.parametrize("device", DEVICES)
 def test_pooling_is_attentive_statistics_pooling_in_training_and_extraction(device):
     prepared, upstream, tuner = prepare(Pooling(units=5), device)
-    head = SteeringHead(16, SPACE, hidden=8).eval()
+    head = TemporaryHead(16, SPACE, hidden=8).eval()
     pooled = torch.stack([okabe(upstream(wave), tuner) for wave in WAVES[:4]])
     step(prepared, head, WAVES[:4], done=0.5)
     loss = task_loss(SPACE, head(pooled), LABELS)
@@ -80,7 +80,7 @@ def test_pooling_is_attentive_statistics_pooling_in_training_and_extraction(devi
 @pytest.mark.parametrize("done", [0, 0.2, 0.9])
 def test_the_upstream_climbs_the_domain_loss_on_ganins_schedule_and_the_classifier_descends(done, device):
     prepared, upstream, tuner = prepare(Adversarial(strength=0.7), device)
-    head = SteeringHead(8, SPACE, hidden=8).eval()
+    head = TemporaryHead(8, SPACE, hidden=8).eval()
     terms = step(prepared, head, WAVES, done)
 
     pooled = torch.stack([upstream(wave)[-1].mean(0) for wave in WAVES])

@@ -10,8 +10,8 @@ import soundfile
 import benchmark
 from benchmark import UserError
 from benchmark.audio.decode import windows
-from benchmark.corpora.tables.write import write_manifest
-from benchmark.export.inputs import clips_to_score
+from benchmark.corpora.tables.save import write_manifest
+from benchmark.export.clips import clips_to_score
 from tests.toy import edit_table
 
 SCORES = ["arousal", "p_soft", "p_loud"]

@@ -36,7 +36,7 @@ from benchmark.plugins import registry
 from benchmark.recipe.finetune_settings import FinetuneSettings
 from benchmark.support.seeding import seed_all
 from benchmark.training.heads import layers
-from benchmark.training.upstream import loop, steering
+from benchmark.training.upstream import loop, temporary_head
 from benchmark.training.upstream.prepared import Prepared
 from benchmark_downstreams import dal
 from benchmark_downstreams.auto import Auto, ensemble, layer_ridge, smoothing
@@ -93,8 +93,8 @@ class Echo(Linear):
 def short_warm_up():
     """Over its 50 steps, the fine-tuning head would blow up the rounding of another machine."""
     with pytest.MonkeyPatch.context() as patch:
-        steps = steering.WARM_STEPS
-        patch.setattr(steering, "WARM_STEPS", 3)
+        steps = temporary_head.WARM_STEPS
+        patch.setattr(temporary_head, "WARM_STEPS", 3)
         yield steps
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from benchmark.contracts import ATTRIBUTES
 from benchmark.report.paper import CHECKPOINTS
-from benchmark.runs.inputs import PAPER_STRATEGIES
+from benchmark.runs.load import PAPER_STRATEGIES
 
 
 def made_up_predictions(

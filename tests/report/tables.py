@@ -4,7 +4,7 @@ from operator import itemgetter
 import pandas as pd
 
 from benchmark.report.remarks import templates
-from benchmark.runs.inputs import PAPER_STRATEGIES
+from benchmark.runs.load import PAPER_STRATEGIES
 from benchmark.runs.record import Pairing
 from tests.report.made_up import CLASSES, made_up_predictions
 

@@ -11,7 +11,7 @@ from benchmark.contracts.corpus import CorpusSummary
 from benchmark.corpora.seen import is_named, with_aliases
 from benchmark.plan.ready_made import Readout
 from benchmark.recipe.load import load_recipe
-from benchmark.recipe.ready_made import ModelSpec
+from benchmark.recipe.schema import ModelSpec
 from tests.report.tables import values
 from tests.toy import PREDICTED, edit_table
 from tests.upstreams.checkpoints import tiny_classifier, tiny_dimensional

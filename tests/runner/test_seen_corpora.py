@@ -10,7 +10,7 @@ import soundfile
 
 import benchmark
 from benchmark.audio.facts import examine
-from benchmark.audio.neighbours import near_pairs
+from benchmark.audio.fingerprint import near_pairs
 from tests.corpora.test_copies import KINDS, convert, speak
 from tests.report.tables import values
 

@@ -74,7 +74,7 @@ def study(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BENCHMARK_CACHE", str(folder / "cache"))
         patch.setattr("benchmark.report.formats.page.page", lambda *arguments: {})
-        patch.setattr("benchmark.training.upstream.steering.WARM_STEPS", 2)
+        patch.setattr("benchmark.training.upstream.temporary_head.WARM_STEPS", 2)
         recipe = with_tuners(folder)
         yield recipe, benchmark.run(recipe, out=folder / "out", device="cpu")
 

@@ -27,7 +27,7 @@ def excerpt(clips, language):
 
 @pytest.mark.usefixtures("no_figures")
 def test_each_tuner_trains_exports_and_ignores_the_targets_labels(emotale, tmp_path, monkeypatch):
-    monkeypatch.setattr("benchmark.training.upstream.steering.WARM_STEPS", 2)
+    monkeypatch.setattr("benchmark.training.upstream.temporary_head.WARM_STEPS", 2)
     clips = EmoTale().read(emotale)
     files = {file.stem: file for file in emotale.rglob("wav/*")}  # which may have been converted
     clips["path"] = clips["id"].map(files)

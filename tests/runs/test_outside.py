@@ -10,7 +10,7 @@ import pytest
 from benchmark import UserError, compare
 from benchmark.cli.runs import report as report_command
 from benchmark.report.build import build_report
-from benchmark.runs.inputs import load_inputs
+from benchmark.runs.load import load_inputs
 from tests.report.made_up import CLASSES, made_up_matrix
 from tests.report.tables import kinds, matrix_run, predictions, prose, run_folder, saved, values
 

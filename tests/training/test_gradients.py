@@ -5,7 +5,7 @@ import torch
 from benchmark import LabelSpace, Upstream, UserError, task_loss
 from benchmark.plugins import registry
 from benchmark.training.upstream.gradients import backward_batch, backward_within_memory, micro_batches
-from benchmark.training.upstream.steering import SteeringHead
+from benchmark.training.upstream.temporary_head import TemporaryHead
 from tests.tiny import FAMILIES, tiny_checkpoint
 from tests.upstreams.checkpoints import speech
 
@@ -50,7 +50,7 @@ class Probe(Upstream):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_micro_batches_give_the_whole_batch_gradient(family, tmp_path):
     model = registry.load("upstream", family)(str(tiny_checkpoint(family, tmp_path))).eval()
-    head = SteeringHead(32, SPACE).eval()
+    head = TemporaryHead(32, SPACE).eval()
     pooled = torch.stack([list(model.forward_batch([wave]).layers)[-1].mean(0) for wave in WAVES])
     loss = loss_by(head)(pooled)
     loss.backward()
@@ -62,10 +62,10 @@ def test_micro_batches_give_the_whole_batch_gradient(family, tmp_path):
 
 def test_recomputation_repeats_the_random_draws_and_happens_only_when_needed():
     model = Probe(noise=1)
-    backward_batch(model, WAVES, loss_by(SteeringHead(8, SPACE)), 100, False)
+    backward_batch(model, WAVES, loss_by(TemporaryHead(8, SPACE)), 100, False)
     assert len(model.outputs) == 6
     model.outputs.clear()
-    backward_batch(model, WAVES, loss_by(SteeringHead(8, SPACE)), 0.1, False)
+    backward_batch(model, WAVES, loss_by(TemporaryHead(8, SPACE)), 0.1, False)
     for first, again in zip(model.outputs[:5], reversed(model.outputs[6:]), strict=True):
         assert torch.equal(first, again)
 
@@ -80,7 +80,7 @@ def test_micro_batches_keep_order_and_budget():
 
 
 def test_out_of_memory_shrinks_the_micro_batches_and_drops_no_clip():
-    model, head = Probe(), SteeringHead(8, SPACE).eval()
+    model, head = Probe(), TemporaryHead(8, SPACE).eval()
     backward_batch(model, WAVES, loss_by(head), 100, False)
     expected, model.capacity = gradients(model, head), 16_000
     _, micro_seconds = backward_within_memory(
@@ -98,7 +98,7 @@ def test_neither_tf32_nor_cudnn_attention_is_allowed_in_either_pass():
 
     model.linear.register_forward_hook(look)
     model.linear.weight.register_hook(look)
-    backward_batch(model, WAVES, loss_by(SteeringHead(8, SPACE)), 100, False)
+    backward_batch(model, WAVES, loss_by(TemporaryHead(8, SPACE)), 100, False)
     assert seen == [(False, False)] * 7
 
 
@@ -111,7 +111,7 @@ def test_a_clip_that_cannot_fit_names_the_remedy():
 @pytest.mark.parametrize("bf16", [False, True])
 def test_micro_batches_on_cuda(bf16, tmp_path):
     model = registry.load("upstream", "wavlm")(str(tiny_checkpoint("wavlm", tmp_path))).eval().cuda()
-    head, waves, found = SteeringHead(32, SPACE).eval().cuda(), [wave.cuda() for wave in WAVES], []
+    head, waves, found = TemporaryHead(32, SPACE).eval().cuda(), [wave.cuda() for wave in WAVES], []
     for micro_seconds in 1, 100:
         backward_batch(model, waves, loss_by(head), micro_seconds, bf16)
         found.append(gradients(model, head))

@@ -107,7 +107,7 @@ def test_training_improves_the_upstream(tune):
 
 @pytest.mark.parametrize(("keep_from", "best"), [(0, 1), (2 / 3, 1), (0.7, 2)])
 def test_the_best_epoch_is_kept_of_those_that_the_tuner_allows(keep_from, best, tune, monkeypatch):
-    monkeypatch.setattr("benchmark.training.upstream.steering.WARM_STEPS", 2)
+    monkeypatch.setattr("benchmark.training.upstream.temporary_head.WARM_STEPS", 2)
     scores, seen = iter([0.2, 0.6, 0.4]), []
 
     def scripted(model, *_):
@@ -158,7 +158,7 @@ def test_a_tuner_resumes_to_the_same_weights_whatever_frames_it_keeps(tuner, tun
         history = tune(model, tuner=Mock(return_value=built, adapts=built.adapts), **options)
         return history, {**model.state_dict(), **built.state_dict()}
 
-    monkeypatch.setattr("benchmark.training.upstream.steering.WARM_STEPS", 2)
+    monkeypatch.setattr("benchmark.training.upstream.temporary_head.WARM_STEPS", 2)
     expected, whole = run()
     monkeypatch.setenv("BENCHMARK_CHECKPOINT_SECONDS", "0")
     monkeypatch.setattr("benchmark.training.upstream.wrappers.KEPT_BYTES", 20_000)  # a few clips'
@@ -176,7 +176,7 @@ def test_adversarial_keeps_no_epoch_from_before_the_reversal_is_strong(tune, mon
         seen.append(model.linear.weight.detach().clone())
         return np.full(3, -len(seen))
 
-    monkeypatch.setattr("benchmark.training.upstream.steering.WARM_STEPS", 2)
+    monkeypatch.setattr("benchmark.training.upstream.temporary_head.WARM_STEPS", 2)
     monkeypatch.setattr(training, "_dev_scores", ever_worse)
     tune(model, tuner=Adversarial, epochs=4)
     assert [torch.equal(model.linear.weight, weights) for weights in seen] == [False, True, False, False]
@@ -191,7 +191,7 @@ def test_lora_resumes_to_the_same_weights(tune, tmp_path, monkeypatch):
             model, tuner=Mock(return_value=Lora(dropout=0.2), adapts=False), epochs=1, **options
         ), model.state_dict()
 
-    monkeypatch.setattr("benchmark.training.upstream.steering.WARM_STEPS", 2)
+    monkeypatch.setattr("benchmark.training.upstream.temporary_head.WARM_STEPS", 2)
     expected, whole = run()
     monkeypatch.setenv("BENCHMARK_CHECKPOINT_SECONDS", "0")
     with pytest.raises(Killed):
@@ -203,7 +203,7 @@ def test_lora_resumes_to_the_same_weights(tune, tmp_path, monkeypatch):
 
 
 def test_a_frozen_upstream_hears_each_clip_once_in_eval_mode_without_gradients(tune, monkeypatch):
-    monkeypatch.setattr("benchmark.training.upstream.steering.WARM_STEPS", 2)
+    monkeypatch.setattr("benchmark.training.upstream.temporary_head.WARM_STEPS", 2)
     model, calls = Mixer(), []
     model.linear.register_forward_hook(
         lambda layer, _, out: calls.append(layer.training or out.requires_grad)

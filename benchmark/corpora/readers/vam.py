@@ -9,8 +9,7 @@ from benchmark.corpora.readers.manifest import Manifest
 from benchmark.corpora.tables.formats import TABLES
 from benchmark.corpora.tables.names import number
 from benchmark.corpora.tables.pattern import Pattern
-from benchmark.support.errors import UserError
-from benchmark.support.problems import Problems
+from benchmark.support.errors import Problems, UserError
 
 _NAME = "Satz{speaker:2}???"
 _COLUMNS = ("valence", "arousal", "dominance")

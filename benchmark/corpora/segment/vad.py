@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from benchmark.contracts import SAMPLE_RATE
-from benchmark.support.extras import needs_extra
+from benchmark.support.errors import needs_extra
 
 _FRAME = 512  # samples per decision
 _PAUSE_MS = 500  # a shorter pause does not end a segment

@@ -23,8 +23,8 @@ from benchmark.corpora.splits.clip_sets import (
     speaker_of,
 )
 from benchmark.corpora.splits.roles import Roles
-from benchmark.corpora.tables.others import output_names
-from benchmark.support.problems import Problems
+from benchmark.corpora.tables.columns import output_names
+from benchmark.support.errors import Problems
 from benchmark.support.wording import listing
 
 

@@ -7,9 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from benchmark.recipe.limits import Tally
-from benchmark.recipe.schema import validate
-from benchmark.recipe.yaml_files import plain, read_mapping
+from benchmark.recipe.validation import validate
+from benchmark.recipe.yaml_files import Tally, plain, read_mapping
 from benchmark.support.errors import UserError, suggest
 
 

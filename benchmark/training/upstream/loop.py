@@ -29,7 +29,7 @@ from benchmark.training.upstream.batches import Batches
 from benchmark.training.upstream.checkpoint import Position, TrainingState, set_weights
 from benchmark.training.upstream.gradients import backward_within_memory, is_trainable
 from benchmark.training.upstream.prepared import Prepared
-from benchmark.training.upstream.steering import BatchLoss, SteeringHead
+from benchmark.training.upstream.temporary_head import BatchLoss, TemporaryHead
 
 WARM_CLIPS = 2_000
 WORTH_CALIBRATING_SECONDS = 600  # less audio takes no longer in fp32 than the search for a precision
@@ -151,9 +151,9 @@ def _update(state: TrainingState, loss: float, rate: float, max_norm: float) -> 
 
 def _start(
     prepared: Prepared, model: Upstream, example: Clip, space: LabelSpace
-) -> tuple[SteeringHead, TrainingState]:
+) -> tuple[TemporaryHead, TrainingState]:
     settings, device = prepared.settings, prepared.device
-    head = SteeringHead(_features(model.eval(), [example], device, bf16=False).shape[1], space).to(device)
+    head = TemporaryHead(_features(model.eval(), [example], device, bf16=False).shape[1], space).to(device)
     network = nn.ModuleDict({**prepared.trained, "head": head})
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
     # The fused kernel reads a parameter and its gradient in memory order.
@@ -178,7 +178,7 @@ def _features(
 
 @torch.no_grad()
 def _dev_scores(
-    model: Upstream, head: SteeringHead, probe: Tensor, features: Callable[[], Tensor], labels: np.ndarray
+    model: Upstream, head: TemporaryHead, probe: Tensor, features: Callable[[], Tensor], labels: np.ndarray
 ) -> np.ndarray:
     # Tried first, as extraction would blame the clip for what the last update did.
     if not head.eval()(mean_of_last_layer(model.eval(), [probe])).isfinite().all():

@@ -13,7 +13,7 @@ from benchmark.contracts.tuner import Tuner, TuningBatch
 WARM_STEPS, WARM_BATCH, WARM_RATE = 50, 64, 5e-4
 
 
-class SteeringHead(nn.Module):
+class TemporaryHead(nn.Module):
     """The paper's 2 x 1024 regressor. It only steers fine-tuning, and is discarded afterwards.
 
     It centres the features on the clips that it is given. Each update shifts all clips' features alike,
@@ -50,7 +50,7 @@ class BatchLoss:
     """The tuner's loss of one batch. Any pooled clips beyond those of `labels` are the target's."""
 
     tuner: Tuner
-    head: SteeringHead
+    head: TemporaryHead
     labels: Tensor
     balance: Tensor
     done: float

@@ -13,8 +13,9 @@ import pandas as pd
 from benchmark.audio.arguments import clips_of
 from benchmark.audio.arrays import each_recording
 from benchmark.audio.clip import Clip
-from benchmark.corpora.listed import is_table, listed_clips
-from benchmark.corpora.tables.frames import saved_frame
+from benchmark.corpora.load import listed_clips
+from benchmark.corpora.tables.formats import is_table
+from benchmark.corpora.tables.save import saved_frame
 from benchmark.support.errors import UserError
 from benchmark.support.files import as_path
 

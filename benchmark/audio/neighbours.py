@@ -1,1 +1,0 @@
-from benchmark.audio.fingerprint import near_pairs  # noqa: F401  # SHIM

@@ -1,2 +1,0 @@
-# SHIM
-from benchmark.corpora.readers.archive import fetch_archive, is_taken  # noqa: F401

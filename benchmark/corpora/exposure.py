@@ -1,1 +1,0 @@
-from benchmark.corpora.seen import is_named  # noqa: F401  # SHIM

@@ -1,2 +1,0 @@
-# SHIM
-from benchmark.corpora.tables.names import class_name, is_emotion  # noqa: F401

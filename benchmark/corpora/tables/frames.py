@@ -1,2 +1,0 @@
-# SHIM
-from benchmark.corpora.tables.save import is_frame, saved_frame  # noqa: F401

@@ -1,2 +1,0 @@
-# SHIM
-from benchmark.corpora.tables.save import write_manifest  # noqa: F401

@@ -1,1 +1,0 @@
-from benchmark.recipe.yaml_files import Tally  # noqa: F401  # SHIM

@@ -1,1 +1,0 @@
-from benchmark.recipe.schema import READY_MADE, ModelSpec  # noqa: F401  # SHIM
