@@ -15,7 +15,7 @@ from benchmark import SAMPLE_RATE, Packed
 
 from ._packed.attention import Batched, ClipByClip, HeadByHead
 from ._packed.kernels import dropout
-from ._packed.model import PackedModel, overridden, probing
+from ._packed.model import PackedModel, autocast_dtype, overridden, probing
 from ._packed.products import Products, joined, trains
 from ._shared.hooks import refuse_hooks
 
@@ -74,6 +74,20 @@ class Whisper(PackedModel):
     def abridged(self) -> AbstractContextManager[Any]:
         """Whole windows would make the probes of precision take as long as a small corpus."""
         return overridden(self, "_most_padding", SAMPLE_RATE)
+
+    def int8_plans(self, formats: list[str]) -> list[list[str]]:
+        """The surge amplifies the rounding of the blocks up to it, and that of the first by far the most."""
+        fragile, low = self._fragile_stages, formats[-1]
+        first = min(fragile, 2)
+        return [
+            ["fp32"] * first + [middle] * (fragile - first) + ["int8"] * (len(formats) - fragile)
+            for middle in ("int8", low, "fp32")
+        ]
+
+    def _dtypes(self, device: torch.device) -> list[torch.dtype]:
+        """A plan's fp32 is only for the real frames."""
+        planned = [autocast_dtype(device) if each == torch.float32 else each for each in self._plan(device)]
+        return planned or super()._dtypes(device)
 
     def _packed(self, waves: Sequence[Tensor], products: list[Products]) -> Packed:
         if not self.pad:
@@ -138,9 +152,9 @@ class Whisper(PackedModel):
         peaks = [float(layer.abs().max()) for layer in layers]
         return 1 + max((n for n in range(1, len(peaks)) if peaks[n] > _SURGE * peaks[n - 1]), default=0)
 
-    def _for_real_frames(self, products: list[Products]) -> list[Products]:
+    def _for_real_frames(self, products: list[Products], device: torch.device) -> list[Products]:
         """Extraction keeps bf16 from them in the fragile stages. The padding can bear it."""
-        fragile = 0 if self.training else self._fragile_stages
+        fragile = 0 if self.training else self._plan(device).count(torch.float32) or self._fragile_stages
         return [each.exact or each for each in products[:fragile]] + products[fragile:]
 
     def _frames(self, waves: Sequence[Tensor]) -> list[int]:
@@ -162,7 +176,7 @@ class Whisper(PackedModel):
     ) -> Iterator[Tensor]:
         """If only the `real` first frames of one window are wanted, the last layer has just those."""
         encoder, frames, device = self.model.encoder, self._frames(waves), waves[0].device
-        precise = self._for_real_frames(products)
+        precise = self._for_real_frames(products, device)
         # Entered afresh for each layer, so that it never reaches the caller's code between two.
         no_autocast = torch.autocast(device.type, enabled=False)
         front_trains = trains(encoder.conv1, encoder.conv2, encoder.embed_positions)
@@ -172,10 +186,19 @@ class Whisper(PackedModel):
         whole = HeadByHead(frames, device) if device.type == "cpu" else Batched(frames, None, device)
         for stage, block in enumerate(encoder.layers, 1):
             yield states
-            parts, last = [_Part(slice(None), precise[stage], whole)], stage == len(encoder.layers)
+            # A window's padding is so unlike its real frames that it counts as another clip.
+            sizes = [real, frames[0] - real] if real else frames
+            parts, last = (
+                [_Part(slice(None), precise[stage].over(sizes), whole)],
+                stage == len(encoder.layers),
+            )
             if real and (last or precise[stage] is not products[stage]):
-                split = (slice(real), precise[stage]), (slice(real, None), products[stage])
-                parts = [_Part(rows, its, HeadByHead(frames, device, rows)) for rows, its in split]
+                split = zip(
+                    (slice(real), slice(real, None)), (precise[stage], products[stage]), sizes, strict=True
+                )
+                parts = [
+                    _Part(rows, its.over([n]), HeadByHead(frames, device, rows)) for rows, its, n in split
+                ]
             with no_autocast:
                 states = self._block(block, states, parts, parts[:1] if last else parts)
         yield encoder.layer_norm(states.float())

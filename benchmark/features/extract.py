@@ -1,8 +1,9 @@
 """Audio to pooled features, in batches, for any upstream."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -16,19 +17,22 @@ from benchmark.audio.decode import windows, windows_of
 from benchmark.audio.speech import Decoder
 from benchmark.contracts import SAMPLE_RATE
 from benchmark.contracts.upstream import Layers, Upstream
-from benchmark.features.arithmetic import Precision
+from benchmark.features.arithmetic import Engine, Precision
 from benchmark.features.pooling import Moments, merge, pool_layers
 from benchmark.support.device import upload
 from benchmark.support.errors import UserError
+from benchmark.support.kernels import chosen_kernels
 
 T = TypeVar("T")
 Window = tuple[int, np.ndarray]  # its clip's index, and its samples
+Results = Callable[[], list[Moments]]
 GPU_DECODERS = 4
+_MOST_STREAMS = 4  # more would queue for Python's lock
 
 
 def batch_seconds(device: torch.device) -> float:
     """Enough to fill the device; on a CPU, little enough to stay in the cache."""
-    return 32.0 if device.type == "cpu" else 512.0
+    return 16.0 if device.type == "cpu" else 512.0
 
 
 def pool_clips(
@@ -42,9 +46,7 @@ def pool_clips(
 ) -> np.ndarray:
     """float32 (clips, 2, layers, width): the mean and standard deviation over time, in the order given."""
     total = max(1.0, sum(clip.seconds for clip in clips) * SAMPLE_RATE)
-    with ThreadPoolExecutor(1 if device.type == "cpu" else GPU_DECODERS) as threads:
-        if device.type == "cpu" and decode is not windows:
-            _keep_to_one_core(threads)
+    with _threads(1, cores=1) if device.type == "cpu" else ThreadPoolExecutor(GPU_DECODERS) as threads:
         stream = _decode_ahead(clips, decode, model.max_seconds, 2 * batch_seconds(device), threads)
         names = [clip.path if clip.start is None else f"{clip.path} from {clip.start:g} s" for clip in clips]
         return _pool(model, stream, names, precision, device, lambda n: progress(min(n / total, 1)), layers)
@@ -86,12 +88,20 @@ def _long_enough(model: Upstream, wave: Tensor) -> Tensor:
     return wave if len(wave) >= model.min_samples else F.pad(wave, (0, model.min_samples - len(wave)))
 
 
-def _keep_to_one_core(thread: ThreadPoolExecutor) -> None:
-    """Left alone, torch gives a decoding thread a team of its own, which slows the model's by a third."""
-    cores = torch.get_num_threads()
-    thread.submit(torch.get_num_threads)  # torch sets a thread up on first use, which would undo the limit
-    thread.submit(torch.set_num_threads, 1).result()
-    torch.set_num_threads(cores)  # the default for later threads
+@contextmanager
+def _threads(count: int, cores: int) -> Iterator[ThreadPoolExecutor]:
+    """Each keeps to so many cores. Left alone, torch would give each a team as large as the machine."""
+
+    def limit() -> None:
+        torch.get_num_threads()  # torch sets a thread up on first use, which would undo the limit
+        torch.set_num_threads(cores)
+
+    before, threads = torch.get_num_threads(), ThreadPoolExecutor(count, initializer=limit)
+    try:
+        yield threads
+    finally:
+        threads.shutdown(cancel_futures=True)
+        torch.set_num_threads(before)  # the default for later threads
 
 
 def _decode_ahead(
@@ -133,13 +143,38 @@ def _batches(stream: Iterable[Window], seconds: float) -> Iterator[list[Window]]
         yield batch
 
 
-def _one_behind(items: Iterable[T]) -> Iterator[T]:
-    """Each only once the next has been made, so that a GPU has work while its results are read."""
-    held: list[T] = []
+def _behind(items: Iterable[T], count: int) -> Iterator[T]:
+    """Each only once so many more have been made, so that the device has work while results are read."""
+    held: deque[T] = deque()
     for item in items:
-        yield from held
-        held = [item]
+        held.append(item)
+        if len(held) > count:
+            yield held.popleft()
     yield from held
+
+
+def _started(
+    start: Callable[[list[Window]], Results], batches: Iterator[list[Window]], streams: int
+) -> Generator[tuple[list[Window], Results], None, None]:
+    """Each batch, with what waits for its results. Several streams each take a share of a CPU's cores.
+
+    Cores with a batch of their own never wait for each other, or for Python. A lone batch gets them all.
+    """
+    first = list(islice(batches, streams))
+    streams, batches = len(first), chain(first, batches)
+    if streams < 2:
+        yield from _behind(((batch, start(batch)) for batch in batches), 1)
+        return
+    # The choice of kernels is the whole process's, so one stream must not restore it under another.
+    with chosen_kernels(), _threads(streams, torch.get_num_threads() // streams) as threads:
+        futures = ((batch, threads.submit(start, batch)) for batch in batches)
+        yield from ((batch, future.result()) for batch, future in _behind(futures, 2 * streams))
+
+
+def _streams(model: Upstream, device: torch.device) -> int:
+    if device.type != "cpu" or not (isinstance(model, Engine) and model.is_thread_safe()):
+        return 1
+    return max(count for count in range(1, _MOST_STREAMS + 1) if torch.get_num_threads() % count == 0)
 
 
 def _pool(
@@ -152,7 +187,7 @@ def _pool(
     layers: Layers = "all",
     rescue: bool = True,
 ) -> np.ndarray:
-    def start(batch: list[Window], precision: Precision) -> Callable[[], list[Moments]]:
+    def start(batch: list[Window], precision: Precision = precision) -> Results:
         try:
             with torch.no_grad(), precision.applied(model, device):
                 waves = [_long_enough(model, w) for w in upload([wave for _, wave in batch], device)]
@@ -184,9 +219,9 @@ def _pool(
     latest: dict[int, Moments] = {}  # a clip's windows are consecutive
     samples, was_training = 0, model.training
     model.to(device).eval()
+    started = _started(start, _batches(stream, batch_seconds(device)), _streams(model, device))
     try:
-        started = ((batch, start(batch, precision)) for batch in _batches(stream, batch_seconds(device)))
-        for batch, results in _one_behind(started):
+        for batch, results in started:
             for window, moments in zip(batch, results(), strict=True):
                 index, moments = window[0], finite(window, moments)
                 latest = {index: merge(latest[index], moments) if index in latest else moments}
@@ -196,6 +231,7 @@ def _pool(
                 samples += len(window[1])
             samples_done(samples)
     finally:
+        started.close()
         if was_training:
             model.train()
     return features

@@ -1,23 +1,32 @@
 """Finds the cheapest precision that leaves a model's features as they are in fp32."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 import torch
 
+from benchmark.audio.speech import speech_of
 from benchmark.audio.voice import utterance
+from benchmark.contracts import Audio
 from benchmark.contracts.upstream import Upstream
-from benchmark.features.arithmetic import Precision
+from benchmark.features.arithmetic import Engine, Precision
 from benchmark.features.extract import pool_waves
 from benchmark.support.device import fast_bf16
 
 BOUND = 0.05  # on any layer's error, as a share of the spread between clips
 _PROBE_BOUND = 0.035  # leaves room for a corpus whose clips are more alike than the probes
+_INT8_ONLY = "int8-cpu"
 
 
 def policy(requested: Literal["auto", "fp32"], device: torch.device) -> str:
-    """What `calibrate` may choose from on this device."""
-    return f"auto-{device.type}" if requested == "auto" and fast_bf16(device) else "fp32"
+    """What `calibrate` may choose from on this device. It begins with 'auto' if that includes bf16."""
+    if requested == "fp32":
+        return "fp32"
+    if fast_bf16(device):
+        return f"auto-{device.type}"
+    is_x86 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    return _INT8_ONLY if is_x86 else "fp32"
 
 
 def relative_error(features: np.ndarray, exact: np.ndarray) -> np.ndarray:
@@ -27,26 +36,49 @@ def relative_error(features: np.ndarray, exact: np.ndarray) -> np.ndarray:
     return np.sqrt(error / np.maximum(spread, np.finfo(np.float32).tiny))
 
 
-def calibrate(model: Upstream, policy: str, device: torch.device) -> Precision:
+def calibrate(model: Upstream, policy: str, device: torch.device, audio: Audio = "raw") -> Precision:
     """The first candidate that keeps every layer's mean and deviation within the bound on the probes."""
-    if policy == "fp32":
+    has_plans = device.type == "cpu" and isinstance(model, Engine)
+    if policy == "fp32" or (policy == _INT8_ONLY and not has_plans):
         return Precision()
     with model.abridged():
-        return _first_within_bound(model, _probes(), device)
+        waves = _probes()
+        if audio == "speech":
+            waves = [speech_of(torch.tensor(wave).float())[0].numpy() for wave in waves]
+        exact = pool_waves(model, waves, Precision(), device)
+
+        def first_within_bound(candidates: list[Precision], otherwise: Precision) -> Precision:
+            for candidate in candidates:
+                features = _unless_beyond_bound(model, waves, exact, candidate, device)
+                if features is not None:
+                    return otherwise if np.array_equal(features, exact) else candidate  # it may be ignored
+            return otherwise
+
+        halves = [] if policy == _INT8_ONLY else _candidates(model.stages(), device)
+        chosen = first_within_bound(halves, Precision())
+        return first_within_bound(_with_int8(model, chosen) if has_plans else [], chosen)
 
 
-def _first_within_bound(model: Upstream, waves: list[np.ndarray], device: torch.device) -> Precision:
-    exact = pool_waves(model, waves, Precision(), device)
-    for candidate in _candidates(model.stages(), device):
+def _unless_beyond_bound(
+    model: Upstream, waves: list[np.ndarray], exact: np.ndarray, candidate: Precision, device: torch.device
+) -> np.ndarray | None:
+    """The probes' features. The shortest few go first, since their errors alone rule out most candidates."""
+    features = exact.copy()
+    for part in slice(3), slice(3, None):
         try:
-            features = pool_waves(model, waves, candidate, device, rescue=False)
+            features[part] = pool_waves(model, waves[part], candidate, device, rescue=False)
         except Exception:  # a plugin may fail in any way on a type that it was not written for
-            continue
-        if np.array_equal(features, exact):  # the model ignores autocast
-            break
-        if relative_error(features, exact).max() <= _PROBE_BOUND:
-            return candidate
-    return Precision()
+            return None
+        if relative_error(features, exact).max() > _PROBE_BOUND:
+            return None
+    return features
+
+
+def _with_int8(model: Upstream, base: Precision) -> list[Precision]:
+    assert isinstance(model, Engine)
+    exact = base.exact_stages(model.stages())
+    formats = ["fp32" if stage in exact else base.products for stage in range(model.stages())]
+    return [replace(base, plan=plan) for plan in dict.fromkeys(map(" ".join, model.int8_plans(formats)))]
 
 
 def _candidates(stages: int, device: torch.device) -> list[Precision]:

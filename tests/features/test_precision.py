@@ -44,9 +44,9 @@ def test_a_plugin_gets_bf16_only_if_it_is_harmless(finish, expected):
     assert calibrate(Plugin(finish), "auto-cpu", CPU) == Precision(expected)
 
 
-def test_hardware_without_fast_bf16_is_left_in_fp32(monkeypatch):
+def test_hardware_without_fast_bf16_leaves_a_plugin_in_fp32(monkeypatch):
     monkeypatch.setattr(precision, "fast_bf16", lambda device: False)
-    assert policy("auto", CPU) == "fp32"
+    assert calibrate(Plugin(torch.abs), policy("auto", CPU), CPU) == Precision()
     monkeypatch.setattr(precision, "fast_bf16", lambda device: True)
     assert policy("fp32", CPU) == "fp32" != policy("auto", CPU)
     assert calibrate(Upstream(), "fp32", CPU) == Precision()

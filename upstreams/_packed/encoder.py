@@ -42,6 +42,14 @@ class PackedEncoder(PackedModel):
         self.model.feature_extractor.requires_grad_(False)
         self.prune_blocks(self.model.encoder.layers, keep_layers)
 
+    def int8_plans(self, formats: list[str]) -> list[list[str]]:
+        """The lowest blocks, since the higher ones amplify rounding more."""
+        blocks = len(formats) - 1
+        counts = [blocks - 1, blocks // 2, blocks // 4]
+        if formats[-1] != "fp32" or "bf16" not in formats:  # or the last block can't even bear bf16
+            counts.insert(0, blocks)
+        return [[formats[0], *["int8"] * count, *formats[count + 1 :]] for count in counts if count]
+
     def forward_onnx(self, wave: Tensor) -> list[Tensor]:
         (wave,) = standardise([wave]) if self.preprocessor.do_normalize else [wave]
         output = self.model(wave[None], output_hidden_states=True)
@@ -85,7 +93,7 @@ class PackedEncoder(PackedModel):
             droppable = self.training and not (relative and index == 0)
             if not (droppable and torch.rand(()) < self.model.config.layerdrop):
                 with no_autocast:
-                    hidden = self._block(block, hidden, attend, products[index + 1])
+                    hidden = self._block(block, hidden, attend, products[index + 1].over(frames))
         yield encoder.layer_norm(hidden.float()) if self.pre_norm else hidden
 
     def _embed(self, waves: Sequence[Tensor], frames: list[int], products: Products) -> Tensor:

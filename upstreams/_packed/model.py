@@ -8,6 +8,7 @@ one clip at a time, so that a hook or wrapper sees just what it would see there.
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -17,11 +18,17 @@ from benchmark import SAMPLE_RATE, Packed, UserError
 
 from .._shared.hooks import refuse_bypassed, refuse_hooks
 from .._shared.pretrained import Pretrained
+from . import int8
 from .changes import is_known, mark_as_built
 from .products import KeptProducts, Products
 
 _PROBE_SAMPLES = 8_000
 _TOLERANCE = 1e-3  # of a layer's norm; rounding gives up to 1e-5
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.int8}
+
+# Like autocast, these belong to a thread.
+_FLOAT32_STAGES: ContextVar[Sequence[int]] = ContextVar("float32_stages", default=())
+_PLAN: ContextVar[Sequence[str]] = ContextVar("plan", default=())
 
 
 class PackedModel(Pretrained):
@@ -30,14 +37,26 @@ class PackedModel(Pretrained):
     def __init__(self, checkpoint: str, keep_layers: int | None = None, revision: str | None = None) -> None:
         super().__init__(checkpoint, keep_layers, revision)
         self._kept = KeptProducts()
-        self._float32_stages: Sequence[int] = ()
 
     def stages(self) -> int:
         """The convolutions, then each block."""
         return len(self.model.encoder.layers) + 1
 
     def in_float32(self, stages: Sequence[int]) -> AbstractContextManager[None]:
-        return overridden(self, "_float32_stages", stages)
+        return _holding(_FLOAT32_STAGES, stages)
+
+    def int8_plans(self, formats: list[str]) -> list[list[str]]:
+        """Ways to put blocks in int8, given a format for each stage that is known to do. Cheapest first."""
+        raise NotImplementedError
+
+    def following(self, plan: Sequence[str]) -> AbstractContextManager[None]:
+        """Within this, each stage is in that format, for inference on a CPU that has int8 products."""
+        return _holding(_PLAN, plan)
+
+    def is_thread_safe(self) -> bool:
+        """A subclass or a hook may count on hearing one batch at a time."""
+        ours = type(self).__module__.partition(".")[0] == __name__.partition(".")[0]
+        return ours and is_known(self.model)
 
     def forward(self, wave: Tensor) -> list[Tensor]:
         return list(self.forward_batch([wave]).layers)
@@ -49,7 +68,7 @@ class PackedModel(Pretrained):
         refuse_bypassed(self.model)
         self._kept.expect_changes()
         # Its stages can't be told apart, so all are in float32 if any must be.
-        with torch.autocast(waves[0].device.type, enabled=False) if self._float32_stages else nullcontext():
+        with torch.autocast(waves[0].device.type, enabled=False) if _FLOAT32_STAGES.get() else nullcontext():
             clips = [self._stock_layers(wave) for wave in waves]
         return Packed(map(torch.cat, zip(*clips, strict=True)), [len(layers[0]) for layers in clips])
 
@@ -103,17 +122,31 @@ class PackedModel(Pretrained):
             "computed. Install transformers 5.27, or use the upstream 'hf' for any model but Whisper."
         )
 
+    def _plan(self, device: torch.device) -> list[torch.dtype]:
+        """Empty where none is followed."""
+        plan, infers = _PLAN.get(), not (self.training or torch.is_grad_enabled())
+        followed = plan and infers and device.type == "cpu" and int8.is_available()
+        return [_DTYPES[name] for name in plan] if followed else []
+
+    def _dtypes(self, device: torch.device) -> list[torch.dtype]:
+        exact, low = _FLOAT32_STAGES.get(), autocast_dtype(device)
+        return self._plan(device) or [torch.float32 if n in exact else low for n in range(self.stages())]
+
     def _products(self, device: torch.device) -> list[Products]:
-        autocast = torch.is_autocast_enabled(device.type)
-        low = torch.get_autocast_dtype(device.type) if autocast else torch.float32
-        dtypes = [torch.float32 if n in self._float32_stages else low for n in range(self.stages())]
+        dtypes = self._dtypes(device)
         if self.training or torch.is_grad_enabled():
             return self._kept.for_training(self.model, dtypes)
 
         def prime(new: list[Products]) -> object:
             return list(self._encode([_buzz().to(device)], new).layers)
 
-        return self._kept.for_inference(self.model, dtypes, prime if self.centred else None)
+        return self._kept.for_inference(
+            self.model, dtypes, autocast_dtype(device), prime if self.centred else None
+        )
+
+
+def autocast_dtype(device: torch.device) -> torch.dtype:
+    return torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else torch.float32
 
 
 @contextmanager
@@ -121,6 +154,15 @@ def probing() -> Iterator[None]:
     """In float32, and with no effect on the caller's random numbers."""
     with torch.no_grad(), torch.random.fork_rng(devices=[]), torch.autocast("cpu", enabled=False):
         yield
+
+
+@contextmanager
+def _holding(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 @contextmanager

@@ -1,13 +1,15 @@
 """Applies a model's weights in a chosen precision, converting each only once."""
 
 from collections.abc import Callable
+from copy import copy
+from threading import Lock
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from . import half, kernels, lora
+from . import half, int8, kernels, lora
 
 
 class _Linear(NamedTuple):
@@ -36,6 +38,10 @@ class Products:
         self._kept: dict[tuple[nn.Module, bool], Any] = {}
         # For frames that need it.
         self.exact = Products(torch.float32, training=training) if dtype == torch.bfloat16 else None
+
+    def over(self, frames: list[int]) -> "Products":
+        """For inputs that hold clips of so many frames."""
+        return self
 
     def norm(self, x: Tensor, layer: Any) -> Tensor:
         if x.dtype == torch.float32:
@@ -149,10 +155,40 @@ class Products:
         return converted
 
 
+class Int8Products(Products):
+    """For a block in inference on a CPU. Its `dtype` is that of attention."""
+
+    def __init__(self, dtype: torch.dtype) -> None:
+        super().__init__(dtype)
+        self.frames: list[int] = []
+
+    def over(self, frames: list[int]) -> Products:
+        bound = copy(self)  # which shares the converted weights
+        bound.frames = frames
+        return bound
+
+    def linear(
+        self, x: Tensor, layer: Any, activation: Any = None, widen: bool = False, centre: bool = True
+    ) -> Tensor:
+        x = self._side_by_side(x, [layer])
+        return x if activation is None else activation(x)
+
+    def attention_inputs(self, x: Tensor, attention: Any) -> tuple[Tensor, Tensor | None]:
+        qkv = self._side_by_side(x, [attention.q_proj, attention.k_proj, attention.v_proj])
+        return qkv.to(self.dtype).view(len(x), 3, attention.num_heads, -1), None
+
+    def _side_by_side(self, x: Tensor, layers: list[Any]) -> Tensor:
+        def convert() -> int8.Linear:
+            return int8.Linear(joined([*map(lora.merged_weight, layers)]), joined([*map(_bias, layers)]))
+
+        return self._once(layers, convert)(x.float(), self.frames)
+
+
 class KeptProducts:
     """A model's converted weights, for as long as its own weights stay the same."""
 
     def __init__(self) -> None:
+        self._lock = Lock()  # several batches may run at once
         self._changes = False
         self._clear()
 
@@ -174,23 +210,33 @@ class KeptProducts:
         return self._products
 
     def for_inference(
-        self, model: nn.Module, dtypes: list[torch.dtype], prime: Callable[[list[Products]], object] | None
+        self,
+        model: nn.Module,
+        dtypes: list[torch.dtype],
+        low: torch.dtype,
+        prime: Callable[[list[Products]], object] | None,
     ) -> list[Products]:
-        """One for each of `dtypes`. With `prime`, those in bf16 are centred.
+        """One for each of `dtypes`. Those in int8 attend in `low`. With `prime`, those in bf16 are centred.
 
         It shows new ones a fixed input, so that no clip sets what is typical.
         """
         weights = list(model.parameters())
         # Reading values waits for a GPU's queue to empty, which a model that is not in training is spared.
         in_training = self._changes and trains(model)
-        state = dtypes, _state(model, weights, with_values=in_training or weights[0].is_cpu)
-        if state != self._state:
-            self._clear()
-            products = [Products(dtype, centred=bool(prime) and dtype == torch.bfloat16) for dtype in dtypes]
-            if prime and torch.bfloat16 in dtypes:
-                prime(products)
-            self._products, self._state = products, state
-        return self._products
+        state = dtypes, low, _state(model, weights, with_values=in_training or weights[0].is_cpu)
+        with self._lock:
+            if state != self._state:
+                self._clear()
+                products = [
+                    Int8Products(low)
+                    if dtype == torch.int8
+                    else Products(dtype, centred=bool(prime) and dtype == torch.bfloat16)
+                    for dtype in dtypes
+                ]
+                if prime and torch.bfloat16 in dtypes:
+                    prime(products)
+                self._products, self._state = products, state
+            return self._products
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return KeptProducts, ()  # a copy of the model starts with none: oneDNN's can't be copied
