@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from benchmark.plugins import registry
+from benchmark.plugins.options import parameters
 from benchmark.recipe.load import RecipeSource, load_recipe
 from benchmark.recipe.overrides import Overrides
 from benchmark.recipe.schema import PrecisionChoice
@@ -127,12 +128,15 @@ def extract(
     upstream: "str | type",
     audio: "Paths | Any",
     *,
+    layer: int | Literal["last", "all"] = "last",
+    std: bool = False,
     precision: PrecisionChoice = "auto",
     device: str = "auto",
     **options: Any,
 ) -> Extracted:
-    """The last kept layer's mean over time, for files, folders and arrays in the order given.
+    """A layer's mean over time, for files, folders and arrays in the order given.
 
+    With `std`, its deviation follows in the same row. With `layer="all"`, each clip has a row for each layer.
     An array comes as (samples, rate), or with `sample_rate`. The other `options` are the upstream's, such as
     `checkpoint` and `keep_layers`.
     """
@@ -145,7 +149,9 @@ def extract(
     with as_files(recordings, sample_rate) as (paths, array_names):
         from benchmark.runner.features import extract_features
 
-        ids, features = extract_features(name, plugin_options(options), paths, precision, device)
+        if layer != "last" and "layer" in parameters(registry.load("upstream", name)):
+            options["layer"], layer = layer, "last"  # the upstream's own option
+        ids, features = extract_features(name, plugin_options(options), paths, layer, std, precision, device)
     return Extracted([array_names.get(each, each) for each in ids], features)
 
 

@@ -6,6 +6,8 @@ import pytest
 
 from tests.toy import toy_recipe
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 
 def pytest_xdist_setupnodes(specs):
     """Workers share the cores. Each taking all of them would be slower than one worker."""

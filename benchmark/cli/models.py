@@ -29,20 +29,23 @@ def extract(
     out: Annotated[Path, Option(help="A .npz file for the arrays `ids` and `features`.")],
     checkpoint: Checkpoint = None,
     keep_layers: KeepLayers = None,
+    layer: Annotated[str, Option(help="A number from 0, last, or all.")] = "last",
+    std: Annotated[bool, Option("--std", help="Follow each mean with the deviation over time.")] = False,
     precision: Precision = "auto",
     device: Device = "auto",
     options: Assignments = None,
 ) -> None:
-    """Save each file's features: the last kept layer, mean over time."""
+    """Save each file's features: a layer's mean over time."""
     import numpy as np
 
     given: dict[str, Any] = {"checkpoint": checkpoint, "keep_layers": keep_layers, "precision": precision}
-    given |= {"device": device, **assignments(options)}
+    given |= {"layer": int(layer) if layer.isdecimal() else layer, "std": std, "device": device}
+    given |= assignments(options)
     with output_file(out, ".npz") as temporary:
         ids, features = benchmark.extract(upstream, audio, **given)
         with temporary.open("wb") as file:
             np.savez(file, ids=ids, features=features)
-    print(f"Wrote {len(ids):,} x {features.shape[1]} features to {out}", file=sys.stderr)
+    print(f"Wrote {' x '.join(f'{size:,}' for size in features.shape)} features to {out}", file=sys.stderr)
 
 
 def export(

@@ -22,9 +22,16 @@ def _holds(entry: str, wanted: Layers) -> bool:
     return held in ("all", wanted)
 
 
-def write_shard(store: Store, entry: str, keys: np.ndarray, pooled: np.ndarray) -> None:
+def write_shard(store: Store, entry: str, keys: np.ndarray, pooled: np.ndarray, exact: bool) -> None:
+    """Unless `exact`, it keeps float16, which is off by 1/2048 of a value's distance from the median."""
     with store.writing(entry) as folder:
         np.save(folder / "keys.npy", keys)
+        if not exact:
+            # A feature may be far larger than its spread between clips, or than float16 can hold.
+            centre = np.median(pooled, axis=0)
+            scale = np.abs(pooled - centre).max(axis=0).clip(min=1e-30)
+            np.save(folder / "scales.npy", np.stack([centre, scale], axis=2))
+            pooled = ((pooled - centre) / scale).astype(np.float16)
         # As (statistic, layer, clip, width): one layer is one contiguous read.
         np.save(folder / "pooled.npy", np.ascontiguousarray(pooled.transpose(1, 2, 0, 3)))
 
@@ -35,7 +42,7 @@ class Shards:
     def __init__(self, store: Store, extraction: str, layers: Layers) -> None:
         entries = store.entries_in(f"{extraction}/features")
         self.entries = [entry for entry in entries if _holds(entry, layers)]
-        self._pooled = cache(lambda shard: store.file(self.entries[shard], "pooled.npy"))
+        self._file = cache(lambda shard, name: store.file(self.entries[shard], name))
         self.places: dict[bytes, tuple[int, int]] = {}
         for shard, entry in enumerate(self.entries):
             for row, key in enumerate(np.load(store.file(entry, "keys.npy")).tolist()):
@@ -54,6 +61,9 @@ class Shards:
         order = np.argsort(places[:, 0], kind="stable")
         shards, starts = np.unique(places[order, 0], return_index=True)
         for shard, rows in zip(shards, np.split(order, starts[1:]), strict=False):
-            pooled = np.load(self._pooled(shard), mmap_mode="r")
-            values[rows] = pooled[statistic, layer][places[rows, 1]]
+            own = np.load(self._file(shard, "pooled.npy"), mmap_mode="r")[statistic, layer][places[rows, 1]]
+            if own.dtype == np.float16:
+                centre, scale = np.load(self._file(shard, "scales.npy"), mmap_mode="r")[statistic, layer]
+                own = centre + scale * own
+            values[rows] = own
         return values

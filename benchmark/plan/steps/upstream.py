@@ -55,7 +55,7 @@ class Extract(ModelStep):
         precision = Precision(**machine.store.read(self.precision_entry))
         decode = DECODERS[self.model.audio]
         pooled = pool_clips(model, self.rows.clips, precision, machine.device, progress, self.layers, decode)
-        write_shard(machine.store, self.entries[0], self.rows.keys, pooled)
+        write_shard(machine.store, self.entries[0], self.rows.keys, pooled, exact=precision == Precision())
 
 
 @dataclass(frozen=True)
