@@ -82,7 +82,7 @@ class EmotionModel:
         self.space = LabelSpace(
             tuple(description.get("attributes", ATTRIBUTES)), tuple(description.get("classes", ()))
         )
-        is_exact = policy(precision, self._device) == "fp32"
+        is_exact = not policy(precision, self._device).startswith("auto")
         self._precision = Precision() if is_exact else Precision(**description["precision"])
         try:
             self._weights = load_file(folder / HEAD_WEIGHTS, str(self._device))

@@ -117,7 +117,7 @@ def _extraction_seconds(
     machine: Machine,
     precision: Precision | None,
 ) -> float:
-    precision = precision or calibrate(model, machine.policy, machine.device)
+    precision = precision or calibrate(model, machine.policy, machine.device, audio)
     pool = partial(
         pool_clips, model, precision=precision, device=machine.device, layers=layers, decode=DECODERS[audio]
     )

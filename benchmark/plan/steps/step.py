@@ -39,7 +39,7 @@ class Machine:
 
     @property
     def bf16(self) -> bool:
-        return self.policy != "fp32"
+        return self.policy.startswith("auto")
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,9 +32,8 @@ class Calibrate(ModelStep):
 
     def run(self, machine: Machine, progress: Progress) -> None:
         self.model.shape(machine.store)
-        precision = calibrate(
-            self.model.shared(machine.store, machine.device), machine.policy, machine.device
-        )
+        model = self.model.shared(machine.store, machine.device)
+        precision = calibrate(model, machine.policy, machine.device, self.model.audio)
         machine.store.write(self.entries[0], asdict(precision))
 
 
