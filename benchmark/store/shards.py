@@ -22,18 +22,26 @@ def _holds(entry: str, wanted: Layers) -> bool:
     return held in ("all", wanted)
 
 
-def write_shard(store: Store, entry: str, keys: np.ndarray, pooled: np.ndarray, exact: bool) -> None:
-    """Unless `exact`, it keeps float16, which is off by 1/2048 of a value's distance from the median."""
+def write_shard(
+    store: Store, entry: str, keys: np.ndarray, pooled: np.ndarray, centre: np.ndarray | None = None
+) -> None:
+    """Given some fixed clip's features as `centre`, it keeps each distance from those, in float16.
+
+    Features may be far larger than their spread between clips, so the values themselves need more bits.
+    """
     with store.writing(entry) as folder:
         np.save(folder / "keys.npy", keys)
-        if not exact:
-            # A feature may be far larger than its spread between clips, or than float16 can hold.
-            centre = np.median(pooled, axis=0)
-            scale = np.abs(pooled - centre).max(axis=0).clip(min=1e-30)
-            np.save(folder / "scales.npy", np.stack([centre, scale], axis=2))
-            pooled = ((pooled - centre) / scale).astype(np.float16)
+        if centre is not None:
+            distances = (pooled - centre) / _unit(centre)
+            if np.abs(distances).max() < np.finfo(np.float16).max:
+                np.save(folder / "centre.npy", centre)
+                pooled = distances.astype(np.float16)
         # As (statistic, layer, clip, width): one layer is one contiguous read.
         np.save(folder / "pooled.npy", np.ascontiguousarray(pooled.transpose(1, 2, 0, 3)))
+
+
+def _unit(centre: np.ndarray) -> np.ndarray:
+    return np.abs(centre).max(axis=-1, keepdims=True).clip(min=1e-12)
 
 
 class Shards:
@@ -63,7 +71,7 @@ class Shards:
         for shard, rows in zip(shards, np.split(order, starts[1:]), strict=False):
             own = np.load(self._file(shard, "pooled.npy"), mmap_mode="r")[statistic, layer][places[rows, 1]]
             if own.dtype == np.float16:
-                centre, scale = np.load(self._file(shard, "scales.npy"), mmap_mode="r")[statistic, layer]
-                own = centre + scale * own
+                centre = np.load(self._file(shard, "centre.npy"), mmap_mode="r")[statistic, layer]
+                own = centre + _unit(centre) * own
             values[rows] = own
         return values

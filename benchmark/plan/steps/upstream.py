@@ -9,8 +9,9 @@ from benchmark.contracts.downstream import Features, Labelled
 from benchmark.contracts.upstream import Layers
 from benchmark.corpora.splits.clip_sets import Clips, LabelledClips
 from benchmark.features.arithmetic import Precision
-from benchmark.features.extract import pool_clips
+from benchmark.features.extract import pool_clips, pool_waves
 from benchmark.features.precision import calibrate
+from benchmark.features.probes import probe_clip
 from benchmark.plan import versions
 from benchmark.plan.steps.step import Machine, ModelStep, Progress, Step
 from benchmark.plan.weights import Model
@@ -54,7 +55,10 @@ class Extract(ModelStep):
         precision = Precision(**machine.store.read(self.precision_entry))
         decode = DECODERS[self.model.audio]
         pooled = pool_clips(model, self.rows.clips, precision, machine.device, progress, self.layers, decode)
-        write_shard(machine.store, self.entries[0], self.rows.keys, pooled, exact=precision == Precision())
+        centre = None
+        if precision != Precision():  # what is computed in few bits is stored in few
+            [centre] = pool_waves(model, [probe_clip()], precision, machine.device, layers=self.layers)
+        write_shard(machine.store, self.entries[0], self.rows.keys, pooled, centre)
 
 
 @dataclass(frozen=True)
