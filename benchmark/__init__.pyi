@@ -32,8 +32,8 @@ from .contracts.tuner import TuningBatch as TuningBatch
 from .contracts.upstream import Packed as Packed
 from .contracts.upstream import Upstream as Upstream
 from .support.errors import UserError as UserError
-from .support.errors import suggest as suggest
 from .support.errors import needs_extra as needs_extra
+from .support.errors import suggest as suggest
 from .training.heads.epochs import train_network as train_network
 from .training.heads.layers import OnLayer as OnLayer
 from .training.heads.module import ModuleDownstream as ModuleDownstream

@@ -62,6 +62,7 @@ def class_sums(labels: np.ndarray, predictions: np.ndarray, groups: np.ndarray, 
     """The clips labelled as each class, predicted as it, and both, as (3, classes, seeds, groups).
 
     A class is its number in the study's list, and NaN stands for none, as in `moment_sums`.
+    A prediction of -1 is wrong, and of no class.
     """
     rated = ~np.isnan(labels)
     truth, predictions, groups = labels[rated], predictions[:, rated], groups[rated]
@@ -73,7 +74,7 @@ def class_sums(labels: np.ndarray, predictions: np.ndarray, groups: np.ndarray, 
     sums = np.empty((3, classes, len(predictions), count))
     sums[0] = tally(truth)[:, None]
     for seed, predicted in enumerate(predictions):
-        sums[1, :, seed] = tally(np.nan_to_num(predicted))
+        sums[1, :, seed] = tally(np.fmax(predicted, 0), predicted >= 0)
         sums[2, :, seed] = tally(truth, np.where(np.isnan(predicted), np.nan, predicted == truth))
     return sums
 
@@ -97,6 +98,11 @@ def macro_f1(sums: Counts) -> Counts:
 def accuracy(sums: Counts) -> Counts:
     labelled, _, hits = sums
     return hits.sum(0) / labelled.sum(0)
+
+
+def within_labelled(labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """The predictions of classes, with -1 for any class that no clip is labelled as."""
+    return np.where(np.isin(predictions, labels) | np.isnan(predictions), predictions, -1)
 
 
 def _rated_clips(sums: np.ndarray) -> np.ndarray:

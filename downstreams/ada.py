@@ -47,6 +47,7 @@ class Adversarial(Adapting, Regressor):
     """The regressor's block, trained to fool a domain classifier through gradient reversal."""
 
     version = 2
+    developed_on = ("emodb", "ravdess", "nemo", "tess", "emotale")
 
     strength: Strength | None = REVERSAL  # the final λ; what 0.1.0 stored may hold None
 

@@ -119,6 +119,7 @@ class Ladder(Adapting):
     """A ladder network that also learns to denoise source and target clips."""
 
     version = 2
+    developed_on = ("emodb", "ravdess", "nemo", "tess", "emotale")
 
     units: Count = 256
     dropout: Rate = 0.4

@@ -4,8 +4,6 @@ targets:
   synthetic: {corpus: synthetic, domain: target}
 upstreams:
   - {name: wav2vec2-2, upstream: wav2vec2, checkpoint: facebook/wav2vec2-base-960h, keep_layers: 2}
-  - {name: wav2vec2-4, upstream: wav2vec2, checkpoint: facebook/wav2vec2-base-960h, keep_layers: 4}
   - {name: whisper-tiny, upstream: whisper, checkpoint: openai/whisper-tiny, pad: false}
 strategies: [L, LR, ADA, DAL]
-# One fine-tuning serves all seeds, to save time. ADA and DAL are still tested against LR, which shares it.
-finetune: {epochs: 2, seed: 0}
+finetune: {epochs: 2}

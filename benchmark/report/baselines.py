@@ -22,6 +22,7 @@ _CAUSES = {
     "trains_on_dev": "training on the source's dev split",
     "augments": "augmented audio",
     "shots": "labelled clips of the target",
+    "mix": "a stated mix of classes",
 }
 
 
@@ -106,7 +107,8 @@ def _besides_adapting(inputs: Inputs, system: System, base: System) -> list[str]
     read = [_layers_read(inputs, each) for each in (system, base)]
     if read[0].keys() & read[1].keys():
         found.pop("layer", None)
-    keys = [*found, "layer"] if differences(*read) else found
+    keys = [*found, "layer"] if differences(*read) else [*found]
+    keys += ["mix"] if differences(_mixes(inputs, system), _mixes(inputs, base)) else []
     return [_CAUSES.get(key, f"another setting of `{key}`") for key in keys]
 
 
@@ -128,6 +130,15 @@ def _chosen(inputs: Inputs, system: System) -> set[str]:
         return set()
     entry = record.in_recipe("strategies", system.strategy)
     return {*entry, *(entry.get("sweep") or {}), *(record.recipe.get("heads") or {})}
+
+
+def _mixes(inputs: Inputs, system: System) -> dict[Transfer, dict[str, float]]:
+    return {
+        transfer: run.stated_mix(system, transfer)
+        for run in inputs.runs
+        for entered, transfer in run.seeds
+        if entered == system
+    }
 
 
 def _layers_read(inputs: Inputs, system: System) -> dict[Transfer, set[int]]:

@@ -40,7 +40,7 @@ class Report:
         if finetunings := {row for each in inputs.given for row in each.finetunings}:
             self.predictions.attrs["finetunings"] = as_text(finetunings)  # and are tested as they are here
         if classes := inputs.space.classes:  # and so that their classes need no vouching for again
-            self.predictions.attrs["classes"] = list(classes)
+            self.predictions.attrs |= {"classes": list(classes), "metric": inputs.space.metric}
 
     @cached_property
     def remarks(self) -> list[Remark]:

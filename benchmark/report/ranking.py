@@ -77,17 +77,18 @@ def rank(
     mean = {system: means.of(own.values()) for system, own in ranked.items()}
     shots = {system: inputs.shots.get(system.strategy, 0) for system in ranked}
     ranked = {system: ranked[system] for system in sorted(ranked, key=lambda s: (shots[s], -mean[s].value))}
-    rows = []
+    rows, untested = [], set[Question]()
     for rivals in grouped(ranked, shots.__getitem__).values():
         tests = means.against_best({system: ranked[system] for system in rivals})
         comparisons += [test for test in tests if test["outcome"] != "best"]
+        if len(rivals) > 1 and tests[0]["cells"] < len(answers := ranked[rivals[0]]):
+            untested |= set(answers) - set(means.testable(answers))
         for system, test in zip(rivals, tests, strict=True):
             score = mean[system].value, *interval(mean[system])
             rows.append(
                 (*system, *score, len(ranked[system]), shots[system], test["outcome"], *map(test.get, _GAP))
             )
     first = next(iter(ranked.values()), {})
-    untested = set(first) - set(means.testable(first)) if len(ranked) > 1 else set()
     metrics = {question.metric for question in first} or set(map(inputs.space.metric_of, inputs.space.scored))
     return Ranking(
         pd.DataFrame(rows, columns=list(_COLUMNS)), entered, ranked, untested, comparisons, metrics

@@ -14,6 +14,7 @@ import yaml
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import SOURCE
 from benchmark.corpora.mix import describe_mix
+from benchmark.metrics import METRICS, within_labelled
 from benchmark.report import mistakes
 from benchmark.report.analysis import Analysis
 from benchmark.report.baselines import pruned
@@ -392,6 +393,21 @@ def _absent_classes(analysis: Analysis) -> Iterator[Remark]:
             yield remark("untested_classes", [cell], classes=sorted(classes))
         if classes := tested[cell.corpus].intersection(inputs.pairings[cell.transfer].unlearnt):
             yield remark("untrained_classes", [cell], classes=sorted(classes))
+
+
+@cell_finder
+def _stray_classes(analysis: Analysis, cell: Cell) -> Iterator[Remark]:
+    """Where predicting a class that the corpus lacks costs more than another error would."""
+    metric, (labels, predictions) = METRICS[cell.metric], analysis.inputs.sets[cell.corpus].of(cell)
+    if metric.of_classes:
+        sums = metric.sums(labels, within_labelled(labels, predictions), np.zeros(len(labels), int), 1)
+        if metric.score(sums).mean() > analysis.estimates[cell].value + 1e-9:
+            strays = np.setdiff1d(predictions[:, ~np.isnan(labels)], labels).astype(int)
+            yield remark(
+                "stray_classes",
+                metric=metric.name,
+                classes=[analysis.inputs.space.classes[n] for n in strays],
+            )
 
 
 @finder

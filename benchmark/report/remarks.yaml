@@ -1,4 +1,5 @@
-# One template for each kind of remark, by where a report shows it. remarks.py finds them, or a run records them.
+# One template for each kind of remark, by where a report shows it. remarks.py finds them, or a run
+# records them in runner/remarks.py if only it can know.
 #
 # A field is one of the remark's values, or one of these, from its cells: systems, upstreams, strategies,
 # corpora, pairings, attributes. A long list is cut short.
@@ -100,7 +101,10 @@ caveat:
   small_subsets: "Some pairs of systems are untested, as a subset had too few labels for a score."
   ranking_leaves_out: "The ranking leaves out scores of {attributes} on {pairings}, which some ranked system lacks."
   gaps_leave_out: "The ranking's gaps and tests leave out {pairings}, where too few speakers are known."
-  untested_classes: "There are no test clips of {classes:all} in {corpora:all}, so scores there are over other classes."
+  untested_classes: "There are no test clips of {classes:all} in {corpora:all}, so scores there can't be compared with those on all classes."
+  stray_classes: >-
+    On {corpora}, {systems} predicts {classes:all}, which no clip there is labelled as. Each such class adds a 0 to
+    the mean that gives its {metric}, however seldom it is predicted.
   untrained_classes: "There were no training clips of {classes:all} for {pairings}, so their test clips count as errors."
   labels_off_scale: >-
     The labels of {attributes} on {corpora} are not on 0..1. Their scores hold only if every system predicts on

@@ -21,7 +21,7 @@ from benchmark.runs.keys import System, Transfer
 from benchmark.runs.layout import DISTANCES, PREDICTIONS, RUN, TRAINING
 from benchmark.runs.migration import read_record
 from benchmark.runs.record import Pairing, Record, StrategyRecord, Trained
-from benchmark.support.errors import UserError
+from benchmark.support.errors import UserError, suggest
 from benchmark.support.grouping import grouped
 from benchmark.support.hashing import content_digest
 from benchmark.support.wording import unique
@@ -191,7 +191,11 @@ def _input(
         seeds = {(system, each._replace(source=source)): own for (system, each), own in seeds.items()}
         tuned = frozenset(each._replace(transfer=each.transfer._replace(source=source)) for each in tuned)
     metric = record.metric if record else about.get("metric")
-    metric = metric if classes and metric in METRICS else None
+    if metric and metric not in METRICS:
+        raise UserError(
+            f"{path} was scored by '{metric}', which is no metric here. {suggest(metric, METRICS)}"
+        )
+    metric = metric if classes else None
     space = LabelSpace(tuple(n for n in labels if n != EMOTION), tuple(classes), metric or LabelSpace.metric)
     stated = frozenset([*file.classes, *_vouched_for(rename)])
     table = table.assign(seed=table["seed"].fillna(0).astype("int64"))

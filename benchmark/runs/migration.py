@@ -11,6 +11,11 @@ from benchmark.runs.record import Pairing, Record, StrategyRecord, Trained
 from benchmark.support.errors import UserError
 from benchmark.support.files import read_json, read_versioned
 
+# By format, the corpora behind the defaults that the built-in downstreams then had.
+_DEVELOPED_ON: dict[int, dict[str, tuple[str, ...]]] = {
+    1: {"auto": ("emotale",)},
+    2: dict.fromkeys(("auto", "ada", "dal"), ("emodb", "ravdess", "nemo", "tess", "emotale")),
+}
 # What format 1 may leave unsaid of the built-in plugins.
 _LEARN_FROM_TRAIN_ALONE = ("regressor", "ridge", "ada", "dal", "standardise", "coral", "mmd")
 _WAV2VEC2_TUNED_BLOCKS = 12
@@ -28,9 +33,13 @@ _FINETUNE_DEFAULTS = {
 def read_record(folder: Path) -> Record:
     content = read_versioned(folder / RUN, RUN_FORMAT)
     try:
-        return _from_format_1(content, folder) if content["format"] == 1 else Record.model_validate(content)
+        record = _from_format_1(content, folder) if content["format"] == 1 else Record.model_validate(content)
     except (ValidationError, KeyError, TypeError, AttributeError):
         raise UserError(f"{folder / RUN} is damaged, or was not written by ser-benchmark.") from None
+    if developed_on := _DEVELOPED_ON.get(record.format):
+        for strategy in record.strategies.values():
+            strategy.developed_on = developed_on.get(strategy.downstream, ())
+    return record
 
 
 def _from_format_1(run: dict[str, Any], folder: Path) -> Record:

@@ -56,7 +56,7 @@ def _about(marks: Mapping[bytes, bytes], path: Path) -> About:
         raise UserError(f"{path} is damaged ({error}). Write it again.") from error
     if (written := about.get("format", RUN_FORMAT)) > RUN_FORMAT:
         raise UserError(f"{path} has format {written}, newer than {RUN_FORMAT}. Upgrade ser-benchmark.")
-    return {key: attrs[key] for key in ("synthetic", "finetunings") if key in attrs} | about
+    return {key: attrs[key] for key in ("synthetic", "finetunings", "metric") if key in attrs} | about
 
 
 def _column_name(header: str) -> str:

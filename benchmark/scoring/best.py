@@ -30,19 +30,18 @@ def gaps_to_best(scores: Sequence[Estimate], test: str) -> list[Gap]:
     count, values = len(scores), np.array([score.value for score in scores])
     # Never below 1, so that two systems get the usual two-sided test, as their markers do.
     correction = max((count - 1) / 2, 1)
-    differences, margins = {}, np.zeros((count, count))
-    for i, j in combinations(range(count), 2):
-        differences[i, j] = differences[j, i] = TESTS[test](scores[i], scores[j])._replace(
-            value=values[i] - values[j]
-        )
-        margins[i, j] = margins[j, i] = differences[i, j].margin(ALPHA / correction)
     behind, leader = values - values[:, None], int(values.argmax())  # how far a row lies behind a column
-    lows = np.nanmax(behind - margins, axis=1)
-    highs = (behind + margins)[:, lows <= 0].max(axis=1)
+    differences, tested, margins = {}, np.zeros((count, count)), np.zeros((count, count))
+    for i, j in combinations(range(count), 2):
+        differences[i, j] = differences[j, i] = each = TESTS[test](scores[i], scores[j])
+        tested[j, i], tested[i, j] = each.value, -each.value  # over subsets, it is not quite `behind`
+        margins[i, j] = margins[j, i] = each.margin(ALPHA / correction)
+    lows = np.nanmax(np.minimum(tested - margins, behind), axis=1)
+    highs = np.maximum(tested + margins, behind)[:, lows <= 0].max(axis=1)
     gaps = []
     for i in range(count):
         ahead = [j for j in range(count) if behind[i, j] > 0 and margins[i, j] > 0]
-        rival = max(ahead, key=lambda j: behind[i, j] / margins[i, j], default=leader)
+        rival = max(ahead, key=lambda j: tested[i, j] / margins[i, j], default=leader)
         p = np.nan if i == leader else differences[i, rival].p
         untested = np.isnan(margins[i, leader])
         outcome = "worse" if lows[i] > 0 else "untested" if untested else "not significant"

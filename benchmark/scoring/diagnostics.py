@@ -15,6 +15,7 @@ LOWEST_BASELINE = 0.05  # a ratio to a score under this is mostly noise
 FEWEST_CLIPS = 5  # for a speaker's own score
 
 _CALIBRATION_BINS = 10
+_ROUNDING = 0.03  # of probabilities that were saved with two decimals
 _OF_CCC = ("ccc", "pearson", "offset", "scale", "lost_to_offset", "lost_to_scale", "lost_to_correlation")
 
 
@@ -38,12 +39,12 @@ def ccc_losses(sums: np.ndarray) -> dict[str, np.ndarray]:
 def calibration_error(labels: np.ndarray, probabilities: np.ndarray) -> float:
     """How far the likeliest class's probability lies from how often it is right (Naeini et al., 2015).
 
-    `probabilities` is clips x classes. It is NaN unless each labelled clip has some, all within 0..1.
+    `probabilities` is clips x classes. It is NaN unless each labelled clip's add up to 1.
     """
     rated = ~np.isnan(labels)
     given = np.nan_to_num(probabilities[rated])
     confidence, right = given.max(axis=1), given.argmax(axis=1) == labels[rated]
-    if given.min() < 0 or confidence.min() == 0 or confidence.max() > 1:
+    if given.min() < 0 or not np.allclose(given.sum(axis=1), 1, rtol=0, atol=_ROUNDING):
         return np.nan
     bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
     return float(np.abs(np.bincount(bins, right - confidence)).sum() / len(right))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmark.contracts import EMOTION
-from benchmark.metrics import METRICS
+from benchmark.metrics import METRICS, within_labelled
 from benchmark.runs.keys import Cell, System
 from benchmark.scoring.estimate import FROZEN, Estimate, across_corpora, all_of, average, estimate
 from benchmark.scoring.scores import FinetuningsOf, comparison
@@ -82,6 +82,8 @@ class _Split:
         labels, speakers = np.where(clips, self._labels, np.nan), self._scored.known_speakers
         metric, one_subset = METRICS[self.name.metric], np.zeros(len(labels), int)
         predictions = (self._scored.of(cell)[1] for cell in self._cells)
+        if metric.of_classes:  # or each class that the group lacks would add an F1 of 0
+            predictions = (within_labelled(labels, own) for own in predictions)
         return average(
             [
                 estimate(

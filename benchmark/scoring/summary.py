@@ -110,11 +110,19 @@ class Means:
     def against_best(self, ranked: Entries) -> list[dict]:
         """A row for each system: a comparison with its clearest rival, and its gap to the best.
 
-        All answer the same questions, and are compared on those that can be tested.
+        All answer the same questions. Those that can't be tested are left out, unless they decide who leads.
         """
         systems = list(ranked)
-        questions = self.testable(ranked[systems[0]])
-        means = [self.of(map(ranked[system].__getitem__, questions)) for system in systems]
+
+        def means_over(questions: Iterable[Question]) -> list[Estimate]:
+            return [self.of(map(ranked[system].__getitem__, questions)) for system in systems]
+
+        def leader(questions: Iterable[Question]) -> int:
+            return int(np.argmax([mean.value for mean in means_over(questions)]))
+
+        every, testable = list(ranked[systems[0]]), self.testable(ranked[systems[0]])
+        questions = testable if leader(testable) == leader(every) else every
+        means = means_over(questions)
         rows = []
         for system, mean, gap in zip(systems, means, gaps_to_best(means, self._test), strict=True):
             name = pooled_name(Cell.of(system, question) for question in questions)

@@ -79,7 +79,9 @@ def test_calibration_error_is_the_mean_gap_of_scikit_learn_s_reliability_curve()
     counts = np.histogram(confidence, np.linspace(0, 1, 11))[0]
     expected = np.average(abs(observed - stated), weights=counts[counts > 0])
     assert calibration_error(labels * 1.0, probabilities) == pytest.approx(expected)
-    assert np.isnan([calibration_error(labels * 1.0, probabilities * x) for x in (np.nan, 100, -1)]).all()
+    assert np.isnan(
+        [calibration_error(labels * 1.0, probabilities * x) for x in (np.nan, 100, [1, 1, 1, np.nan])]
+    ).all()
 
 
 def test_with_balanced_speakers_the_interval_is_student_s():
