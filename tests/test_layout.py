@@ -10,7 +10,19 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 TOP_TO_BOTTOM = [
-    *("cli", "api", "checks", "export", "runner", "report", "plan", "scoring", "training", "features"),
+    *(
+        "cli",
+        "api",
+        "board",
+        "checks",
+        "export",
+        "runner",
+        "report",
+        "plan",
+        "scoring",
+        "training",
+        "features",
+    ),
     *("runs", "recipe", "corpora", "plugins", "store", "audio", "contracts", "metrics", "version", "support"),
 ]
 
