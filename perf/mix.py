@@ -19,7 +19,7 @@ from perf.real_speech import CLASSES, FIVE, NEW, manifest_target, run_from_the_o
 MOST_ADAPTED = 400
 NEUTRAL = "neutral=0.8"
 MIXES = "even", NEUTRAL, "anger=0.7", "anger=0.5,neutral=0.5"
-UNADAPTED = {"name": "unadapted", "downstream": f"{Path(__file__).with_name('unadapted.py')}:Unadapted"}
+UNADAPTED = {"name": "unadapted", "downstream": "auto", "adapt": False}
 
 
 class Case(NamedTuple):

@@ -47,13 +47,19 @@ def windows(clip: Clip, max_seconds: float) -> Iterator[np.ndarray]:
     """The whole clip, with one window in memory at a time."""
     with opened(clip.path, clip.file_channel, clip.start or 0, clip.landmarks) as stream:
         for start, end in window_bounds(_frames_of(clip, stream.rate), max_seconds, stream.rate):
-            yield _next_wave(stream, clip, end - start)
+            wave = _next_wave(stream, clip, end - start)
+            yield from windows_of(wave, max_seconds) if _is_lengthened(clip) else [wave]
 
 
 def read_start(clip: Clip, max_seconds: float) -> np.ndarray:
     """The clip, cropped at `max_seconds`."""
     with opened(clip.path, clip.file_channel, clip.start or 0, clip.landmarks) as stream:
-        return _next_wave(stream, clip, _at_most(_frames_of(clip, stream.rate), max_seconds, stream.rate))
+        wave = _next_wave(stream, clip, _at_most(_frames_of(clip, stream.rate), max_seconds, stream.rate))
+    return wave[: _at_most(len(wave), max_seconds, SAMPLE_RATE)] if _is_lengthened(clip) else wave
+
+
+def _is_lengthened(clip: Clip) -> bool:
+    return any(name == "pauses" for name, _ in clip.degradations)
 
 
 def _frames_of(clip: Clip, rate: int) -> int:
@@ -77,7 +83,7 @@ def _next_wave(stream: Stream, clip: Clip, frames: int) -> np.ndarray:
         # Every window of a clip gets the same seed, and so the same room.
         generator = np.random.default_rng(xxh3_128_intdigest(f"{clip.digest} {position} {seed}".encode()))
         changed = np.asarray((DEGRADATIONS.get(name) or import_reference(name))(wave, generator), np.float32)
-        if changed.shape != wave.shape or not np.isfinite(changed).all():
+        if (changed.shape != wave.shape and name != "pauses") or not np.isfinite(changed).all():
             raise UserError(
                 f"The channel '{name}' must return finite samples, as many as it gets ({clip.path})."
             )

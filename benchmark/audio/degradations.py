@@ -1,4 +1,4 @@
-"""Simulated recording conditions. Each takes a 16 kHz wave and a generator, and keeps the wave's length."""
+"""Simulated recording conditions. Each takes a 16 kHz wave and a generator. Only `pauses` lengthens it."""
 
 from collections.abc import Callable
 from functools import cache
@@ -36,6 +36,17 @@ def noise(wave: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     return _add_noise(wave, generator, snr=5)
 
 
+def hiss(wave: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """White noise at 20 dB SNR."""
+    return _add_noise(wave, generator, snr=20)
+
+
+def pauses(wave: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """A second's pause on each side, and room tone throughout, 35 dB under the wave."""
+    padded = np.pad(wave, SAMPLE_RATE)
+    return _add_noise(padded, generator, snr=35 - 10 * np.log10(len(padded) / len(wave)))
+
+
 def reverb(wave: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     """A room with an RT60 of 0.8 s, whose echoes carry as much energy as the direct sound."""
     taps = round(0.8 * SAMPLE_RATE)
@@ -48,6 +59,8 @@ DEGRADATIONS: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]]
     "telephone": telephone,
     "noise": noise,
     "reverb": reverb,
+    "hiss": hiss,
+    "pauses": pauses,
 }
 
 

@@ -15,6 +15,7 @@ from benchmark.audio.finder import Finder
 from benchmark.contracts import EMOTION
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.coverage import labelled
+from benchmark.corpora.listed import clip_hash, listed
 from benchmark.corpora.locate import location, reader_failure, reader_of
 from benchmark.corpora.readers.manifest import Manifest
 from benchmark.corpora.rows import Corpus, Row, other_columns
@@ -86,7 +87,9 @@ def load_corpus(
         corpus.notes += [f"Its `{column}` column plays no part in this study." for column in unused]
         corpus.rows = rows_of(table.drop(columns=unused), corpus)
         del table
-        if (whole := reader.clips_in_release) and len(corpus.rows) != whole:
+        if spec.clips:
+            _keep_listed(corpus, spec.clips)
+        elif (whole := reader.clips_in_release) and len(corpus.rows) != whole:
             corpus.warn(f"It has {counted(len(corpus.rows), 'clip')}, where the release has {whole:,}.")
         _attach_audio(corpus)
         _find_repeats(corpus)
@@ -94,6 +97,18 @@ def load_corpus(
     if not corpus.layout_ok:  # checking its splits would only find the same faults again
         corpus.rows = []
     return corpus
+
+
+def _keep_listed(corpus: Corpus, clips: Path) -> None:
+    """Before any audio is looked at."""
+    wanted = listed(clips).keys()
+    corpus.rows = [row for row in corpus.rows if clip_hash(row.id) in wanted]
+    if absent := wanted - {clip_hash(row.id) for row in corpus.rows}:
+        corpus.complain(
+            f"it lacks {len(absent):,} of the {counted(len(wanted), 'clip')} that {clips.name} lists. "
+            "Get the corpus again, and keep its files' names."
+        )
+        corpus.layout_ok = False
 
 
 def _advise(corpus: Corpus) -> None:

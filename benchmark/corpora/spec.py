@@ -20,12 +20,8 @@ from benchmark.support.errors import suggest
 
 GENERIC_READERS = ("manifest", "synthetic")  # whose names say nothing of the audio
 
-DEGRADATION_NAMES = (
-    "tape",
-    "telephone",
-    "noise",
-    "reverb",
-)  # of audio.degradations, which would import NumPy
+# Those of audio.degradations, which would import NumPy.
+DEGRADATION_NAMES = ("tape", "telephone", "noise", "reverb", "hiss", "pauses")
 RatingScale = tuple[FiniteFloat, FiniteFloat]
 
 
@@ -48,12 +44,14 @@ class CorpusSpec(BaseModel):
 
     corpus: str
     path: Path | None = None
+    clips: Path | None = None  # a list of the only clips to use, as `listed` reads it
     scale: RatingScales | None = None
     rename: dict[str, str] = {}  # class names
     votes: Literal["shares", "majority"] = "shares"  # what is trained on, where raters differ on a class
     mix: Any = None  # of its classes, as `stated_mix` reads it
     channel: str | None = None
     channel_seed: int = 0
+    channel_on: Literal["all", "test"] = "all"  # of its clips
     adapt: Path | None = None  # a target's separate unlabelled set: a folder of audio, or a manifest
 
     @property

@@ -61,7 +61,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class _Computed:
+class Computed:
     predictions: pd.DataFrame
     extras: dict[str, pd.DataFrame]  # by file name
     results: Results
@@ -88,7 +88,7 @@ def run_study(recipe: Recipe, data: Path, out: OutFolder, device: str, cluster: 
         device = "cuda"
     with session() as store:
         study = _load_corpora(recipe, data)
-        computed = again_if_damaged(lambda: _compute(recipe, study, store, out, device, cluster))
+        computed = again_if_damaged(lambda: compute(recipe, study, store, out, device, cluster))
     failures = {failure.step: failure.error for failure in computed.execution.failures}
     content = pd.util.hash_pandas_object(computed.predictions, index=False).to_numpy().tobytes()
     # Heads that were trained afresh lie elsewhere in the store, and may yet give the same results.
@@ -98,11 +98,13 @@ def run_study(recipe: Recipe, data: Path, out: OutFolder, device: str, cluster: 
     return Run(out.path, report, computed.extras[TRAINING], failures, computed.steps)
 
 
-def _compute(
-    recipe: Recipe, study: Study, store: Store, out: OutFolder, device: str, cluster: Cluster
-) -> _Computed:
+def compute(
+    recipe: Recipe, study: Study, store: Store, out: OutFolder | None, device: str, cluster: Cluster
+) -> Computed:
+    """All of a run but its folder and its report."""
     systems = resolve_systems(recipe, store, load_weights=True)
-    out.check_writable()
+    if out:
+        out.check_writable()
     for key, cause in systems.broken.items():
         note(f"{key}: LEFT OUT. {cause}")
     with _executor(cluster, store, device) as executor:
@@ -126,7 +128,7 @@ def _compute(
     if tried:
         extras[SWEEP] = sweeps.sweep_table(tried)
         results.remarks += sweeps.remarks_on(tried)
-    return _Computed(
+    return Computed(
         tables.predictions_table(parts, study.space, store),
         extras,
         results,
@@ -155,7 +157,7 @@ def _load_corpora(recipe: Recipe, data: Path) -> Study:
     return study
 
 
-def _write_data(folder: Path, computed: _Computed) -> None:
+def _write_data(folder: Path, computed: Computed) -> None:
     results = computed.results
     synthetic = [key for key, corpus in results.corpora.items() if corpus.synthetic]
     attrs = {"synthetic": synthetic, "finetunings": as_text(recorded(results))}

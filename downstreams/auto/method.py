@@ -36,10 +36,15 @@ class Auto(Method):
         Channel("benchmark_downstreams.auto.augment:random_band"),
     )
 
+    adapt: bool = True  # False gives it none of the target's clips, which shows what adapting gains
+
+    def __post_init__(self) -> None:
+        self.adapts = self.adapt
+
     def clips_to_augment(self, train: int, space: LabelSpace, has_target: bool) -> int:
         """Attributes are also learnt from the copies. For classes they only show what to ignore."""
         wanted = min(max(train // 20, 200), self.augmented_clips) if space.attributes else 100
-        return wanted if has_target else 0
+        return wanted if has_target and self.adapts else 0
 
     def fit_seeds(self, task: Task, seeds: Sequence[int]) -> Iterator[Weights]:
         labels = Scale.of_labels(torch.cat([task.train.labels, task.dev.labels]), task.space)

@@ -1,7 +1,14 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
+import soundfile
 from scipy import signal
 
+from benchmark import Channel
+from benchmark.audio.arguments import clips_of
+from benchmark.audio.decode import read_start, windows
 from benchmark.audio.degradations import DEGRADATIONS
 from benchmark.corpora.spec import DEGRADATION_NAMES
 
@@ -25,7 +32,7 @@ def test_recipes_know_every_channel():
 def test_length_type_and_input_are_kept(name, length):
     wave = WAVE[:length].copy()
     heard = through(name, wave)
-    assert (heard.shape, heard.dtype) == ((length,), np.float32)
+    assert (heard.shape, heard.dtype) == ((length + 32_000 * (name == "pauses"),), np.float32)
     assert np.array_equal(wave, WAVE[:length]) and np.array_equal(heard, through(name, wave))
 
 
@@ -36,8 +43,16 @@ def test_tape_is_a_room_then_a_band_then_hiss():
     assert decibels(clean, through("tape") - clean) == pytest.approx(10, abs=0.1)
 
 
-def test_noise_is_5_decibels_down():
-    assert decibels(WAVE, through("noise") - WAVE) == pytest.approx(5, abs=0.1)
+@pytest.mark.parametrize(("name", "snr"), [("noise", 5), ("hiss", 20)])
+def test_noise_is_so_many_decibels_down(name, snr):
+    assert decibels(WAVE, through(name) - WAVE) == pytest.approx(snr, abs=0.1)
+
+
+def test_pauses_hold_the_room_tone_that_lies_under_the_wave():
+    before, during, after = np.split(through("pauses"), [16_000, -16_000])
+    assert [decibels(WAVE, part) for part in (before, during - WAVE, after)] == pytest.approx(
+        [35] * 3, abs=0.2
+    )
 
 
 def test_reverb_falls_60_decibels_in_800_milliseconds():
@@ -54,3 +69,9 @@ def test_telephone_keeps_its_band_and_adds_mu_law_noise():
     assert abs(gains[1013]) < 0.2 and gains[100] < -30 and gains[5000] < -50
     power = np.abs(np.fft.rfft(through("telephone", np.tile(tones[1013], 3))[16_000:32_000])) ** 2
     assert 35 < 10 * np.log10(power[1013] / (power.sum() - power[1013])) < 42  # G.711 gives about 38
+
+
+def test_a_clip_with_pauses_still_fits_a_models_window():
+    soundfile.write("clip.wav", WAVE, 16_000)
+    clip = replace(clips_of([Path("clip.wav")])[0], degradations=(Channel("pauses"),))
+    assert [*map(len, windows(clip, 3))] == [32_000, 32_000] and len(read_start(clip, 3)) == 48_000

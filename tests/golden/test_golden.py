@@ -376,9 +376,15 @@ def test_speech():
     assert_golden("speech", versions.SPEECH, *outputs)
 
 
+@pytest.mark.parametrize("name", ["hiss", "pauses"])
+def test_mild_channels(clip, name):
+    heard = read_start(replace(clip, degradations=(Channel(name, 3),)), 3)
+    assert_golden(f"channel {name}", degradations.VERSION, sketch(heard) * 100)
+
+
 def test_channels(clip):
     channels = [
-        *(Channel(name, 3) for name in degradations.DEGRADATIONS),
+        *(Channel(name, 3) for name in ("tape", "telephone", "noise", "reverb")),
         *registry.load("downstream", "auto").augmentations,
     ]
     heard = [read_start(replace(clip, degradations=(channel,)), 1) for channel in channels]

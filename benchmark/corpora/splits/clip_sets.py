@@ -26,9 +26,9 @@ class Clips:
     speakers: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # numbered, if from a corpus
 
     @classmethod
-    def of(cls, corpus: Corpus, rows: list[Row]) -> "Clips":
+    def of(cls, corpus: Corpus, rows: list[Row], tested: bool = False) -> "Clips":
         clips = [row.clip for row in rows]
-        if corpus.spec.channel:
+        if corpus.spec.channel and (tested or corpus.spec.channel_on == "all"):
             clips = _degraded(clips, Channel(corpus.spec.channel, corpus.spec.channel_seed))
         speakers, known = Series(map(speaker_of, rows), dtype=object).factorize()
         speakers[speakers < 0] = len(known) + np.arange((speakers < 0).sum())  # each unknown one is its own

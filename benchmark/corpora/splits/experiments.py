@@ -142,7 +142,7 @@ def _experiments(key: str, roles: Roles, sources: list[Source]) -> list[Experime
     @cache
     def tested(test: tuple[Row, ...]) -> tuple[Clips, DataFrame]:
         rows = sorted(test, key=by_content)
-        return Clips.of(corpus, rows), truth_of(corpus, rows)
+        return Clips.of(corpus, rows, tested=True), truth_of(corpus, rows)
 
     def adapted(adapt: list[Row]) -> tuple[Clips, LabelledClips | None]:
         rows = sorted(adapt, key=by_content)
