@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 OLDEST ?= .venv/oldest
-EXTRAS = dev,cluster,egemaps,onnx,s3prl,segment
+EXTRAS = dev,cluster,egemaps,onnx,s3prl
 
 .PHONY: demo test test-oldest install
 

@@ -1,6 +1,6 @@
-"""Measures `segment` on a recording assembled from EmoTale, with white noise mixed into each utterance.
+"""Measures the cutting into turns, on two-person calls assembled from a folder's clips with pauses and noise.
 
-python -m perf.segment_recall EMOTALE_FOLDER
+python -m perf.segment_recall FOLDER...
 """
 
 import sys
@@ -9,48 +9,71 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import soundfile
 
 from benchmark import SAMPLE_RATE
 from benchmark.audio.arguments import clips_of
 from benchmark.audio.decode import read_start
-from benchmark.corpora.segment.cut import segment
+from benchmark.audio.finder import audio_under
+from benchmark.export.turns import turns_of
 
-_SNRS = (40, 15, 10, 5, 0, -5)
-_EACH = 30
+_TURNS = 100
+# The white noise and the crosstalk, in dB under the speech. A mono call has no crosstalk.
+_CALLS = {"mono, 20 dB": (20, None), "mono, 5 dB": (5, None), "sides, 30 dB": (30, 15)}
+Truth = list[tuple[int, float, float]]  # each turn's side, start and end
 
 
-def utterances(emotale: Path, generator: np.random.Generator) -> list[np.ndarray]:
-    """Clips with their silent ends cut off, joined until they last 3.5 s."""
-    files = sorted((emotale / "wav").iterdir())
-    joined, wave = [], np.empty(0)
-    for index in generator.permutation(len(files)):
-        clip = read_start(clips_of([files[index]])[0], 7)
-        loud = np.flatnonzero(np.abs(clip) > 0.1 * np.abs(clip).max())
-        wave = np.r_[wave, 0.03 * clip[loud[0] : loud[-1]] / clip[loud[0] : loud[-1]].std()]
-        if len(wave) > 3.5 * SAMPLE_RATE:
-            joined.append(wave)
-            wave = np.empty(0)
-    return joined
+def utterances(folder: str, generator: np.random.Generator) -> list[np.ndarray]:
+    """Clips with their silent ends cut off, at levels within 6 dB of 0.03. Every fourth lasts only 1 s."""
+    files, waves = generator.permutation(audio_under(folder))[:_TURNS], []
+    for number, clip in enumerate(clips_of(list(files))):
+        wave = read_start(clip, 10)
+        loud = np.flatnonzero(np.abs(wave) > 0.1 * np.abs(wave).max())
+        wave = wave[loud[0] : loud[-1]][: None if number % 4 else SAMPLE_RATE]
+        waves.append(0.03 * 2 ** generator.uniform(-1, 1) * wave / wave.std())
+    return waves
+
+
+def call(
+    waves: list[np.ndarray], snr: float, crosstalk: float | None, generator: np.random.Generator
+) -> tuple[np.ndarray, Truth]:
+    """The sides take turns. On separate channels they may overlap, and each echoes in the other."""
+    sides, truth, now = np.zeros((sum(map(len, waves)) + 2 * SAMPLE_RATE * len(waves), 2)), [], SAMPLE_RATE
+    for number, wave in enumerate(waves):
+        sides[now : now + len(wave), number % 2] += wave
+        truth.append((number % 2, now / SAMPLE_RATE, (now + len(wave)) / SAMPLE_RATE))
+        now += len(wave) + int(generator.uniform(-0.3 if crosstalk else 0.3, 1.5) * SAMPLE_RATE)
+    sides = sides[: now + SAMPLE_RATE]
+    mixed = sides + np.roll(sides[:, ::-1], 640, 0) / 10 ** (crosstalk / 20) if crosstalk else sides.sum(1)
+    return generator.normal(mixed, 0.03 / 10 ** (snr / 20)), truth
+
+
+def covered(span: tuple[int, float, float], others: Truth, sided: bool) -> float:
+    side, start, end = span
+    own = [(first, last) for other, first, last in others if other == side or not sided]
+    return sum(max(0, min(end, last) - max(start, first)) for first, last in own) / (end - start)
 
 
 def main() -> None:
-    generator, parts, truth, now = np.random.default_rng(0), [], [], 0.0
-    for snr, wave in zip(_SNRS * _EACH, utterances(Path(sys.argv[1]), generator), strict=False):
-        parts += [generator.normal(0, 3e-4, SAMPLE_RATE), generator.normal(wave, 0.03 / 10 ** (snr / 20))]
-        truth.append((snr, now + 1, now := now + 1 + len(wave) / SAMPLE_RATE))
-    with tempfile.TemporaryDirectory() as folder:
-        soundfile.write(tape := Path(folder, "tape.wav"), np.concatenate(parts), SAMPLE_RATE)
-        started = time.process_time()
-        print(segment([tape], out := Path(folder, "out.csv")))
-        print(f"{now / (time.process_time() - started):.0f} s of audio per second of CPU")
-        found = pd.read_csv(out)
-    for level in _SNRS:
-        spans = [(start, end) for snr, start, end in truth if snr == level]
-        kept = sum(((found.start < end) & (found.end > start)).any() for start, end in spans)
-        exact = sum(((found.start - s).abs().lt(0.3) & (found.end - e).abs().lt(0.3)).any() for s, e in spans)
-        print(f"{level:3} dB: {kept} of {len(spans)} kept, {exact} with both ends within 0.3 s")
+    for folder in sys.argv[1:]:
+        waves = utterances(folder, generator := np.random.default_rng(0))
+        for name, (snr, crosstalk) in _CALLS.items():
+            samples, truth = call(waves, snr, crosstalk, generator)
+            with tempfile.TemporaryDirectory() as scratch:
+                soundfile.write(tape := Path(scratch, "call.wav"), samples, SAMPLE_RATE)
+                sided, started = bool(crosstalk), time.process_time()
+                clips = turns_of(tape, per_channel=sided).clips
+                speed = len(samples) / SAMPLE_RATE / (time.process_time() - started)
+            found = [(clip.file_channel or 0, clip.start or 0, clip.end or 0) for clip in clips]
+            kept = sum(covered(turn, found, sided) >= 0.8 for turn in truth)
+            long = [turn for turn in found if turn[2] - turn[1] >= 1]
+            from_1s = sum(covered(turn, long, sided) >= 0.8 for turn in truth)
+            false = sum(covered(turn, truth, sided) < 0.25 for turn in found)
+            print(
+                f"{Path(folder).name}, {name}: {kept} of {len(truth)} turns kept (80% of each), "
+                f"{from_1s} from 1 s, in {len(found)} pieces, "
+                f"{false} false, at {speed:.0f}x real time"
+            )
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 """`corpus` and `segment`."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from benchmark.cli.shared import Assignments, Audio, Data, assignments
+from benchmark.cli.shared import Assignments, Audio, Data, PerChannel, assignments
 from benchmark.support.home import data_folder
 
 
@@ -44,9 +45,12 @@ def corpus(
 def segment(
     recordings: Audio,
     out: Annotated[Path, Option(help="The manifest to write.")],
-    min_seconds: float = 3.0,
-    max_seconds: float = 11.0,
-    min_snr: Annotated[float, Option(help="The lowest estimated SNR to keep, in dB.")] = 5.0,
+    min_seconds: Annotated[float, Option(help="Leave out shorter turns.")] = 1.0,
+    max_seconds: Annotated[float, Option(help="Split longer turns.")] = 11.0,
+    min_snr: Annotated[
+        float, Option(help="The lowest estimated SNR to keep, in dB.", show_default="any")
+    ] = -math.inf,
+    per_channel: PerChannel = False,
     sample: Annotated[int | None, Option(help="Keep a random N segments.", metavar="N")] = None,
     seed: Annotated[int, Option(help="Of the sample.", min=0)] = 0,
 ) -> None:
@@ -60,6 +64,7 @@ def segment(
             min_seconds=min_seconds,
             max_seconds=max_seconds,
             min_snr=min_snr,
+            per_channel=per_channel,
             sample=sample,
             seed=seed,
         )

@@ -11,6 +11,7 @@ Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Precision = Annotated[Literal["auto", "fp32"], Option(help="auto uses bf16 where it is fast and harmless.")]
 Checkpoint = Annotated[str | None, Option(help="A hub id or a local path, in place of the default.")]
 KeepLayers = Annotated[int | None, Option(help="Keep only the lowest N layers.", metavar="N")]
+PerChannel = Annotated[bool, Option("--per-channel", help="Each channel of a call is a speaker.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
 
 

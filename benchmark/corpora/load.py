@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pandas import DataFrame
 
-from benchmark.audio.clip import Clip, stamp_of
+from benchmark.audio.clip import stamp_of
 from benchmark.audio.facts import Facts, examine_all, gap_notes
 from benchmark.audio.finder import Finder
 from benchmark.contracts import EMOTION
@@ -19,7 +19,7 @@ from benchmark.corpora.listed import clip_hash, listed
 from benchmark.corpora.locate import location, reader_failure, reader_of
 from benchmark.corpora.readers.manifest import Manifest
 from benchmark.corpora.rows import Corpus, Row, other_columns
-from benchmark.corpora.spec import CorpusSpec
+from benchmark.corpora.spec import CorpusSpec, RatingScale
 from benchmark.corpora.splits.leaks import unite_copies
 from benchmark.corpora.tables.columns import COLUMNS
 from benchmark.corpora.tables.names import clear_of
@@ -139,25 +139,33 @@ def _find_repeats(corpus: Corpus) -> None:
         corpus.notes.append(f"Repeats of another clip's audio: {counted(repeats, 'clip')}.")
 
 
-def listed_clips(path: Path, root: Path | None = None) -> tuple[list[Clip], DataFrame]:
-    """For `predict`: each row's clip, and the cells as text. Only what places a row's audio is checked."""
-    reader = Manifest(dict.fromkeys([*_UNREAD, EMOTION]), root)
-    reader.space = LabelSpace(attributes=())
+def listed_rows(
+    path: Path, root: Path | None = None, space: LabelSpace | None = None, scale: RatingScale | None = None
+) -> tuple[list[Row], DataFrame]:
+    """For `predict` and `adapt`: the rows, and their cells as text.
+
+    Only what places a row's audio is checked. With a `space`, so are the speakers and its labels.
+    """
+    read = [] if space is None else ["speaker", *space.scored, *(["rater"] if space.width else [])]
+    unread = [name for name in _UNREAD if name not in read]
+    reader = Manifest(dict.fromkeys(unread if EMOTION in read else [*unread, EMOTION]), root)
+    reader.space = space or LabelSpace(attributes=())
     table = reader.read(path)
     if table.empty:
         raise UserError(f"{path} lists no clips. Add a row for each.")
-    corpus = Corpus("manifest", CorpusSpec(corpus="manifest"), path, reader, reader.space, Problems())
+    spec = CorpusSpec(corpus="manifest")
+    corpus = Corpus("manifest", spec, path, reader, reader.space, Problems(), scale=scale)
     # With an id of its own, a row may repeat another.
     ids = [f"row {number}, {file}" for number, file in enumerate(table["path"], 1)]
-    corpus.rows = rows_of(table.filter([*_PLACING, "line"]).assign(id=ids), corpus)
+    corpus.rows = rows_of(table.filter([*_PLACING, *read, "line"]).assign(id=ids), corpus)
     _attach_audio(corpus, _OTHER_ROOT)
     corpus.problems.refuse()
-    headers = {clear_of(name, [name]): name for name in _UNREAD}  # which the reader set aside
+    headers = {clear_of(name, [name]): name for name in unread}  # which the reader set aside
     for remark in [*table.attrs["notes"], *corpus.notes]:
         reworded = re.sub(r"\w+", lambda word: headers.get(word[0], word[0]), remark)
         note(f"{path.name}: {reworded}")
     cells = table.drop(columns="line").rename(columns=headers)
-    return [row.clip for row in corpus.rows], cells.mask(cells == "")
+    return corpus.rows, cells.mask(cells == "")
 
 
 def _attach_audio(corpus: Corpus, other_root: str = "name it as `root`") -> None:

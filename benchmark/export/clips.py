@@ -2,6 +2,7 @@
 
 import os
 import reprlib
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -13,7 +14,10 @@ import pandas as pd
 from benchmark.audio.arguments import clips_of
 from benchmark.audio.arrays import each_recording
 from benchmark.audio.clip import Clip
-from benchmark.corpora.load import listed_clips
+from benchmark.contracts.labels import LabelSpace
+from benchmark.corpora.load import listed_rows
+from benchmark.corpora.rows import Row
+from benchmark.corpora.spec import RatingScale
 from benchmark.corpora.tables.formats import is_table
 from benchmark.corpora.tables.save import saved_frame
 from benchmark.support.errors import UserError
@@ -27,6 +31,13 @@ class Listing(NamedTuple):
     cells: pd.DataFrame
 
 
+class Part(NamedTuple):
+    clips: list[Clip]
+    cells: pd.DataFrame
+    rows: Sequence[Row] = ()  # of a manifest
+    table: Path | None = None
+
+
 def clips_to_score(audio: Any, window: float | None, hop: float | None) -> Listing:
     """From audio files, folders, manifests and DataFrames, in the order given."""
     if window is None and hop is not None:
@@ -36,7 +47,7 @@ def clips_to_score(audio: Any, window: float | None, hop: float | None) -> Listi
         raise UserError(
             f"--hop must lie between {_SHORTEST_STEP_SECONDS} s and --window, or audio is skipped."
         )
-    parts = _listings([audio] if isinstance(audio, pd.DataFrame) else each_recording(audio))
+    parts = listings(audio)
     clips = [clip for part in parts for clip in part.clips]
     cells = pd.concat([part.cells for part in parts], ignore_index=True)
     if window and hop:
@@ -44,16 +55,21 @@ def clips_to_score(audio: Any, window: float | None, hop: float | None) -> Listi
         cells = cells.loc[cells.index.repeat(list(map(len, windows)))].reset_index(drop=True)
         clips = [clip for own in windows for clip in own]
     if window or "start" in cells or "end" in cells:
-        cells["start"] = [clip.start or 0.0 for clip in clips]
-        cells["end"] = [clip.end or clip.seconds for clip in clips]
+        cells = with_times(cells, clips)
     return Listing(clips, cells)
 
 
-def _listings(given: list[Any]) -> list[Listing]:
-    parts: list[Listing] = []
+def with_times(cells: pd.DataFrame, clips: list[Clip]) -> pd.DataFrame:
+    return cells.assign(start=[c.start or 0.0 for c in clips], end=[c.end or c.seconds for c in clips])
+
+
+def listings(audio: Any, space: LabelSpace | None = None, scale: RatingScale | None = None) -> list[Part]:
+    """One for each manifest, and for each run of files and folders. `space` is as for `listed_rows`."""
+    given = [audio] if isinstance(audio, pd.DataFrame) else each_recording(audio)
+    parts: list[Part] = []
     for is_audio, group in groupby(map(_path_or_frame, given), _is_audio):
         items = list(group)
-        parts += [_files(items)] if is_audio else map(_manifest, items)
+        parts += [_files(items)] if is_audio else [_manifest(item, space, scale) for item in items]
     return parts or [_files([])]
 
 
@@ -71,15 +87,15 @@ def _is_audio(item: Path | pd.DataFrame) -> bool:
     return isinstance(item, Path) and not is_table(item)
 
 
-def _files(paths: list[Path]) -> Listing:
+def _files(paths: list[Path]) -> Part:
     clips = clips_of(paths)
-    return Listing(clips, pd.DataFrame({"path": [clip.path for clip in clips]}))
+    return Part(clips, pd.DataFrame({"path": [clip.path for clip in clips]}))
 
 
-def _manifest(table: Path | pd.DataFrame) -> Listing:
-    if isinstance(table, Path):
-        return Listing(*listed_clips(table))
-    return Listing(*listed_clips(saved_frame(table), Path.cwd()))
+def _manifest(table: Path | pd.DataFrame, space: LabelSpace | None, scale: RatingScale | None) -> Part:
+    path, root = (table, None) if isinstance(table, Path) else (saved_frame(table), Path.cwd())
+    rows, cells = listed_rows(path, root, space, scale)
+    return Part([row.clip for row in rows], cells, rows, path)
 
 
 def _slide(clip: Clip, window: float, hop: float) -> list[Clip]:

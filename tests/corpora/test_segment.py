@@ -1,7 +1,6 @@
 import csv
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -11,9 +10,8 @@ from benchmark.audio.arguments import clips_of
 from benchmark.audio.decode import read_start
 from benchmark.corpora.segment.cut import segment
 from benchmark.corpora.segment.snr import estimate_snr
+from benchmark.corpora.segment.spans import spans_of
 from tests.corpora.helpers import as_target, manifest, refusal
-
-needs_detector = pytest.mark.skipif(not find_spec("silero_vad"), reason="the segment extra is not installed")
 
 
 @pytest.mark.parametrize("snr", [-5, 0, 5, 15, 30])
@@ -62,11 +60,10 @@ def covered(utterance, found):
     return sum(max(0, min(end, last) - max(start, first)) for first, last in found) / (end - start)
 
 
-@needs_detector
 def test_known_utterances_are_recovered(tape, tmp_path):
     path, times = tape
     (out := tmp_path / "segments.csv").write_text("my ratings")
-    summary = segment([path], out)
+    summary = segment([path], out, min_seconds=3, min_snr=5)
     assert [file.read_text() for file in tmp_path.glob("segments.*.csv")] == ["my ratings"]
     found = spans(out)
     assert all(2.999 < end - start < 11.001 for start, end in found)
@@ -74,12 +71,27 @@ def test_known_utterances_are_recovered(tape, tmp_path):
         assert any(span == pytest.approx(utterance, abs=0.3) for span in found)
     assert all(covered(utterance, found) > 0.75 for utterance in times["long"])
     assert not any(covered(utterance, found) for utterance in times["noisy"] + times["short"])
-    assert "2 under 5 dB SNR" in summary
+    assert "2 turns under 5 dB SNR" in summary
     (fold,), _ = as_target(manifest(tmp_path, "path", "a.wav", adapt=out))
     assert [(clip.start, clip.end) for clip in fold.adapt] == found
 
 
-@needs_detector
+def test_by_default_short_and_noisy_turns_are_kept(tape, tmp_path):
+    segment([tape[0]], out := tmp_path / "segments.csv")
+    assert all(covered(utterance, spans(out)) > 0.8 for kind in tape[1].values() for utterance in kind)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_long_turn_is_split_at_its_pauses_and_nothing_of_it_is_lost(seed):
+    generator = np.random.default_rng(seed)
+    chances = np.r_[np.zeros(50), generator.uniform(0.6, 1, generator.integers(400, 3000)), np.zeros(50)]
+    chances[200:205] = 0
+    starts, ends = np.array(spans_of(chances, 3, 11)).T
+    assert (starts[1:] == ends[:-1]).all() and 200 * 0.032 <= ends[0] <= 205 * 0.032
+    assert starts[0] < 50 * 0.032 and ends[-1] > (len(chances) - 50) * 0.032
+    assert ((ends - starts >= 3) & (ends - starts <= 11)).all()
+
+
 def test_the_sample_is_seeded(tape, tmp_path):
     samples = []
     for seed in (0, 0, 1):
@@ -89,18 +101,15 @@ def test_the_sample_is_seeded(tape, tmp_path):
     assert "Skipped 1 recording" in summary
 
 
-@needs_detector
 def test_no_speech_is_said_so_even_where_torchaudio_is_broken(tmp_path):
     soundfile.write(tmp_path / "a.wav", np.zeros(16_000), 16_000)
     (tmp_path / "torchaudio.py").write_text("raise OSError('libcudart.so: cannot open')")
     code = "from benchmark.corpora.segment.cut import *; segment([Path('a.wav')], Path('out.csv'))"
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
-    assert "Found 0 segments" in result.stderr and not (tmp_path / "out.csv").exists()
+    assert "Found 0 turns" in result.stderr and not (tmp_path / "out.csv").exists()
 
 
-def test_mistakes_are_refused_before_any_work(tmp_path, monkeypatch):
+def test_mistakes_are_refused_before_any_work(tmp_path):
     assert "name a .csv file" in refusal(segment, [], tmp_path / "tape.wav")
     assert "--max-seconds" in refusal(segment, [], tmp_path / "a.csv", min_seconds=12)
     assert "--sample" in refusal(segment, [], tmp_path / "a.csv", sample=0)
-    monkeypatch.setitem(sys.modules, "silero_vad", None)
-    assert "pip install" in refusal(segment, [], tmp_path / "a.csv")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from benchmark.corpora.tables.formats import json, parquet, text, xlsx
+from benchmark.corpora.tables.formats import json, parquet, rttm, text, xlsx
 from benchmark.corpora.tables.formats.page import Page
 from benchmark.support.errors import UserError
 
@@ -11,6 +11,7 @@ FORMATS = {
     **dict.fromkeys((".xlsx", ".xlsm"), xlsx),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), json),
     **dict.fromkeys((".parquet", ".pq"), parquet),
+    rttm.SUFFIX: rttm,
 }
 TABLES = ("*.csv", "*.tsv", "*.xlsx", "*.jsonl", "*.parquet")  # what is taken for a table in a folder
 _UNREADABLE = (".xls", ".xlsb", ".ods", ".numbers")
