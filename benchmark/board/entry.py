@@ -38,10 +38,11 @@ class Entry(Strict):
     revision: Text | None = None
     plugin: Text  # 'version N' of a built-in upstream, and a hash of any other's source
     strategy: Name = "AUTO"
+    options: Text = ""  # a hash of the upstream's and the strategy's options, and of the strategy's code
     stochastic: bool = False  # the seed matters, so one seed allows no test
     finetuned: bool = False  # anew with each seed
     trained_on: list[Text] | None = None  # corpora that it had seen before. None if that is not stated
-    lacks: list[Name] = []  # corpora of the suite that could not be had
+    lacks: list[Name] = Field(default=[])  # corpora of the suite that could not be had
     versions: dict[Name, int | Text]  # of the code that decided its numbers
     release: Name  # of ser-benchmark
     precision: Text = ""

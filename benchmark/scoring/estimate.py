@@ -84,6 +84,17 @@ def estimate(
     unattributed, rated = speakers < 0, ~np.isnan(labels)
     groups = np.where(unattributed, speakers.max(initial=-1) + 1, speakers)
     sums = metric.sums(labels, predictions, groups, groups.max(initial=0) + 1)
+    return replace(
+        from_sums(sums, metric),
+        by_subset=metric.score(metric.sums(labels, predictions, subsets, subset_count(len(labels)))).mean(0),
+        lacks_speakers=bool((unattributed & rated).sum() > MOST_UNATTRIBUTED * rated.sum()),
+        lacks_seeds=stochastic and len(predictions) == 1,
+        finetunings=finetunings,
+    )
+
+
+def from_sums(sums: np.ndarray, metric: Metric) -> Estimate:
+    """From each speaker's sums alone, which say nothing of subsets of clips."""
     total = sums.sum(axis=-1, keepdims=True)
     by_seed = metric.score(total)[:, 0]
     seeds = len(by_seed)
@@ -92,35 +103,35 @@ def estimate(
         left_out=metric.score(total - sums).mean(axis=0),
         sizes=metric.sizes(sums),
         seed_errors=(by_seed - by_seed.mean()) / np.sqrt(max(seeds * (seeds - 1), 1)),
-        by_subset=metric.score(metric.sums(labels, predictions, subsets, subset_count(len(labels)))).mean(0),
-        lacks_speakers=bool((unattributed & rated).sum() > MOST_UNATTRIBUTED * rated.sum()),
-        lacks_seeds=stochastic and seeds == 1,
-        finetunings=finetunings,
+        by_subset=np.full(subset_count(0), np.nan),
         lowest=metric.lowest,
-        step=1 / max(rated.sum(), 1) if metric.of_classes else 0.0,
+        step=1 / max(total[0, :, 0].sum(), 1) if metric.of_classes else 0.0,
     )
 
 
-def average(estimates: Sequence[Estimate]) -> Estimate:
+def average(estimates: Sequence[Estimate], weights: Sequence[float] | None = None) -> Estimate:
     """The mean of several scores on one test set. They move together, by speaker and by seed."""
+    weights = weights or [1] * len(estimates)
     seed_errors = np.zeros(max(len(each.seed_errors) for each in estimates))
-    for each in estimates:
-        seed_errors[: len(each.seed_errors)] += each.seed_errors / len(estimates)
+    for each, weight in zip(estimates, weights, strict=True):
+        seed_errors[: len(each.seed_errors)] += each.seed_errors * weight / sum(weights)
     return Estimate(
-        value=float(np.mean([each.value for each in estimates])),
-        left_out=np.mean([each.left_out for each in estimates], axis=0),
-        sizes=np.mean([each.sizes for each in estimates], axis=0),
+        value=float(np.average([each.value for each in estimates], 0, weights)),
+        left_out=np.average([each.left_out for each in estimates], 0, weights),
+        sizes=np.average([each.sizes for each in estimates], 0, weights),
         seed_errors=seed_errors,
-        by_subset=np.mean([each.by_subset for each in estimates], axis=0),
+        by_subset=np.average([each.by_subset for each in estimates], 0, weights),
         lacks_speakers=any(each.lacks_speakers for each in estimates),
         lacks_seeds=any(each.lacks_seeds for each in estimates),
         finetunings=all_of([each.finetunings for each in estimates]),
         lowest=min(each.lowest for each in estimates),
-        step=max(each.step for each in estimates) / len(estimates),
+        step=max(each.step * weight for each, weight in zip(estimates, weights, strict=True)) / sum(weights),
     )
 
 
-def across_corpora(estimates: Sequence[Estimate], speakers: Sequence[Sequence[str]]) -> Estimate:
+def across_corpora(
+    estimates: Sequence[Estimate], speakers: Sequence[Sequence[str]], weights: Sequence[float] | None = None
+) -> Estimate:
     """The mean of one score on each of several corpora, given the names of each one's speakers.
 
     Speakers of one name may be one person, as in a corpus and its noisy copy, so they are left out together.
@@ -148,5 +159,6 @@ def across_corpora(estimates: Sequence[Estimate], speakers: Sequence[Sequence[st
         variances.append(sizes @ sizes)
         freedoms.append(max(1 / variances[-1] - 1, 1))
     # Satterthwaite's rule, were all speakers equally variable: a corpus of two adds much, and tells little.
-    freedom = sum(variances) ** 2 / np.sum(np.square(variances) / freedoms)
-    return replace(average(placed), most_freedom=float(freedom))
+    weighted = np.multiply(variances, np.square(weights or 1))
+    freedom = weighted.sum() ** 2 / np.sum(np.square(weighted) / freedoms)
+    return replace(average(placed, weights), most_freedom=float(freedom))

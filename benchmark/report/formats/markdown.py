@@ -12,28 +12,11 @@ from benchmark.report.formats.board import (
     marker_key,
     title,
 )
-from benchmark.report.formats.tables import TextTable, asked_tables, ranking_table
+from benchmark.report.formats.plain import bullets, grid, markdown_table
+from benchmark.report.formats.tables import asked_tables, ranking_table
 from benchmark.report.remarks import sentences
 from benchmark.runs.remark import Remark
 from benchmark.support.escape import markdown_text
-
-
-def _grid(*rows: Sequence[str]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-def _list(lines: Sequence[str]) -> str:
-    return "\n".join(f"- {markdown_text(line)}" for line in lines)
-
-
-def _plain_table(table: TextTable) -> list[str]:
-    sides = [":--" if place < table.names else "--:" for place in range(len(table.header))]
-    rows = (list(map(markdown_text, row)) for row in table.rows)
-    return [
-        f"### {markdown_text(table.title)}",
-        _grid(table.header, sides, *rows),
-        markdown_text(" ".join(table.key)),
-    ]
 
 
 def _cell(entry: PrintedScore) -> str:
@@ -50,20 +33,20 @@ def _scores(board: Board) -> str:
             [markdown_text(name), *map(_cell, row)]
             for name, row in board.rows_in(section, board.groups).items()
         ]
-    return _grid(["", *titles], [":--"] * (len(titles) + 1), *rows)
+    return grid(["", *titles], [":--"] * (len(titles) + 1), *rows)
 
 
 def markdown(analysis: Analysis, remarks: Sequence[Remark]) -> str:
     board, ranking = leaderboard(analysis), ranking_table(analysis)
     blocks = [f"**{markdown_text(warning)}**" for warning in sentences(remarks, "warning")]
-    blocks += _plain_table(ranking) if ranking else []
+    blocks += markdown_table(ranking) if ranking else []
     blocks += map(markdown_text, sentences(remarks, "mistake", "answer"))
     if board.entries:
         key = " ".join([marker_key(analysis), bold_key(analysis), *legend(analysis, board)]).strip()
         blocks += [f"### {title(analysis)}", _scores(board), markdown_text(key)]
     for table in asked_tables(analysis):
-        blocks += _plain_table(table)
-    blocks.append(_list(sentences(remarks, "caveat")))
+        blocks += markdown_table(table)
+    blocks.append(bullets(sentences(remarks, "caveat")))
     if notes := sentences(remarks, "note"):
-        blocks += ["<details><summary>Further notes</summary>", _list(notes), "</details>"]
+        blocks += ["<details><summary>Further notes</summary>", bullets(notes), "</details>"]
     return "\n\n".join(filter(None, blocks)) + "\n"

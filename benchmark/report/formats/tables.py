@@ -1,27 +1,18 @@
 """The ranking, and the tables of `--baseline` and `--by`, ready for any format to print."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import pandas as pd
 
 from benchmark.metrics import METRICS
 from benchmark.report.analysis import Analysis
+from benchmark.report.formats.plain import TextTable
 from benchmark.report.numbers import decimal, p_value, span
 from benchmark.runs.keys import System
 from benchmark.scoring.summary import ALL
 from benchmark.support.wording import counted
 
 _IS_BEST = {"worse": "ruled out", "not significant": "possibly", "untested": "untested"}
-
-
-class TextTable(NamedTuple):
-    name: str  # of its label in LaTeX
-    title: str  # one sentence, without its full stop
-    header: Sequence[str]
-    names: int  # the first so many columns name the row, and the rest hold figures
-    rows: Sequence[Sequence[str]]
-    key: list[str]  # sentences on how to read it
 
 
 def systems(table: pd.DataFrame) -> list[str]:

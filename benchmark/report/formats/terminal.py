@@ -1,48 +1,20 @@
 """The report for a terminal: plain text, cut into as many tables as the width needs."""
 
-import textwrap
 from collections.abc import Sequence
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 
 from benchmark.report.analysis import Analysis
 from benchmark.report.formats.board import Board, Group, Table, leaderboard, legend, marker_key, title
-from benchmark.report.formats.tables import TextTable, asked_tables, ranking_table
+from benchmark.report.formats.plain import GAP, NARROWEST, Names, left, right, terminal_table, wrap
+from benchmark.report.formats.tables import asked_tables, ranking_table
 from benchmark.report.remarks import sentences
 from benchmark.runs.remark import Remark
-from benchmark.support.escape import plain_text
 from benchmark.support.wording import counted
-
-_NARROWEST = 40
-_GAP = "  "  # between groups, and between the columns of a plain table
-
-
-class _Names:
-    """Shortens long names, and numbers them so that two never look alike."""
-
-    def __init__(self) -> None:
-        self.shortened: list[str] = []
-
-    def fit(self, name: str, room: int) -> str:
-        name = plain_text(name)
-        if cell_len(name) <= room:
-            return name
-        if name not in self.shortened:
-            self.shortened.append(name)
-        tail = f"…[{self.shortened.index(name) + 1}]"
-        return set_cell_size(name, room - len(tail)).rstrip() + tail
-
-
-def _left(text: str, width: int) -> str:
-    return text + " " * (width - cell_len(text))
-
-
-def _right(text: str, width: int) -> str:
-    return " " * (width - cell_len(text)) + text
 
 
 class _Tables:
-    def __init__(self, board: Board, names: _Names, width: int) -> None:
+    def __init__(self, board: Board, names: Names, width: int) -> None:
         self.board = board
         self.rows = {name: names.fit(name, width // 4) for name in board.rows}
         self.sections = {name: names.fit(board.heading(name), width) for name in board.sections}
@@ -53,9 +25,7 @@ class _Tables:
         for place, entry in board.entries.items():
             key = place.group, place.column
             self.longest[key] = max(self.longest.get(key, 0), len(entry.text))
-        self.tables = board.tables(
-            width - self.margin, lambda group: sum(self._widths(group)) + len(_GAP) - 1
-        )
+        self.tables = board.tables(width - self.margin, lambda group: sum(self._widths(group)) + len(GAP) - 1)
 
     def _widths(self, group: Group) -> list[int]:
         """Each column holds its text, a marker and a space."""
@@ -71,11 +41,11 @@ class _Tables:
         spans = [sum(own) - 1 for own in widths]
 
         def across(label: str, parts: Sequence[str]) -> str:
-            return _GAP.join([_left(label, self.margin), *map(_left, parts, spans)]).rstrip()
+            return GAP.join([left(label, self.margin), *map(left, parts, spans)]).rstrip()
 
         def columns(cells: Sequence[tuple[str, str]], own: Sequence[int]) -> str:
             return " ".join(
-                _right(text + (mark or " "), w - 1) for (text, mark), w in zip(cells, own, strict=True)
+                right(text + (mark or " "), w - 1) for (text, mark), w in zip(cells, own, strict=True)
             )
 
         titles = [self.titles[group.title] for group in band]
@@ -101,52 +71,25 @@ class _Tables:
         return lines
 
 
-def _plain_table(table: TextTable, names: _Names, width: int) -> list[str]:
-    """Columns that don't fit go below, beside the rows' names once more."""
-    room = width // (3 if table.name == "groups" else 2)
-    columns = []
-    for place, texts in enumerate(zip(table.header, *table.rows, strict=True)):
-        is_name = place < table.names
-        fitted = [names.fit(text, room) if is_name else text.replace(" to ", "–") for text in texts]
-        size = max(map(cell_len, fitted))
-        columns.append([(_left if is_name else _right)(text, size) for text in fitted])
-    bands = [columns[: table.names + 1]]
-    for column in columns[table.names + 1 :]:
-        if cell_len(_GAP.join(each[0] for each in (*bands[-1], column))) > width:
-            bands.append(columns[: table.names])
-        bands[-1].append(column)
-    body = [_GAP.join(row).rstrip() for band in bands for row in zip(*band, strict=True)]
-    return [*_wrap([table.title], width), *body, *_wrap([" ".join(table.key)], width)]
-
-
-def _wrap(paragraphs: Sequence[str], width: int) -> list[str]:
-    lines = []
-    for sentence in map(plain_text, paragraphs):
-        # textwrap counts characters, and some take two columns.
-        room = max(width - (cell_len(sentence) - len(sentence)), width // 2)
-        lines += textwrap.wrap(sentence, room, subsequent_indent="  ", break_on_hyphens=False)
-    return lines
-
-
 def terminal(analysis: Analysis, remarks: Sequence[Remark], width: int) -> str:
-    width = max(width, _NARROWEST)
-    board, names, ranking = leaderboard(analysis), _Names(), ranking_table(analysis)
+    width = max(width, NARROWEST)
+    board, names, ranking = leaderboard(analysis), Names(), ranking_table(analysis)
     blocks = [
-        _wrap(sentences(remarks, "warning"), width),
-        _plain_table(ranking, names, width) if ranking else [],
-        _wrap(sentences(remarks, "mistake", "answer"), width),
+        wrap(sentences(remarks, "warning"), width),
+        terminal_table(ranking, names, width) if ranking else [],
+        wrap(sentences(remarks, "mistake", "answer"), width),
     ]
     if board.entries:
         tables = _Tables(board, names, width)
         first, *rest = map(tables.lines, tables.tables)
         key = " ".join([marker_key(analysis), *legend(analysis, board)]).strip()
-        blocks += [[*_wrap([title(analysis)], width), *first], *rest, _wrap([key], width)]
-    blocks += [_plain_table(table, names, width) for table in asked_tables(analysis)]
+        blocks += [[*wrap([title(analysis)], width), *first], *rest, wrap([key], width)]
+    blocks += [terminal_table(table, names, width) for table in asked_tables(analysis)]
     closing = sentences(remarks, "caveat")
     if notes := sentences(remarks, "note"):
         closing.append(f"report.html and the Markdown have {counted(len(notes), 'further note')}.")
     blocks += [
-        _wrap([f"[{number}] {name}" for number, name in enumerate(names.shortened, 1)], width),
-        _wrap(closing, width),
+        wrap(names.in_full(), width),
+        wrap(closing, width),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
