@@ -3,6 +3,7 @@ from .api import download as download
 from .api import dry_run as dry_run
 from .api import export_model as export_model
 from .api import extract as extract
+from .api import leaderboard as leaderboard
 from .api import load_model as load_model
 from .api import run as run
 from .contracts import ATTRIBUTES as ATTRIBUTES

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from benchmark.board.leaderboard import Leaderboard
     from benchmark.export.model import EmotionModel
     from benchmark.report.build import Report
     from benchmark.runner.run import Run
@@ -121,6 +122,15 @@ def compare(
             if in_place and (folder.path / name).exists():
                 shutil.copy2(folder.path / name, staged)
         return build_report(given, staged, significance, baseline, by, names, metric)
+
+
+@checking_types
+def leaderboard(entries: Paths = (), *, out: str | Path | None = None) -> "Leaderboard":
+    """The shipped board, with any further entries. With `out`, its page is written into that folder."""
+    from benchmark.board.leaderboard import make_leaderboard
+
+    paths = [entries] if isinstance(entries, str | Path) else entries
+    return make_leaderboard(list(map(as_path, paths)), None if out is None else as_path(out))
 
 
 @checking_types

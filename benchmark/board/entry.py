@@ -49,8 +49,13 @@ class Entry(Strict):
     cost: Cost = Cost()
     cells: dict[Name, Sums]
 
+    @property
+    def system(self) -> tuple[str | None, ...]:
+        """Two entries of one system should have the same scores."""
+        return self.upstream, self.checkpoint, self.plugin, self.strategy, self.options
+
     def is_partial(self, suite: Suite) -> bool:
-        return bool(self.lacks) or self.cells.keys() != suite.cells.keys()
+        return self.cells.keys() != suite.cells.keys()
 
     def to_json(self) -> str:
         """With a line for each field and each cell, so that it can be read and compared."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from benchmark.board.sums import Strict, Sums
+from benchmark.metrics import METRICS
 
 CELLS_FILE = Path(__file__).with_name("cells.json")
 
@@ -18,12 +19,16 @@ class Track(NamedTuple):
     meaning: str
     counts: bool = True  # towards the overall score
 
+    @property
+    def metric_name(self) -> str:
+        return METRICS[self.metric].name
+
 
 TRACKS: dict[TrackKey, Track] = {
     "new_corpus": Track(
         "A new corpus", "New", "uar", "UAR on a corpus that is left out of training, unadapted and adapted"
     ),
-    "everyday": Track("Everyday speech", "Every", "macro_f1", "macro-F1 on mostly neutral targets"),
+    "everyday": Track("Everyday speech", "Daily", "macro_f1", "macro-F1 on mostly neutral targets"),
     "attributes": Track("Attributes", "Attr", "ccc", "CCC from English to Danish, clean and through tape"),
     # A share of unchanged answers would be 1 for a system that always gives the same.
     "stability": Track(
@@ -58,6 +63,11 @@ class Suite(Strict):
     tolerance: float  # how far a track's score may move when an entry is repeated
     reference: str  # what an entry's time is a multiple of
     cells: dict[str, Cell]
+
+    @property
+    def counted(self) -> list[str]:
+        """The cells behind the overall score."""
+        return [name for name, cell in self.cells.items() if TRACKS[cell.track].counts]
 
 
 @cache

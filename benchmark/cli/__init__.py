@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import benchmark
-from benchmark.cli import audio, models, plugins, store
+from benchmark.cli import audio, leaderboard, models, plugins, store
 from benchmark.cli import runs as study
 from benchmark.cli.stdout import use_stand_ins
 from benchmark.support.errors import UserError
@@ -24,6 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    leaderboard.leaderboard,
     study.run,
     study.report,
     study.download,

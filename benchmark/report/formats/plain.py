@@ -9,6 +9,7 @@ from rich.cells import cell_len, set_cell_size
 from benchmark.support.escape import latex_text, markdown_text, plain_text
 
 NARROWEST = 40
+_SHORTEST_NAME = 16
 GAP = "  "  # between groups, and between the columns of a plain table
 MOST_ROWS = 48  # that fit on a page, above a note
 OPENING = r"""% Compile this file alone, or \input it in a paper that loads booktabs and graphicx.
@@ -59,9 +60,14 @@ def right(text: str, width: int) -> str:
     return " " * (width - cell_len(text)) + text
 
 
-def terminal_table(table: TextTable, names: Names, width: int) -> list[str]:
-    """Columns that don't fit go below, beside the rows' names once more."""
+def terminal_table(table: TextTable, names: Names, width: int, whole_rows: bool = False) -> list[str]:
+    """Columns that don't fit go below, beside the rows' names once more. `whole_rows` cuts names first."""
     room = width // (3 if table.name == "groups" else 2)
+    if whole_rows:
+        texts_by_column = zip(table.header, *table.rows, strict=True)
+        sizes = [max(cell_len(text.replace(" to ", "–")) for text in own) for own in texts_by_column]
+        others = sum(sizes) - sizes[table.names - 1] + len(GAP) * (len(sizes) - 1)
+        room = max(width - others, _SHORTEST_NAME)
     columns = []
     for place, texts in enumerate(zip(table.header, *table.rows, strict=True)):
         is_name = place < table.names
