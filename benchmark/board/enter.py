@@ -1,0 +1,141 @@
+"""Runs the suite for one entrant, and writes its entry."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from pathlib import Path
+
+from benchmark.board import suite
+from benchmark.board.cost import measure_cost
+from benchmark.board.entrant import Entrant, portable
+from benchmark.board.entry import Entry, parse_entry
+from benchmark.board.tracks import TRACKS, shipped_suite
+from benchmark.corpora.locate import location, reader_of
+from benchmark.corpora.study import load_study
+from benchmark.corpora.tables.names import plain_name
+from benchmark.features.arithmetic import Precision
+from benchmark.plan import versions
+from benchmark.plan.steps.step import Machine
+from benchmark.plan.systems import Systems, resolve_systems
+from benchmark.recipe.schema import Recipe
+from benchmark.runner.cluster.settings import Cluster
+from benchmark.runner.download import download_all
+from benchmark.runner.execute import session
+from benchmark.runner.run import Computed, compute
+from benchmark.store.entries import Store, again_if_damaged
+from benchmark.support.errors import UserError
+from benchmark.support.files import output_file
+from benchmark.support.progress import note
+from benchmark.support.wording import counted, listing, unique
+from benchmark.version import __version__
+
+Consent = Callable[[list[str]], bool]  # to download these corpora
+
+
+def write_entry(entrant: Entrant, data: Path, out: Path | None, device: str, consent: Consent) -> Path:
+    out = out or Path(re.sub(r"^\W|[^\w.+-]+", "_", entrant.name) + ".json")
+    with output_file(out, ".json") as file:
+        text = make_entry(entrant, data, device, consent).to_json().encode()
+        parse_entry(text, shipped_suite(), "What the suite gave")
+        file.write_bytes(text)
+    return out
+
+
+def make_entry(entrant: Entrant, data: Path, device: str, consent: Consent) -> Entry:
+    recipes = entrant.recipes()
+    with session() as store:
+        machine = Machine.here(store, device, entrant.precision)
+        systems = again_if_damaged(lambda: _checked_systems(recipes[suite.TARGETS], store))
+        lacks = _obtain(data, consent)
+        recipes = _possible(recipes, lacks, data)
+        strategy = systems.strategies[0]
+        stochastic = bool(strategy.tuner) or not strategy.downstream.deterministic
+        if not stochastic:
+            recipes = {part: each.model_copy(update={"seeds": each.seeds[:1]}) for part, each in recipes.items()}
+        done = _run(recipes, data, machine)
+        last = [*done.values()][-1]
+        head = last.results.trained[0]
+        precision = Precision(**store.read(head.precision))
+        cost = measure_cost(systems.models[0].shared(store, machine.device), precision, machine)
+    upstream, recorded = last.results.upstreams[entrant.name], last.results.recipe
+    readers = {plain_name(name): name for name in suite.corpora()}
+    seen = recorded["upstreams"][0]["trained_on"]
+    tuning = {"tuner": strategy.tuner.code, "finetuning": versions.FINETUNING} if strategy.tuner else {}
+    return Entry(
+        suite=suite.VERSION,
+        name=entrant.name,
+        command=entrant.command(recorded),
+        upstream=portable(upstream.upstream),
+        checkpoint=portable(upstream.checkpoint),
+        revision=upstream.revision,
+        plugin=systems.models[0].plugin.code,
+        strategy=entrant.strategy_name(recorded),
+        stochastic=stochastic,
+        finetuned=head.finetuned,
+        trained_on=seen and [readers.get(plain_name(name), name) for name in seen],
+        lacks=lacks,
+        versions={**suite.deciding_versions(), "strategy": strategy.plugin.code, **tuning},
+        release=__version__,
+        precision=str(precision),
+        cost=cost,
+        cells={
+            name: suite.sums_of(cell, recipes[cell.part], done[cell.part].predictions)
+            for name, cell in suite.cells_of(recipes).items()
+        },
+    )
+
+
+def _checked_systems(recipe: Recipe, store: Store) -> Systems:
+    systems = resolve_systems(recipe, store, load_weights=True)
+    _refuse(systems.broken)
+    for tuning, _ in systems.by_tuning(recipe, recipe.upstreams[0].name):
+        if tuning and tuning.settings.seed is not None:
+            raise UserError("finetune.seed: in an entry, each of the suite's seeds fine-tunes anew. Remove it.")
+    return systems
+
+
+def _obtain(data: Path, consent: Consent) -> list[str]:
+    """Gives the corpora that can't be had."""
+    specs = suite.corpora()
+
+    def absent() -> list[str]:
+        return [key for key, spec in specs.items() if not location(spec, reader_of(spec, key), data).exists()]
+
+    if (wanted := absent()) and consent(wanted):
+        corpora = {key: specs[key].model_dump(mode="json", exclude_unset=True) for key in wanted}
+        try:
+            download_all([{"corpora": corpora, "upstreams": ["fbank"], "classes": ["anger", "neutral"]}], data, None)
+        except UserError as error:
+            note(str(error))
+    return absent()
+
+
+def _possible(recipes: Mapping[str, Recipe], lacks: Collection[str], data: Path) -> dict[str, Recipe]:
+    possible = {part: own for part, recipe in recipes.items() if (own := suite.without(recipe, lacks))}
+    missing = f"{data} lacks {listing(lacks, len(lacks))}."
+    remedy = "Name the corpora's folder with --data, or get them with --download."
+    if not possible:
+        raise UserError(f"{missing} No part of the suite can be run. {remedy}")
+    if lacks:
+        kept = suite.cells_of(possible)
+        tracks = unique(TRACKS[cell.track].title for name, cell in suite.CELLS.items() if name not in kept)
+        lost = counted(len(suite.CELLS) - len(kept), "cell")
+        note(f"{missing} The entry will be partial, without {lost} of these tracks: {listing(tracks)}. {remedy}")
+    return possible
+
+
+def _run(recipes: Mapping[str, Recipe], data: Path, machine: Machine) -> dict[str, Computed]:
+    studies, done = {part: load_study(recipe.design, data) for part, recipe in recipes.items()}, {}
+    for number, (part, recipe) in enumerate(recipes.items(), 1):
+        note(f"Part {number} of {len(recipes)}: {part}")
+        arguments = recipe, studies[part], machine.store, None, machine.device_name, Cluster()
+        done[part] = again_if_damaged(partial(compute, *arguments))
+        _refuse({failure.step: failure.error for failure in done[part].execution.failures})
+    return done
+
+
+def _refuse(failures: Mapping[str, str]) -> None:
+    """An entry without the cells on which it failed would look better than it is."""
+    if failures:
+        step, cause = next(iter(failures.items()))
+        raise UserError(f"No entry was written, since {step} failed: {cause}")
