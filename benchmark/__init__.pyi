@@ -1,6 +1,7 @@
 from .api import compare as compare
 from .api import download as download
 from .api import dry_run as dry_run
+from .api import enter as enter
 from .api import export_model as export_model
 from .api import extract as extract
 from .api import leaderboard as leaderboard

@@ -125,6 +125,33 @@ def compare(
 
 
 @checking_types
+def enter(
+    upstream: "str | Path | type",
+    *,
+    name: str | None = None,
+    strategy: "str | type" = "AUTO",
+    options: Overrides | None = None,
+    data: str | Path | None = None,
+    out: str | Path | None = None,
+    download: bool | None = None,
+    device: str = "auto",
+    precision: PrecisionChoice = "auto",
+) -> Path:
+    """Run the board's suite for an upstream, a checkpoint or a plugin's file. Gives the file of its entry.
+
+    `options` are the upstream's, and under `strategy.` the strategy's. Without `download`, a terminal is
+    asked whether to get the corpora that are missing.
+    """
+    from benchmark.board.entrant import Entrant
+
+    model, method = (registry.name_of(x) if isinstance(x, type) else str(x) for x in (upstream, strategy))
+    entrant = Entrant.of(model, name, method, options or [], precision)
+    from benchmark.board.enter import write_entry
+
+    return write_entry(entrant, data_folder(data), as_path(out) if out else None, device, download)
+
+
+@checking_types
 def leaderboard(entries: Paths = (), *, out: str | Path | None = None) -> "Leaderboard":
     """The shipped board, with any further entries. With `out`, its page is written into that folder."""
     from benchmark.board.leaderboard import make_leaderboard

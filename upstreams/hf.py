@@ -1,12 +1,16 @@
 """Any transformers speech encoder, through its own forward pass, one clip at a time."""
 
+import json
+from pathlib import Path
+
 from torch import Tensor
 
 from benchmark import SAMPLE_RATE, UserError
 
+from ._shared import hub
 from ._shared.foreign import freeze_convolutions, shaped_like_last
 from ._shared.hooks import refuse_bypassed
-from ._shared.pretrained import Pretrained
+from ._shared.pretrained import Pretrained, unloadable
 
 
 class TransformersEncoder(Pretrained):
@@ -27,6 +31,15 @@ class TransformersEncoder(Pretrained):
             raise UserError(
                 f"The checkpoint '{checkpoint}' does not take 16 kHz audio. Choose one that does."
             )
+
+    @staticmethod
+    def model_type_of(checkpoint: str, revision: str | None) -> str:
+        """By which `benchmark enter` finds a checkpoint's family. It fetches no weights."""
+        folder = Path(checkpoint) if Path(checkpoint).is_dir() else hub.config_folder(checkpoint, revision)
+        try:
+            return str(json.loads((folder / "config.json").read_bytes())["model_type"])
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise unloadable(checkpoint, error) from error
 
     def forward(self, wave: Tensor) -> list[Tensor]:
         refuse_bypassed(self.model)

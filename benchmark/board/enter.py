@@ -1,9 +1,12 @@
 """Runs the suite for one entrant, and writes its entry."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+import sys
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
+
+from rich.prompt import Confirm
 
 from benchmark.board import suite
 from benchmark.board.cost import measure_cost
@@ -25,33 +28,34 @@ from benchmark.runner.run import Computed, compute
 from benchmark.store.entries import Store, again_if_damaged
 from benchmark.support.errors import UserError
 from benchmark.support.files import output_file
-from benchmark.support.progress import note
+from benchmark.support.hashing import digest
+from benchmark.support.progress import console, note
 from benchmark.support.wording import counted, listing, unique
 from benchmark.version import __version__
 
-Consent = Callable[[list[str]], bool]  # to download these corpora
 
-
-def write_entry(entrant: Entrant, data: Path, out: Path | None, device: str, consent: Consent) -> Path:
+def write_entry(entrant: Entrant, data: Path, out: Path | None, device: str, download: bool | None) -> Path:
     out = out or Path(re.sub(r"^\W|[^\w.+-]+", "_", entrant.name) + ".json")
     with output_file(out, ".json") as file:
-        text = make_entry(entrant, data, device, consent).to_json().encode()
+        text = make_entry(entrant, data, device, download).to_json().encode()
         parse_entry(text, shipped_suite(), "What the suite gave")
         file.write_bytes(text)
     return out
 
 
-def make_entry(entrant: Entrant, data: Path, device: str, consent: Consent) -> Entry:
+def make_entry(entrant: Entrant, data: Path, device: str, download: bool | None) -> Entry:
     recipes = entrant.recipes()
     with session() as store:
         machine = Machine.here(store, device, entrant.precision)
         systems = again_if_damaged(lambda: _checked_systems(recipes[suite.TARGETS], store))
-        lacks = _obtain(data, consent)
+        lacks = _obtain(data, download)
         recipes = _possible(recipes, lacks, data)
         strategy = systems.strategies[0]
         stochastic = bool(strategy.tuner) or not strategy.downstream.deterministic
         if not stochastic:
-            recipes = {part: each.model_copy(update={"seeds": each.seeds[:1]}) for part, each in recipes.items()}
+            recipes = {
+                part: each.model_copy(update={"seeds": each.seeds[:1]}) for part, each in recipes.items()
+            }
         done = _run(recipes, data, machine)
         last = [*done.values()][-1]
         head = last.results.trained[0]
@@ -70,6 +74,7 @@ def make_entry(entrant: Entrant, data: Path, device: str, consent: Consent) -> E
         revision=upstream.revision,
         plugin=systems.models[0].plugin.code,
         strategy=entrant.strategy_name(recorded),
+        options=_options(systems),
         stochastic=stochastic,
         finetuned=head.finetuned,
         trained_on=seen and [readers.get(plain_name(name), name) for name in seen],
@@ -90,21 +95,42 @@ def _checked_systems(recipe: Recipe, store: Store) -> Systems:
     _refuse(systems.broken)
     for tuning, _ in systems.by_tuning(recipe, recipe.upstreams[0].name):
         if tuning and tuning.settings.seed is not None:
-            raise UserError("finetune.seed: in an entry, each of the suite's seeds fine-tunes anew. Remove it.")
+            raise UserError(
+                "finetune.seed: in an entry, each of the suite's seeds fine-tunes anew. Remove it."
+            )
     return systems
 
 
-def _obtain(data: Path, consent: Consent) -> list[str]:
+def _options(systems: Systems) -> str:
+    """A hash, in which a path counts by its content."""
+    upstream = {
+        name: value for name, value in systems.models[0].plugin.contents.items() if name != "checkpoint"
+    }
+    strategies = [
+        [each.plugin.identity(), each.tuner and each.tuner.identity(), each.tuner_settings]
+        for each in systems.strategies
+    ]
+    return digest(upstream, strategies)[:12]
+
+
+def _obtain(data: Path, download: bool | None) -> list[str]:
     """Gives the corpora that can't be had."""
     specs = suite.corpora()
 
     def absent() -> list[str]:
         return [key for key, spec in specs.items() if not location(spec, reader_of(spec, key), data).exists()]
 
-    if (wanted := absent()) and consent(wanted):
+    if (wanted := absent()) and download is None and sys.stdin and sys.stdin.isatty():
+        archives = [reader_of(specs[key], key).archive for key in wanted]
+        size = sum(archive.megabytes for archive in archives if archive)
+        note(f"{data} lacks {listing(wanted, len(wanted))}{f', of over {size:,} MB' if size else ''}.")
+        download = Confirm.ask("Download from their makers?", console=console, default=True)
+    if wanted and download:
         corpora = {key: specs[key].model_dump(mode="json", exclude_unset=True) for key in wanted}
         try:
-            download_all([{"corpora": corpora, "upstreams": ["fbank"], "classes": ["anger", "neutral"]}], data, None)
+            download_all(
+                [{"corpora": corpora, "upstreams": ["fbank"], "classes": ["anger", "neutral"]}], data, None
+            )
         except UserError as error:
             note(str(error))
     return absent()
@@ -120,7 +146,9 @@ def _possible(recipes: Mapping[str, Recipe], lacks: Collection[str], data: Path)
         kept = suite.cells_of(possible)
         tracks = unique(TRACKS[cell.track].title for name, cell in suite.CELLS.items() if name not in kept)
         lost = counted(len(suite.CELLS) - len(kept), "cell")
-        note(f"{missing} The entry will be partial, without {lost} of these tracks: {listing(tracks)}. {remedy}")
+        note(
+            f"{missing} The entry will be partial, without {lost} of these tracks: {listing(tracks)}. {remedy}"
+        )
     return possible
 
 

@@ -139,7 +139,10 @@ def _contents() -> str:
     for part in PARTS:
         recipe = load_recipe(part_of(part))
         specs = {
-            key: [spec.model_dump(exclude={"clips"}, exclude_unset=True), spec.clips and [*listed(spec.clips)]]
+            key: [
+                spec.model_dump(exclude={"clips"}, exclude_unset=True),
+                spec.clips and [*listed(spec.clips)],
+            ]
             for key, spec in recipe.corpus_specs.items()
         }
         shared = recipe.model_dump(include={"attributes", "classes", "metric", "audio", "seeds", "protocols"})

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import benchmark
-from benchmark.cli import audio, leaderboard, models, plugins, store
+from benchmark.cli import audio, enter, leaderboard, models, plugins, store
 from benchmark.cli import runs as study
 from benchmark.cli.stdout import use_stand_ins
 from benchmark.support.errors import UserError
@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 for command in (
     leaderboard.leaderboard,
+    enter.enter,
     study.run,
     study.report,
     study.download,
