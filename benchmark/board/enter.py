@@ -146,9 +146,7 @@ def _possible(recipes: Mapping[str, Recipe], lacks: Collection[str], data: Path)
         kept = suite.cells_of(possible)
         tracks = unique(TRACKS[cell.track].title for name, cell in suite.CELLS.items() if name not in kept)
         lost = counted(len(suite.CELLS) - len(kept), "cell")
-        note(
-            f"{missing} The entry will be partial, without {lost} of these tracks: {listing(tracks)}. {remedy}"
-        )
+        note(f"{missing} {remedy}\nThe entry will be partial, without {lost} of: {listing(tracks)}.")
     return possible
 
 
