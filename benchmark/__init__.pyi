@@ -47,6 +47,7 @@ from .training.heads.ridge import fit_ridge as fit_ridge
 from .training.heads.ridge import sharpness as sharpness
 from .training.heads.scaling import Alignment as Alignment
 from .training.heads.scaling import Scale as Scale
+from .training.heads.scaling import SourceStatistics as SourceStatistics
 from .training.heads.scaling import shift_share as shift_share
 from .training.heads.training_data import Schedule as Schedule
 from .training.heads.training_data import TrainingData as TrainingData

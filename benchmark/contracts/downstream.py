@@ -93,6 +93,7 @@ class Task:
     # (classes,) the target's shares, as stated or else by its shots. Given with `target` or shots, if known.
     mix: Tensor | None = None
     augmented_rows: Tensor | None = None  # the positions in `train` of the clips that `augmented` copies
+    summary: Weights | None = None  # what `summarise` gave. Under `benchmark adapt`, train and dev are empty
 
     @property
     def source_clips(self) -> int:
@@ -156,6 +157,7 @@ class Downstream:
     needs_target = True  # False: it also runs within a corpus, where `task.target` is None
     takes_shots = False  # wants a strategy's shots as `task.shots`, not as one more domain of `task.train`
     uses_mix = False  # adapts better with `task.mix`, which a run that has none points out
+    summarises = False  # of built-in methods: `summarise` gives all that `fit` needs of the source
     deterministic = False  # the seed changes nothing, so one seed is enough for a significance test
     trains_on_dev = False  # fits its weights on `task.dev` too, and so has more labels than other methods
     developed_on: tuple[str, ...] = ()  # readers of the corpora on which its defaults were chosen
@@ -183,6 +185,10 @@ class Downstream:
 
     def validate(self, layers: int) -> None:
         """Raise a UserError if the options don't suit an upstream with this many layers."""
+
+    def summarise(self, task: Task) -> Weights:
+        """For `task.summary`, from a task with no target. Every target shares it, and an export keeps it."""
+        raise NotImplementedError
 
     def fit(self, task: Task, seed: int) -> Weights:
         """Return all that `predict` needs. The global generators are already seeded."""

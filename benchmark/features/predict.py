@@ -1,9 +1,12 @@
 """Calls a downstream, for runs and exported models alike, and checks and names what it gives."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
+from safetensors.torch import save_file
 from torch import Tensor
 
 from benchmark.contracts import EMOTION
@@ -12,6 +15,15 @@ from benchmark.contracts.labels import LabelSpace, Mix, probability
 from benchmark.support.errors import UserError
 
 HEAD_WEIGHTS = "head.safetensors"
+SUMMARY = "source.safetensors"
+PRIOR_CLIPS = 5  # a speaker with so many clips loses half of their offset
+
+
+def save_weights(weights: Weights, file: Path) -> Weights:
+    """Gives them back as saved."""
+    tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in weights.items()}
+    save_file(tensors, file)
+    return tensors
 
 
 def predict(
@@ -57,6 +69,38 @@ def under_mix(scores: Tensor, mix: Mix | None) -> Tensor:
     total = weighed.sum(1, keepdim=True)
     # A model that is sure of a class with no share says nothing of the others.
     return torch.cat([attributes, torch.where(total == 0, scores.new_tensor(mix), weighed / total)], 1)
+
+
+def against_speakers(
+    scores: Tensor, speakers: Sequence[Hashable | None], space: LabelSpace, mix: Mix | None
+) -> Tensor:
+    """From `as_scores`, and before `under_mix`: each clip's scores, less its speaker's own baseline.
+
+    Every speaker is taken to show the classes in about that mix, and the mean attributes of all these clips.
+    A clip with no speaker or no scores stays as it is.
+    """
+    numbers = torch.from_numpy(pd.Series(list(speakers), dtype=object).factorize()[0])
+    numbers[scores.isnan().all(1)] = -1
+    result, attributes, classes = scores.clone(), space.attribute_columns, space.class_columns
+    usual = scores[:, attributes].nanmean(0)
+    for speaker in numbers[numbers >= 0].unique():
+        rows = (numbers == speaker).nonzero().flatten()
+        ratings, share = scores[rows, attributes], len(rows) / (len(rows) + PRIOR_CLIPS)
+        result[rows, attributes] = (ratings - share * (ratings.mean(0) - usual)).clamp(0, 1)
+        if space.classes:
+            result[rows, classes] = _towards_mix(scores[rows, classes], mix, share)
+    return result
+
+
+def _towards_mix(even: Tensor, mix: Mix | None, share: float) -> Tensor:
+    """Moves the logits by a share of the offset under which the probabilities would average to the mix."""
+    learnt = even.sum(0) > 0
+    prior = (even.new_tensor(mix) if mix else even.new_ones(len(learnt))).clamp(min=1e-6) * learnt
+    logits, prior = even.clamp(min=1e-12).log().where(learnt, -torch.inf), prior / prior.sum()
+    offset = torch.zeros_like(prior)
+    for _ in range(50):  # Sinkhorn's scaling
+        offset += (prior / (logits + offset + prior.log()).softmax(1).mean(0)).log().where(learnt, 0)
+    return (logits + share * offset).softmax(1)
 
 
 def _probabilities(scores: Tensor) -> Tensor:

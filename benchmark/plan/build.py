@@ -10,11 +10,12 @@ from benchmark.contracts.labels import Mix
 from benchmark.contracts.upstream import Layers
 from benchmark.corpora.splits.clip_sets import Clips, LabelledClips
 from benchmark.corpora.splits.experiments import Experiment, Source, Study
+from benchmark.corpora.tables.names import RECORDING
 from benchmark.plan import versions
 from benchmark.plan.ready_made import ReadyMade
 from benchmark.plan.shots import Shots, believed_mix, draw_shots
 from benchmark.plan.steps.finetuning import Finetune, plan_finetuning
-from benchmark.plan.steps.heads import Distance, Predict, ReadOut, Train
+from benchmark.plan.steps.heads import Distance, Predict, ReadOut, Summarise, Train
 from benchmark.plan.steps.layer_scores import LayerScores, plan_layer_scores
 from benchmark.plan.steps.step import Machine, Step
 from benchmark.plan.steps.upstream import Extraction, ExtractionPlanner
@@ -25,6 +26,7 @@ from benchmark.store.entries import Store
 from benchmark.support.errors import UserError
 from benchmark.support.grouping import grouped
 from benchmark.support.hashing import digest
+from benchmark.support.wording import counted
 
 # Up to here every layer is kept, for strategies added later. Past it they take 25 times the disk for nothing.
 KEEP_ALL_LAYERS_UP_TO_CLIPS = 10_000
@@ -46,6 +48,7 @@ class Part:
     setting: dict[str, Any] = field(default_factory=dict)  # in a sweep, each is a part until one is chosen
     setting_number: int = 0
     on_dev: Step | None = None  # by which that is done
+    per_speaker: bool = False
 
     def done(self, store: Store) -> bool:
         return all(step.done(store) for step in (self.predict, self.on_dev) if step)
@@ -113,7 +116,9 @@ class _Planner:
         for strategy, own in product(strategies, by_source.values()):
             for experiment in filter(strategy.suits, own):
                 self.plan.parts.append(part := self._part(features, strategy, experiment, seeds))
-                heads += filter(None, (part.train, part.predict, part.on_dev))
+                heads += filter(
+                    None, (part.train and part.train.summary, part.train, part.predict, part.on_dev)
+                )
         unseen = [experiment for experiment in experiments if experiment.adapt]
         if not (finetune and finetune.tuning.strategy):  # distances.csv knows frozen and `finetune: true`
             heads += self._distances(features, unseen)
@@ -143,6 +148,8 @@ class _Planner:
     def _part(
         self, features: ExtractionPlanner, strategy: Strategy, experiment: Experiment, seeds: Seeds
     ) -> Part:
+        if strategy.spec.per_speaker:
+            _require_speakers(strategy, experiment)
         train = self._train(features, strategy, experiment, seeds)
         return Part(
             strategy=strategy.name,
@@ -154,6 +161,7 @@ class _Planner:
             setting=strategy.setting,
             setting_number=strategy.setting_number,
             on_dev=_predict(features, train, experiment.source.dev) if strategy.setting else None,
+            per_speaker=strategy.spec.per_speaker,
         )
 
     def _train(
@@ -182,10 +190,26 @@ class _Planner:
             heads = [digest(key, seed, shots[seed].key) for seed in seeds]
             data += (each.rows for each in shots.values())
         purpose = f" for {corpus}" if target or shots or extraction.model.adapted else ""
+        label, summary = f"train {extraction.model.name} {strategy.name}{source.suffix}{purpose}", None
+        # Only a fit with copies can serve other targets. A user's subclass may change the task first.
+        if downstream.summarises and strategy.plugin.built_in and augmented:
+            learnt = source.train, source.dev, *augmented
+            of_source = digest(method, [rows.key for rows in learnt], *speakers[:2])
+            entry = f"{extraction.folder}/summaries/{of_source}"
+            summary = Summarise(
+                label,
+                (entry,),
+                features.require(*learnt),
+                extraction,
+                strategy.plugin,
+                source.train,
+                source.dev,
+                augmented,
+            )
         return Train(
-            label=f"train {extraction.model.name} {strategy.name}{source.suffix}{purpose}",
+            label=label,
             entries=tuple(f"{extraction.folder}/heads/{head}" for head in heads),
-            needs=features.require(*data),
+            needs=(*features.require(*data), *(summary.entries if summary else ())),
             extraction=extraction,
             downstream=strategy.plugin,
             seeds=seeds,
@@ -196,6 +220,7 @@ class _Planner:
             shots=shots,
             mix=mix,
             system=system,
+            summary=summary,
         )
 
     def _layer_scores(self, features: ExtractionPlanner, experiments: list[Experiment]) -> list[LayerScores]:
@@ -221,6 +246,15 @@ class _Planner:
             )
             self.plan.distances.append((own[0], steps[-1]))
         return steps
+
+
+def _require_speakers(strategy: Strategy, experiment: Experiment) -> None:
+    """A recording may hold several people, so it can't stand in for a speaker here."""
+    if unknown := experiment.truth["speaker"].fillna(RECORDING).str.startswith(RECORDING).sum():
+        raise UserError(
+            f"strategies.{strategy.name}: `per_speaker` needs speakers, and {experiment.corpus} names none "
+            f"for {counted(int(unknown), 'test clip')}. Give it a `speaker` column, or remove `per_speaker`."
+        )
 
 
 def _predict(features: ExtractionPlanner, train: Train, rows: Clips) -> Predict:

@@ -29,6 +29,7 @@ from benchmark.recipe.strategies import (
     one_for_each_shots,
     settings_of,
     with_alignment_in_name,
+    with_per_speaker_in_name,
     with_setting,
 )
 from benchmark.support.errors import UserError, suggest
@@ -78,6 +79,9 @@ class StrategySpec(Entry):
     upstreams: Annotated[list[Name], BeforeValidator(as_list), Field(min_length=1)] | None = None
     # So many of the target's adaptation clips come with their labels.
     shots: Annotated[int, Field(ge=0, strict=True)] | Literal["all"] = 0
+    per_speaker: Annotated[bool, Field(strict=True)] = (
+        False  # scores are relative to each speaker's test clips
+    )
     sweep: Sweep = Field(default={})
 
     @model_validator(mode="after")
@@ -152,10 +156,11 @@ class Recipe(LabelKeys):
 
     @model_validator(mode="before")
     @classmethod
-    def _names_show_alignment(cls, raw: dict[str, Any]) -> dict[str, Any]:
+    def _names_show_additions(cls, raw: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(entries := raw.get("strategies"), list):
             return raw
-        return {**raw, "strategies": [with_alignment_in_name(entry, raw.get("heads")) for entry in entries]}
+        aligned = (with_alignment_in_name(entry, raw.get("heads")) for entry in entries)
+        return {**raw, "strategies": list(map(with_per_speaker_in_name, aligned))}
 
     @model_validator(mode="before")
     @classmethod

@@ -1,4 +1,4 @@
-"""What a strategy's short forms stand for: a name alone, `align`, `shots` and `sweep`."""
+"""What a strategy's short forms stand for: a name alone, `align`, `per_speaker`, `shots` and `sweep`."""
 
 import re
 from itertools import product
@@ -19,7 +19,17 @@ _ALIGN_AS_AN_EXTRA = ("ada", "dal", "coral", "mmd")
 MAX_SETTINGS = 256
 TUNING = "finetune."
 # These decide what kind of system a row is, which its name and the legend must be able to say.
-_FIXED = ("name", "downstream", "shots", "upstreams", "sweep", "align", "finetune", f"{TUNING}tuner")
+_FIXED = (
+    "name",
+    "downstream",
+    "shots",
+    "upstreams",
+    "sweep",
+    "align",
+    "per_speaker",
+    "finetune",
+    f"{TUNING}tuner",
+)
 
 
 def with_alignment_in_name(entry: Any, heads: Any) -> Any:
@@ -31,6 +41,15 @@ def with_alignment_in_name(entry: Any, heads: Any) -> Any:
     if align not in ("measured", "full") or re.search("(?<!un)align", name, re.IGNORECASE):
         return entry
     return {**entry, "name": f"{name}+align" if align == "measured" else f"{name}+align-full"}
+
+
+def with_per_speaker_in_name(entry: Any) -> Any:
+    """It is given more than other systems are: each speaker's other test clips."""
+    if not (isinstance(entry, dict) and entry.get("per_speaker") is True and "name" in entry):
+        return entry
+    name = str(entry["name"]).strip()
+    is_named = re.search("per[-_ ]?speaker", name, re.IGNORECASE)
+    return entry if is_named else {**entry, "name": f"{name}+per-speaker"}
 
 
 def one_for_each_shots(entries: Any) -> Any:

@@ -22,6 +22,7 @@ _CAUSES = {
     "trains_on_dev": "training on the source's dev split",
     "augments": "augmented audio",
     "shots": "labelled clips of the target",
+    "per_speaker": "each speaker's own baseline",
     "mix": "a stated mix of classes",
 }
 
@@ -39,7 +40,7 @@ def plain_regressors(inputs: Inputs) -> dict[bool, str]:
         if (
             each.downstream == "regressor"
             and tuner_of(each) in ("", "full")
-            and not (each.shots or each.adapts)
+            and not (each.shots or each.adapts or each.per_speaker)
         ):
             found.setdefault(each.finetune, name)
     return dict(sorted(found.items()))
@@ -121,6 +122,7 @@ def _settings(inputs: Inputs, system: System) -> Settings:
         trains_on_dev=strategy.trains_on_dev,
         augments=bool(strategy.augments),
         shots=strategy.shots,
+        per_speaker=strategy.per_speaker,
     )
 
 

@@ -269,6 +269,12 @@ def _shots(analysis: Analysis) -> Iterator[Remark]:
 
 
 @finder
+def _per_speaker(analysis: Analysis) -> Iterator[Remark]:
+    if names := [name for name, each in analysis.inputs.known_strategies.items() if each.per_speaker]:
+        yield remark("per_speaker", strategies=names)
+
+
+@finder
 def _stated_mixes(analysis: Analysis) -> Iterator[Remark]:
     stated = {
         cell: describe_mix(mix)

@@ -76,6 +76,9 @@ caveat:
   all_shots: >-
     {strategies:all} had every labelled adaptation clip of the target as shots, which is up to {shots:,}. A
     system is ranked only among those with as many.
+  per_speaker: >-
+    {strategies:all} scored each clip against its speaker's other test clips. That takes every speaker to show the
+    whole mix of emotions, and fails for one who doesn't.
   stated_mix: "The mix of classes in {corpora:all} was stated to {told:all}: {mix}."
   runs_differ: >-
     `{setting}` is {ours} for {system} and {theirs} for {other}, which come from different runs. That may be

@@ -171,6 +171,7 @@ def _strategy(strategy: Strategy, augments: bool) -> record.StrategyRecord:
         finetune=strategy.tuner is not None,
         tuner=_tuner(strategy),
         shots=strategy.spec.shots,
+        per_speaker=strategy.spec.per_speaker,
         adapts=strategy.downstream.adapts or strategy.tunes_on_target,
         last_layer_only=strategy.downstream.last_layer_only,
         augments=augments,
@@ -284,6 +285,7 @@ def _trained(part: Part, train: Train, fingerprints: list[str], store: Store) ->
         heads=dict(zip(train.seeds, train.entries, strict=True)),
         mixes={seed: mix for seed, mix in part.mixes.items() if mix},
         checksums={entry: store.checksum(entry, HEAD_WEIGHTS) for entry in train.entries},
+        summary=train.summary.id if train.summary else None,
         fingerprints=fingerprints,
     )
 

@@ -11,7 +11,7 @@ from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS, SOURCE
 from benchmark.contracts.labels import LabelSpace, predicted
 from benchmark.corpora.splits.experiments import Experiment
-from benchmark.features.predict import predicted_columns, under_mix
+from benchmark.features.predict import against_speakers, predicted_columns, under_mix
 from benchmark.metrics import METRICS
 from benchmark.plan.build import Part, Plan
 from benchmark.plan.steps.heads import PREDICTED_VALUES
@@ -37,10 +37,12 @@ def predictions_table(parts: Sequence[Part], space: LabelSpace, store: Store) ->
     shares = [np.empty((0, len(space.classes)))]
     for part in parts:
         for (seed, mix), entry in zip(part.mixes.items(), part.predict.entries, strict=True):
-            own = np.load(store.file(entry, PREDICTED_VALUES))
+            own = torch.from_numpy(np.load(store.file(entry, PREDICTED_VALUES)))
+            if part.per_speaker:
+                own = against_speakers(own, part.experiment.test.speakers.tolist(), space, mix)
             names.append({**part.cell, "seed": seed})
             clips.append(in_order[part.experiment.test])
-            values.append(under_mix(torch.from_numpy(own), mix).numpy()[by_id[part.experiment.test]])
+            values.append(under_mix(own, mix).numpy()[by_id[part.experiment.test]])
             shares.append(np.full((len(own), len(space.classes)), mix or 1.0))
     known = ["id", "speaker", *space.scored]
     labelled = pd.concat(clips or [pd.DataFrame(columns=known)], ignore_index=True)

@@ -48,6 +48,7 @@ class StrategyRecord(PluginRecord):
     finetune: bool = False
     tuner: TunerRecord | None = None  # None if it is frozen, or fine-tuned as by `finetune: true`
     shots: int | Literal["all"] = 0  # labelled clips of the target, as asked for
+    per_speaker: bool = False  # each test clip is scored against its speaker's other test clips
     adapts: bool | None = None  # in its downstream or its tuner
     last_layer_only: bool | None = None
     augments: bool | None = None
@@ -123,6 +124,7 @@ class Trained(Entrant):
     mixes: dict[int, Mix] = {}  # by seed, the one that its probabilities follow
     # A head that is lost and trained again has the same entry, but on a GPU not the same weights.
     checksums: dict[str, str] = {}
+    summary: str | None = None  # the entry with what its downstream keeps of the source, to adapt from
     fingerprints: list[str] = []  # entries of the store, which identify all the clips that it has heard
 
 

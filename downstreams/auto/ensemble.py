@@ -8,11 +8,9 @@ from torch import Tensor
 
 from benchmark import Features, Scale, Task
 
-from .layer_ridge import LayerRidge, cholesky
-from .training_sets import TrainingSet
+from .layer_ridge import Sums, cholesky
+from .summary import Learnt, Place
 
-TEMPERATURE = 0.04  # a ridge whose held-out score is this much lower gets 1/e of the weight
-LEAST_WEIGHT = 0.25  # beside the best ridge's
 PSEUDO_LABEL_SIZE = 0.8  # ridge shrinks its scores, so any as large as labels would overrule the source
 MATCHING_SHOTS = 40  # so many weigh as much as the source. Beyond that, their weight grows as its root
 PRIOR_SHOTS = 60  # what is guessed of the target's mean rating counts as so many shots
@@ -24,6 +22,24 @@ class ShotLabels(NamedTuple):
     labels: Tensor  # NaN for an attribute that a shot is not rated for
 
 
+class View(NamedTuple):
+    """One statistic of one layer."""
+
+    statistic: int
+    layer: int
+    scale: Scale  # of the clips to be rated
+    share: float  # how far the target's shift is one of recording
+
+    def read(self, features: Features) -> Tensor:
+        return self.scale.apply(features.read(self.statistic, self.layer))
+
+
+class LayerRidge(NamedTuple):
+    view: View
+    sums: Sums
+    penalty: float
+
+
 @dataclass(frozen=True)
 class Ensemble:
     ridges: list[LayerRidge]
@@ -32,23 +48,19 @@ class Ensemble:
     intercept: Tensor
 
     @classmethod
-    def of(cls, ridges: list[LayerRidge], training: TrainingSet) -> Self:
-        scores = torch.stack([ridge.scores.mean() for ridge in ridges])
-        weights = ((scores - scores.max()) / TEMPERATURE).exp()
-        chosen = (weights >= LEAST_WEIGHT).nonzero().flatten().tolist()
-        ridges, weights = [ridges[index] for index in chosen], weights[chosen] / weights[chosen].sum()
-        slopes = [ridge.sums.solve(ridge.penalty) for ridge in ridges]
-        centres = torch.stack([ridge.centre @ own for ridge, own in zip(ridges, slopes, strict=True)])
-        return cls(ridges, weights.tolist(), slopes, training.mean - weights @ centres)
+    def of(cls, learnt: Learnt, views: dict[Place, View]) -> Self:
+        ridges = [
+            LayerRidge(views[place], sums.at(views[place].share), learnt.penalty)
+            for place, sums in learnt.sums.items()
+        ]
+        weights, slopes = list(learnt.weights.values()), [ridge.sums.solve(ridge.penalty) for ridge in ridges]
+        centres = torch.stack([c @ own for c, own in zip(learnt.centres.values(), slopes, strict=True)])
+        return cls(ridges, weights, slopes, learnt.mean - centres.new_tensor(weights) @ centres)
 
     def weight_of(self, layer: int) -> float:
         return sum(
             weight for each, weight in zip(self.ridges, self.weights, strict=True) if each.view.layer == layer
         )
-
-    @property
-    def held_out(self) -> Tensor:
-        return self.average([ridge.held_out for ridge in self.ridges])
 
     def predict(self, features: Features) -> Tensor:
         pairs = zip(self.ridges, self.coefficients, strict=True)
@@ -106,11 +118,11 @@ class Refit:
         return self.weight[:, 0] @ values / self.weight.sum()
 
 
-def adapt_ratings(ensemble: Ensemble, training: TrainingSet, task: Task, shots: ShotLabels) -> Ensemble:
+def adapt_ratings(ensemble: Ensemble, learnt: Learnt, task: Task, shots: ShotLabels) -> Ensemble:
     """Also undoes ridge's shrinkage, which CCC punishes."""
-    spread = Scale.of_features(ensemble.held_out).std
+    spread = learnt.held_out["spread"]
     if not task.target:
-        return ensemble.stretched(_gain(spread), training.mean, training.mean)
+        return ensemble.stretched(_gain(spread), learnt.mean, learnt.mean)
     share = sum(
         weight * ridge.view.share for weight, ridge in zip(ensemble.weights, ensemble.ridges, strict=True)
     )
@@ -118,7 +130,7 @@ def adapt_ratings(ensemble: Ensemble, training: TrainingSet, task: Task, shots: 
     seen = Scale.of_features(scores)
     gain = _gain(spread.lerp(seen.std, share**0.5 * Scale.trust(scores)))
     # What the recording does not explain is believed to be emotion.
-    mean = _with_shots(training.mean + (1 - share) * gain * (seen.mean - training.mean), shots)
+    mean = _with_shots(learnt.mean + (1 - share) * gain * (seen.mean - learnt.mean), shots)
     if len(shots.rows):  # guessed ratings teach nothing, but they hold the other clips in place
         ensemble, _ = Refit(ensemble, task.target, shots)(
             mean + PSEUDO_LABEL_SIZE * gain * (scores - seen.mean)

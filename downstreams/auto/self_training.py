@@ -8,7 +8,8 @@ from torch import Tensor
 from benchmark import Task
 
 from .ensemble import PSEUDO_LABEL_SIZE, Ensemble, Refit, ShotLabels
-from .training_sets import TrainingSet, group_means
+from .summary import Learnt
+from .training_sets import group_means
 
 ROUNDS = 3
 SHARPNESS = 3.0  # of pseudo-labels, in logits per deviation of the scores
@@ -21,34 +22,34 @@ CONFIDENCE = 0.36  # pseudo-labels agree with the scores far better than the tru
 FEW_CLIPS = 5  # with so many to adapt on, the source's model keeps half of the say
 
 
-def adapt_classes(ensemble: Ensemble, training: TrainingSet, task: Task, shots: ShotLabels) -> Ensemble:
+def adapt_classes(ensemble: Ensemble, learnt: Learnt, task: Task, shots: ShotLabels) -> Ensemble:
     """The ensemble that it gives has logits for equally common classes."""
-    if len(training.columns) < 2:
+    if len(learnt.columns) < 2:
         return ensemble
     if not task.target:
-        return _discriminant(ensemble, training)
+        return _discriminant(ensemble, learnt)
     say = len(task.target) / (len(task.target) + FEW_CLIPS)
     if task.mix is None:
-        even = torch.full_like(training.mean, 1 / len(training.columns))
-        adapted, _ = _self_trained(ensemble, training, task, shots, even, CAUTIOUS_PULL)
-        return _discriminant(ensemble.towards(adapted, CAUTIOUS_SAY * say), training)
-    mix = task.mix[training.columns - len(task.space.attributes)].clamp(min=1e-3) ** TEMPERING
+        even = torch.full_like(learnt.mean, 1 / len(learnt.columns))
+        adapted, _ = _self_trained(ensemble, learnt, task, shots, even, CAUTIOUS_PULL)
+        return _discriminant(ensemble.towards(adapted, CAUTIOUS_SAY * say), learnt)
+    mix = task.mix[learnt.columns - len(task.space.attributes)].clamp(min=1e-3) ** TEMPERING
     mix = mix / mix.sum()
-    adapted, scores = _self_trained(ensemble, training, task, shots, mix, 1)
+    adapted, scores = _self_trained(ensemble, learnt, task, shots, mix, 1)
     members = pseudo_labels(scores, mix, 1).index_put((shots.rows,), shots.labels)
     centre, sharpness = _calibration(scores, members)
-    return _discriminant(ensemble, training).towards(adapted.stretched(sharpness, centre, 0 * centre), say)
+    return _discriminant(ensemble, learnt).towards(adapted.stretched(sharpness, centre, 0 * centre), say)
 
 
 def _self_trained(
-    ensemble: Ensemble, training: TrainingSet, task: Task, shots: ShotLabels, mix: Tensor, pull: float
+    ensemble: Ensemble, learnt: Learnt, task: Task, shots: ShotLabels, mix: Tensor, pull: float
 ) -> tuple[Ensemble, Tensor]:
     """With the target's leave-one-out scores."""
     assert task.target
     refit, scores = Refit(ensemble, task.target, shots), ensemble.predict(task.target)
     for _ in range(ROUNDS):
         members = pseudo_labels(less_speakers(scores, task.target_speakers), mix, pull)
-        ensemble, scores = refit(training.mean.lerp(members, PSEUDO_LABEL_SIZE))
+        ensemble, scores = refit(learnt.mean.lerp(members, PSEUDO_LABEL_SIZE))
     return ensemble, scores
 
 
@@ -81,14 +82,12 @@ def _calibration(scores: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
     return means.mean(0), CONFIDENCE * distance / (variance + distance**2 / count + 1e-8)
 
 
-def _discriminant(ensemble: Ensemble, training: TrainingSet) -> Ensemble:
+def _discriminant(ensemble: Ensemble, learnt: Learnt) -> Ensemble:
     """Fisher's rule, as logits. Least squares lets a class that lies between others be masked by them."""
-    scores, members = ensemble.held_out, training.labels[training.scored]
-    means = (members / members.sum(0).clamp(min=1)).T @ scores
-    scatter = (scores - members @ means).T.cov(correction=0)
+    means, scatter = learnt.held_out["means"], learnt.held_out["scatter"].clone()
     scatter.diagonal().add_(0.1 * scatter.diagonal().mean() + 1e-4)
     slopes = torch.linalg.solve(scatter, means.T)
-    intercept = (ensemble.intercept - training.mean) @ slopes - (means * slopes.T).sum(1) / 2
+    intercept = (ensemble.intercept - learnt.mean) @ slopes - (means * slopes.T).sum(1) / 2
     return replace(
         ensemble, coefficients=[each @ slopes for each in ensemble.coefficients], intercept=intercept
     )

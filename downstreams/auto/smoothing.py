@@ -13,7 +13,7 @@ PULL = 0.5
 _CLIPS_AT_ONCE = 2_000  # each is compared with every cell
 
 
-def fit_smoothing(number: int, training: TrainingSet, held_out: Tensor) -> Weights:
+def fit_smoothing(training: TrainingSet, held_out: Tensor) -> Weights:
     """The cells of a grid over the standardised predictions, each with its count and its mean ratings."""
     every = -(-len(held_out) // MOST_CLIPS)
     held_out = Scale.of_features(held_out).apply(held_out)[::every]
@@ -24,8 +24,7 @@ def fit_smoothing(number: int, training: TrainingSet, held_out: Tensor) -> Weigh
     # Averaging shrinks, which CCC punishes.
     shrunk = Scale.of_features(_kernel_mean(cells, held_out))
     restored = (cells["ratings"] - shrunk.mean) / shrunk.std.clamp(min=0.25) + ratings.mean(0)
-    cells |= {"ratings": restored, "columns": training.columns}
-    return {f"typical.{number}.{name}": value for name, value in cells.items()}
+    return cells | {"ratings": restored, "columns": training.columns}
 
 
 def smoothed(weights: Weights, outputs: Tensor) -> Tensor:

@@ -7,24 +7,22 @@ from benchmark import Features, Scale, Weights, apply_ridge
 
 from ..regressor import Regressor
 from .ensemble import Ensemble
-from .training_sets import TrainingSet
+from .summary import Learnt
 
 
-def save_linear(
-    features: Features, columns: int, trainings: list[TrainingSet], ensembles: list[Ensemble]
-) -> Weights:
-    shape, like = (features.layers, 2, features.width), trainings[0].labels
+def save_linear(features: Features, columns: int, learnt: list[Learnt], ensembles: list[Ensemble]) -> Weights:
+    shape, like = (features.layers, 2, features.width), learnt[0].mean
     mean, std = like.new_zeros(shape), like.new_ones(shape)
     slopes, intercept = like.new_zeros(*shape, columns), like.new_zeros(columns)
     shares = like.new_tensor(
         [sum(p.weight_of(layer) for p in ensembles) / len(ensembles) for layer in range(shape[0])]
     )
-    for training, ensemble in zip(trainings, ensembles, strict=True):
-        intercept[training.columns] = ensemble.intercept
+    for each, ensemble in zip(learnt, ensembles, strict=True):
+        intercept[each.columns] = ensemble.intercept
         for ridge, weight, own in zip(ensemble.ridges, ensemble.weights, ensemble.coefficients, strict=True):
             place = ridge.view.layer, ridge.view.statistic
             mean[place], std[place] = ridge.view.scale
-            slopes[place][:, training.columns] = own * weight / shares[ridge.view.layer]
+            slopes[place][:, each.columns] = own * weight / shares[ridge.view.layer]
     models = torch.cat([slopes.flatten(1, 2), intercept.expand(features.layers, 1, columns)], 1)
     return Scale(mean.flatten(1), std.flatten(1)).save("features") | {
         "ridge": models,

@@ -8,10 +8,11 @@ from sklearn.linear_model import Ridge
 from benchmark import Features, Labelled, LabelSpace, Scale, task_scores
 from benchmark_downstreams.auto import Auto
 from benchmark_downstreams.auto.augment import coloured_noise, random_band, random_room
-from benchmark_downstreams.auto.ensemble import Ensemble, Refit, ShotLabels
-from benchmark_downstreams.auto.layer_ridge import fit_layer, view_of
+from benchmark_downstreams.auto.ensemble import Ensemble, LayerRidge, Refit, ShotLabels, View
+from benchmark_downstreams.auto.layer_ridge import USUAL_SHARE, fit_layer, penalty_of
 from benchmark_downstreams.auto.self_training import less_speakers, pseudo_labels
 from benchmark_downstreams.auto.smoothing import fit_smoothing, smoothed
+from benchmark_downstreams.auto.summary import named
 from benchmark_downstreams.auto.training_sets import training_sets
 from tests.downstreams.tasks import CLASSES, MIXED, WIDTH, make_task, part, score
 
@@ -21,6 +22,12 @@ NO_SHOTS = ShotLabels(torch.arange(0), torch.zeros(0, 4))
 
 def trainings(task):
     return training_sets(task, Scale.of_labels(torch.cat([task.train.labels, task.dev.labels]), task.space))
+
+
+def standardised(task):
+    x = torch.cat([each.features.mean() for each in (task.train, task.dev, *task.augmented)])
+    scale = Scale.of_features(x[: len(task.train.labels) + len(task.dev.labels)])
+    return View(0, 0, scale, 0.0), scale.apply(x)
 
 
 def class_scores(mix, offset, clips=600, seed=0):
@@ -33,8 +40,8 @@ def class_scores(mix, offset, clips=600, seed=0):
 def test_a_layer_s_model_is_ridge_and_holds_a_speaker_out_with_their_copies(monkeypatch):
     monkeypatch.setattr("benchmark_downstreams.auto.training_sets.SPEAKER_CENTRING", 0)
     task = replace(make_task(shift=2)[0], augmented=(part(160, 0, shift=3),))
-    (training,), (view, x) = trainings(task), view_of(task, 0, 0)
-    ridge = fit_layer(view, x, 0.0, training, transfers=True)
+    (training,), (_, x) = trainings(task), standardised(task)
+    fit, penalty = fit_layer(x, 0.0, training, [True]), penalty_of(training, WIDTH, True)
 
     copy, people = (
         training.copies.numpy(),
@@ -43,20 +50,35 @@ def test_a_layer_s_model_is_ridge_and_holds_a_speaker_out_with_their_copies(monk
     x, y = (
         np.concatenate([a[copy == c] - a[copy == c].mean(0) for c in (0, 1)]) for a in (x, training.labels)
     )
-    weight = np.where(copy, view.share * np.sqrt(213 / 160), 1)
+    weight = np.where(copy, USUAL_SHARE * np.sqrt(213 / 160), 1)
     weight, out = weight / weight.sum(), np.isin(people, people[training.folds == training.folds[0]][:1])
     assert (training.folds[out] == training.folds[0]).all() and out[copy == 1].any()
-    kept, stock = (training.folds != training.folds[0]).numpy(), Ridge(ridge.penalty, fit_intercept=False)
-    np.testing.assert_allclose(ridge.sums.solve(ridge.penalty).T, stock.fit(x, y, weight).coef_, atol=1e-5)
+    kept, stock = (training.folds != training.folds[0]).numpy(), Ridge(penalty, fit_intercept=False)
+    np.testing.assert_allclose(
+        fit.sums.at(USUAL_SHARE).solve(penalty).T, stock.fit(x, y, weight).coef_, atol=1e-5
+    )
     expected = stock.fit(x[kept], y[kept], weight[kept]).predict(x[~kept & (copy == 0)])
-    np.testing.assert_allclose(ridge.held_out[~kept[copy == 0]], expected, atol=1e-5)
+    np.testing.assert_allclose(fit.held_out[True][~kept[copy == 0]], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("mix", [None, torch.tensor([0.1, 0.8, 0.1])])
+def test_the_summary_is_all_that_is_needed_of_the_source(mix):
+    task, _ = make_task(shift=2, space=MIXED, layers=3)
+    copies = part(160, 0, shift=3, space=MIXED, layers=3)
+    task = replace(task, augmented=(copies,), augmented_rows=torch.arange(160), mix=mix)
+    summary = Auto().summarise(replace(task, target=None, mix=None))
+    assert not any({160, 213, 373} & set(each.shape) for each in summary.values())
+    none = Labelled(Features.of(np.zeros((0, 2, 3, WIDTH))), task.train.labels[:0], torch.arange(0))
+    bare = replace(task, train=none, dev=none, augmented=(), augmented_rows=None, summary=summary)
+    torch.testing.assert_close(Auto().fit(bare, 0), Auto().fit(task, 0))
 
 
 def test_a_refit_is_ridge_on_both_domains_and_leaves_each_clip_out():
     task, _ = make_task(adapt=30, shift=2, space=CLASSES)
-    (training,), (view, x) = trainings(task), view_of(task, 0, 0)
-    ridge, labels = fit_layer(view, x, 0.0, training, True), torch.eye(4)[torch.arange(30) % 4]
-    ensemble, left_out = Refit(Ensemble.of([ridge], training), task.target, NO_SHOTS)(labels)
+    (training,), (view, x) = trainings(task), standardised(task)
+    ridge = LayerRidge(view, fit_layer(x, 0.0, training, []).sums.own, 0.5)
+    labels = torch.eye(4)[torch.arange(30) % 4]
+    ensemble, left_out = Refit(Ensemble([ridge], [1.0], [], training.mean), task.target, NO_SHOTS)(labels)
 
     x, y = training.centred(x)[1], training.centred(training.labels)[1]
     target = view.read(task.target)
@@ -199,7 +221,7 @@ def test_ratings_are_drawn_towards_those_that_occur():
     training = replace(
         trainings(make_task()[0])[0], labels=ratings, scored=ratings[:, 0] != 0, columns=torch.tensor([0])
     )
-    cells = fit_smoothing(0, training, noisy)
+    cells = named("typical.0", fit_smoothing(training, noisy))
     drawn = smoothed(cells, noisy)
     torch.testing.assert_close(smoothed(cells, noisy.repeat(3, 1)), drawn.repeat(3, 1))  # in two parts
     assert (drawn - ratings).square().mean() < 0.7 * (noisy - ratings).square().mean()

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 from benchmark.contracts.downstream import Downstream, Task
 from benchmark.contracts.labels import LabelSpace, Mix
 from benchmark.corpora.splits.clip_sets import Clips, LabelledClips
-from benchmark.features.predict import HEAD_WEIGHTS, predict
+from benchmark.features.predict import HEAD_WEIGHTS, SUMMARY, predict, save_weights
 from benchmark.features.probes import save_head_probe
 from benchmark.plan.ready_made import Readout
 from benchmark.plan.shots import Shots, believed_mix
@@ -23,43 +23,66 @@ PREDICTED_VALUES = "predictions.npy"
 
 
 @dataclass(frozen=True, eq=False)
-class Train(Step):
-    """One head per seed, each its own entry."""
-
+class _OnSource(Step):
     extraction: Extraction
     downstream: Plugin
-    seeds: tuple[int, ...]
     train: LabelledClips
     dev: LabelledClips
-    target: Clips | None
     augmented: tuple[LabelledClips, ...]
-    shots: dict[int, Shots]  # by seed; empty if the strategy has none
-    mix: Mix | None  # as stated
-    system: str  # a hash of all that decides the heads but their seeds
-
-    @property
-    def uses_target(self) -> bool:
-        return self.target is not None or bool(self.shots) or self.extraction.model.adapted
 
     @property
     def effort(self) -> float:
         return 1.0
 
-    def run(self, machine: Machine, progress: Progress) -> None:
-        speakers = torch.tensor(self.target.speakers, device=machine.device) if self.target else None
+    def source_task(self, machine: Machine, progress: Progress) -> Task:
         copied = self.train.sample(len(self.augmented[0].clips) if self.augmented else 0)
-        task = Task(
+        return Task(
             self.extraction.labelled(self.train, machine),
             self.extraction.labelled(self.dev, machine),
-            self.extraction.features(self.target, machine) if self.target else None,
-            tuple(self.extraction.labelled(rows, machine) for rows in self.augmented),
-            machine.bf16,
-            progress,
+            augmented=tuple(self.extraction.labelled(rows, machine) for rows in self.augmented),
+            bf16=machine.bf16,
+            progress=progress,
             space=self.train.space,
-            target_speakers=speakers,
-            mix=_tensor(self.mix, machine),
             augmented_rows=torch.tensor(copied, device=machine.device) if len(copied) else None,
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Summarise(_OnSource):
+    """The part of training that is the same for every target."""
+
+    def run(self, machine: Machine, progress: Progress) -> None:
+        summary = self.downstream.build().summarise(self.source_task(machine, progress))
+        with machine.store.writing(self.id) as folder:
+            save_weights(summary, folder / SUMMARY)
+
+
+@dataclass(frozen=True, eq=False)
+class Train(_OnSource):
+    """One head per seed, each its own entry."""
+
+    seeds: tuple[int, ...]
+    target: Clips | None
+    shots: dict[int, Shots]  # by seed; empty if the strategy has none
+    mix: Mix | None  # as stated
+    system: str  # a hash of all that decides the heads but their seeds
+    summary: Summarise | None
+
+    @property
+    def uses_target(self) -> bool:
+        return self.target is not None or bool(self.shots) or self.extraction.model.adapted
+
+    def run(self, machine: Machine, progress: Progress) -> None:
+        task = replace(self.source_task(machine, progress), mix=_tensor(self.mix, machine))
+        if self.target:
+            speakers = torch.tensor(self.target.speakers, device=machine.device)
+            task = replace(
+                task, target=self.extraction.features(self.target, machine), target_speakers=speakers
+            )
+        if self.summary:
+            task = replace(
+                task, summary=load_file(machine.store.file(self.summary.id, SUMMARY), machine.device_name)
+            )
         downstream = self.downstream.build()
         downstream.validate(task.train.features.layers)
         missing = {s: e for s, e in zip(self.seeds, self.entries, strict=True) if not machine.store.has(e)}
@@ -87,9 +110,8 @@ class Train(Step):
         for seed, weights in zip(missing, downstream.fit_seeds(task, list(missing)), strict=True):
             if not (isinstance(weights, dict) and all(map(torch.is_tensor, weights.values()))):
                 raise UserError(f"{type(downstream).__name__}.fit must return a dict of tensors.")
-            tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in weights.items()}
             with machine.store.writing(missing[seed]) as folder:
-                save_file(tensors, folder / HEAD_WEIGHTS)
+                tensors = save_weights(weights, folder / HEAD_WEIGHTS)
                 write_json(folder / "value.json", [row for row in task.history if row["seed"] == seed])
                 if not self.downstream.built_in:
                     save_head_probe(downstream, tensors, task.dev.features, folder)

@@ -62,7 +62,7 @@ def _curve_points(analysis: Analysis) -> pd.DataFrame:
 def _methods(inputs: Inputs) -> dict[str, str]:
     """One name for the strategies that differ in nothing but their shots."""
     known, methods = inputs.known_strategies, dict[str, str]()
-    defining = {"downstream", "finetune", "tuner", "options"}
+    defining = {"downstream", "finetune", "tuner", "options", "per_speaker"}
     alike = grouped(known, lambda name: digest(known[name].model_dump(include=defining)))
     for names in alike.values():
         by_shots = {inputs.shots.get(name, 0): name for name in reversed(names)}

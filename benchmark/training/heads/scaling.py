@@ -57,17 +57,38 @@ class Scale(NamedTuple):
         return to_predictions(space, standardised * self.std + self.mean)
 
 
+class SourceStatistics(NamedTuple):
+    """What a target's shift is measured against."""
+
+    scale: Scale
+    emotion: Tensor  # the standardised features' covariances with the labels, times `clips`
+    clips: int
+
+    @classmethod
+    def of(cls, features: Tensor, labels: Tensor) -> Self:
+        scale, centred = Scale.of_features(features), (labels - labels.nanmean(0)).nan_to_num()
+        return cls(scale, scale.apply(features).T @ centred, len(features))
+
+    @classmethod
+    def load(cls, weights: Weights, name: str) -> Self:
+        return cls(Scale.load(weights, name), weights[f"{name}.emotion"], int(weights[f"{name}.clips"]))
+
+    def save(self, name: str) -> Weights:
+        clips = torch.tensor(self.clips, device=self.emotion.device)
+        return self.scale.save(name) | {f"{name}.emotion": self.emotion, f"{name}.clips": clips}
+
+    def shift_share(self, target: Tensor) -> Tensor:
+        shift = (target.mean(0) - self.scale.mean) / self.scale.std
+        # Emotion moves the mean along those covariances, so their directions don't count.
+        shift = shift - self.emotion @ (torch.linalg.pinv(self.emotion, rtol=1e-4) @ shift)
+        chance = 1 / self.clips + 1 / len(target)
+        size = (shift.square().mean() - chance).clamp(min=0)
+        return size / (size + chance + HALFWAY_SHIFT)
+
+
 def shift_share(source: Tensor, labels: Tensor, target: Tensor) -> Tensor:
     """From 0, for a target that differs only in its emotions, to 1, for one recorded very differently."""
-    scale = Scale.of_features(source)
-    shift = (target.mean(0) - scale.mean) / scale.std
-    # Emotion moves the mean along the features' covariances with the labels, so those directions don't count.
-    centred = (labels - labels.nanmean(0)).nan_to_num()
-    emotion = scale.apply(source).T @ centred
-    shift = shift - emotion @ (torch.linalg.pinv(emotion, rtol=1e-4) @ shift)
-    chance = 1 / len(source) + 1 / len(target)
-    size = (shift.square().mean() - chance).clamp(min=0)
-    return size / (size + chance + HALFWAY_SHIFT)
+    return SourceStatistics.of(source, labels).shift_share(target)
 
 
 def _usable(std: Tensor, mean: Tensor) -> Tensor:
