@@ -1,7 +1,6 @@
 """Where the marks of a plot of score against cost lie. The page's template draws them."""
 
 from collections.abc import Callable, Sequence
-from itertools import product
 from math import ceil, floor, isnan, log10
 from typing import NamedTuple
 
@@ -12,7 +11,8 @@ from benchmark.report.numbers import decimal
 from benchmark.scoring.significance import interval
 
 LEFT, RIGHT, TOP, BOTTOM = 40, 390, 12, 250  # of the axes, in a drawing of 400 by 292
-_LETTER_WIDTH, _LINE_HEIGHT, _DOT = 6.8, 13, 5
+_LETTER_WIDTH, _LINE_HEIGHT, _DOT = 6.6, 12, 5
+_ANCHORS = {"start": 0, "middle": 0.5, "end": 1}  # the share of a label that lies left of its x
 _LONGEST_LABEL = 24
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom
@@ -28,8 +28,9 @@ class Point(NamedTuple):
 
 class Label(NamedTuple):
     text: str
-    x: float  # of its middle
+    x: float
     y: float
+    anchor: str
 
 
 class Plot(NamedTuple):
@@ -87,16 +88,23 @@ def _score_axis(scores: Sequence[float]) -> tuple[Callable[[float], float], list
 def _labels(points: Sequence[Point]) -> list[Label]:
     """Beside its point where there is room. A point with none is named when it is pointed at."""
     taken: list[Box] = [(p.x - _DOT, p.y - _DOT, p.x + _DOT, p.y + _DOT) for p in points]
+    taken += [(p.x - 1, p.high, p.x + 1, p.low) for p in points]
     labels = []
     for point in points:
         text = point.name if len(point.name) <= _LONGEST_LABEL else point.name[: _LONGEST_LABEL - 1] + "…"
-        half = cell_len(text) * _LETTER_WIDTH / 2
-        for rise, side in product((0, -10, 10), (1, -1)):
-            x, y = point.x + side * (half + _DOT + 2), point.y + rise
-            box = x - half, y - _LINE_HEIGHT / 2, x + half, y + _LINE_HEIGHT / 2
-            if box[0] >= LEFT and box[2] <= RIGHT + 10 and not any(_meet(box, other) for other in taken):
+        width = cell_len(text) * _LETTER_WIDTH
+        above, below = min(point.high, point.y - _DOT) - 8, max(point.low, point.y + _DOT) + 8
+        for label in (
+            Label(text, point.x + 8, point.y, "start"),
+            Label(text, point.x - 8, point.y, "end"),
+            *(Label(text, point.x, y, "middle") for y in (above, below)),
+            *(Label(text, point.x + 12, y, "end") for y in (above, below)),
+        ):
+            left = label.x - width * _ANCHORS[label.anchor]
+            box = left, label.y - _LINE_HEIGHT / 2, left + width, label.y + _LINE_HEIGHT / 2
+            if left >= LEFT and left + width <= RIGHT + 10 and not any(_meet(box, other) for other in taken):
                 taken.append(box)
-                labels.append(Label(text, round(x, 1), y))
+                labels.append(label)
                 break
     return labels
 

@@ -6,6 +6,7 @@ from benchmark.board.tracks import RULE, TRACKS, Suite
 from benchmark.report.formats.plain import TextTable
 from benchmark.report.numbers import decimal, p_value, span
 from benchmark.scoring.significance import interval
+from benchmark.support.escape import plain_text
 from benchmark.support.grouping import grouped
 from benchmark.support.wording import counted, listing
 
@@ -60,6 +61,8 @@ def caveats(standings: Standings) -> list[str]:
 
 def flags_of(scores: Scores, suite: Suite) -> list[str]:
     flags = []
+    if scores.entry.strategy != "AUTO":
+        flags.append(f"{scores.name} adapts with {plain_text(scores.entry.strategy)}, not with AUTO.")
     if scores.partial:
         without = f", without {listing(scores.entry.lacks, 8)}" if scores.entry.lacks else ""
         has = f"{len(scores.cells)} of the {counted(len(suite.cells), 'cell')}{without}"
@@ -72,7 +75,7 @@ def flags_of(scores: Scores, suite: Suite) -> list[str]:
 def _stated_mixes(suite: Suite) -> list[str]:
     stated = grouped((cell for cell in suite.cells.values() if cell.mix), lambda cell: cell.mix)
     mixes = [f"{mix} for {listing(TRACKS[c.track].title for c in cells)}" for mix, cells in stated.items()]
-    return [f"The suite states the mix of classes that is adapted to: {'; '.join(mixes)}."] * bool(mixes)
+    return [f"Adapted systems are told the mix of classes: {'; '.join(mixes)}."] * bool(mixes)
 
 
 def verdict(placing: Placing, suite: Suite) -> str:

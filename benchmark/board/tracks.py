@@ -36,7 +36,7 @@ TRACKS: dict[TrackKey, Track] = {
     ),
     "urdu": Track("URDU", "URDU", "uar", "UAR on talk shows, the only speech that is not acted", False),
 }
-RULE = "The score is the mean of the first four tracks, and a track is the mean of its cells."
+RULE = "The score is the mean of the first four tracks, each the mean of its cells."
 
 
 class Cell(Strict):

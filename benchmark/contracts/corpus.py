@@ -1,9 +1,10 @@
 """A corpus reader: from a folder or file to a table of clips."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from pydantic import BaseModel
 
@@ -45,6 +46,22 @@ class Archive:
     megabytes: int = 0  # roughly, to say before the download. 0 if not known
 
 
+class HostedFile(NamedTuple):
+    sha256: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Repository:
+    """Where the makers serve each file by its path, so that a list's clips can come without the rest."""
+
+    table_urls: tuple[str, ...]  # several are tried in turn
+    audio_urls: tuple[str, ...]
+    tables: Mapping[str, HostedFile]  # by path
+    ids: tuple[str, str]  # the table, and its column, that has every clip's id
+    audio: str  # a clip's path, with {} for its id
+
+
 class Reader(ABC):
     """The arguments of `__init__` are the reader's options in a recipe.
 
@@ -54,6 +71,7 @@ class Reader(ABC):
     scale: tuple[float, float] | None = None  # the nominal range of the ratings; else the recipe gives it
     obtain: str = ""  # where to get the corpus, shown when it is missing
     archive: Archive | None = None  # what `benchmark download` gets
+    repository: Repository | None = None  # or from where it gets the `clips` that a recipe lists
     terms: str = ""  # shown by `benchmark download`
     citation: str = ""  # BibTeX or plain text, for `benchmark download` and the report's references
     folders: tuple[str, ...] = ()  # the names that it unpacks to, with wildcards, to look for under <data>

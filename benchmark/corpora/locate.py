@@ -6,14 +6,17 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from benchmark.contracts.corpus import Reader
+from benchmark.contracts.corpus import HostedFile, Reader
 from benchmark.corpora.design import Design
+from benchmark.corpora.listed import listed
 from benchmark.corpora.readers.common import children
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.plugins import registry
 from benchmark.plugins.options import checked, parameters
 from benchmark.support.errors import Problems, UserError, describe, suggest
 from benchmark.support.escape import plain_text
+from benchmark.support.files import is_taken
+from benchmark.support.hashing import digest
 from benchmark.support.home import cache_folder, data_folder
 from benchmark.support.wording import unique
 
@@ -45,7 +48,11 @@ def locate_all(design: Design, data: Path) -> dict[str, Path]:
             absent[key] = [f"{key} ({spec.corpus}): looked for {found[key]}"]
             if reader.archive and not spec.path:
                 downloadable.append(spec.corpus)
-            if reader.obtain:
+            if hosted_clips(spec, reader):
+                absent[key].append(
+                    "  `benchmark download` gets its listed clips, if it is given this recipe."
+                )
+            elif reader.obtain:
                 absent[key].append(f"  {reader.obtain}")
         if spec.adapt and not spec.adapt.exists():
             absent.setdefault(key, []).append(f"{key}, its `adapt` set: looked for {spec.adapt}")
@@ -82,6 +89,20 @@ def reader_failure(spec: CorpusSpec, where: str, error: Exception) -> UserError:
     return UserError(f"{where}: the reader '{spec.corpus}' failed with {describe(error)}")
 
 
+def hosted_clips(spec: CorpusSpec, reader: Reader) -> dict[str, HostedFile]:
+    """Those of its list, by their hashes, if they can be downloaded one by one."""
+    if not (spec.clips and reader.repository) or spec.path:
+        return {}
+    rows = listed(spec.clips)
+    if not all(row.get("sha256") and (row.get("bytes") or "").isdecimal() for row in rows.values()):
+        return {}
+    return {clip: HostedFile(row["sha256"], int(row["bytes"])) for clip, row in rows.items()}
+
+
+def can_download(spec: CorpusSpec, reader: Reader) -> bool:
+    return bool(reader.archive or hosted_clips(spec, reader))
+
+
 def download_command(corpora: Iterable[str], data: Path) -> str:
     option = [] if data == data_folder() else ["--data", str(data)]
     return shlex.join(["benchmark", "download", *unique(corpora), *option])
@@ -104,5 +125,8 @@ def location(spec: CorpusSpec, reader: Reader, data: Path) -> Path:
     path = spec.path or data / name
     if not spec.path and not path.exists():
         path = _as_unpacked(data, name, reader) or path
+    if not is_taken(path) and (clips := hosted_clips(spec, reader)):
+        # Apart, so that a recipe which wants the whole corpus, or other clips, never finds these.
+        path = data / f"{name}_part_{digest(clips)[:8]}"
     # Links are kept, since a manifest's paths are relative to where the user sees it.
     return Path(os.path.abspath(path.expanduser()))  # noqa: PTH100

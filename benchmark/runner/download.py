@@ -1,10 +1,13 @@
 """Gets the corpora and checkpoints that runs will need."""
 
 from collections.abc import Sequence
+from math import ceil
 from pathlib import Path
 
-from benchmark.corpora.locate import location, reader_of
-from benchmark.corpora.readers.archive import fetch_archive, is_taken
+from benchmark.contracts.corpus import Reader
+from benchmark.corpora.locate import can_download, hosted_clips, location, reader_of
+from benchmark.corpora.readers.archive import fetch_archive
+from benchmark.corpora.readers.repository import fetch_clips
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.plugins import registry
 from benchmark.recipe.load import RecipeSource, load_recipe
@@ -14,6 +17,7 @@ from benchmark.recipe.spelling import check_options
 from benchmark.recipe.yaml_files import shipped
 from benchmark.report.references import in_words
 from benchmark.support.errors import Problems, UserError, suggest
+from benchmark.support.files import is_taken
 from benchmark.support.progress import note
 from benchmark.support.source import located
 
@@ -25,10 +29,8 @@ def download_all(names: Sequence[RecipeSource], data: Path, overrides: Overrides
     corpora = {
         location(spec, reader, data): (spec, reader) for spec, reader in readers if not reader.synthetic
     }
-    missing = [
-        (spec.corpus, reader.archive) for folder, (spec, reader) in corpora.items() if not is_taken(folder)
-    ]
-    _announce([(name, archive.megabytes) for name, archive in missing if archive])
+    missing = [each for folder, each in corpora.items() if not is_taken(folder) and can_download(*each)]
+    _announce([(spec.corpus, _megabytes(spec, reader)) for spec, reader in missing])
     problems = Problems()
     for folder, (spec, reader) in corpora.items():
         note(spec.corpus)
@@ -40,6 +42,13 @@ def download_all(names: Sequence[RecipeSource], data: Path, overrides: Overrides
                 note(f"  {heading}: {text}")
         if is_taken(folder):
             note(f"  {folder} is there already, and was left as it is.")
+        elif reader.repository and (clips := hosted_clips(spec, reader)):
+            try:
+                fetch_clips(reader.repository, clips, folder)
+                note(f"  Its listed clips are checked, and lie in {folder}.")
+            except (UserError, OSError) as error:
+                remedy = f"Try again to go on from there, or put all of it at {data / spec.corpus}."
+                problems.add(f"{spec.corpus}: {error} {remedy} {reader.obtain}")
         elif not reader.archive:
             problems.add(f"{spec.corpus} can't be downloaded. Put it at {folder}. {reader.obtain}".strip())
         else:
@@ -56,6 +65,12 @@ def download_all(names: Sequence[RecipeSource], data: Path, overrides: Overrides
             _get_checkpoint(f"models.{model.name}", model, problems)
     problems.refuse()
     return list(corpora)
+
+
+def _megabytes(spec: CorpusSpec, reader: Reader) -> int:
+    if reader.repository and (clips := hosted_clips(spec, reader)):
+        return ceil(sum(file.size for file in (*clips.values(), *reader.repository.tables.values())) / 1e6)
+    return reader.archive.megabytes if reader.archive else 0
 
 
 def _announce(megabytes: Sequence[tuple[str, int]]) -> None:

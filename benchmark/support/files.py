@@ -97,5 +97,9 @@ def read_versioned(path: Path, newest_format: int) -> dict[str, Any]:
     return dict(content)
 
 
+def is_taken(folder: Path) -> bool:
+    return any(folder.iterdir()) if folder.is_dir() else folder.exists()
+
+
 def files_under(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.is_file())

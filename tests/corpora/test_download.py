@@ -15,6 +15,7 @@ import pytest
 
 import benchmark
 from benchmark.corpora.readers.archive import digest_of, release_digest
+from benchmark.corpora.readers.crema_d import CremaD
 from benchmark.corpora.readers.emodb import EmoDb
 from benchmark.plugins import registry
 from tests.corpora.helpers import refusal
@@ -71,6 +72,7 @@ def server(monkeypatch):
         for name in registry.installed("corpus"):
             if (reader := registry.load("corpus", name)).archive:
                 monkeypatch.setattr(reader, "archive", replace(reader.archive, url=server.url))
+        monkeypatch.setattr(CremaD, "repository", None)  # test_repository.py has its stand-in
         monkeypatch.setattr(EmoDb, "archive", replace(EmoDb.archive, audio_files=2, digest=digest_of(BLOBS)))
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

@@ -3,8 +3,8 @@
 import hashlib
 import shutil
 import zlib
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -19,14 +19,15 @@ from urllib3 import Retry
 from benchmark.audio.finder import audio_under
 from benchmark.contracts.corpus import Archive
 from benchmark.support.errors import UserError
+from benchmark.support.files import is_taken
 from benchmark.support.progress import console, note
 from benchmark.support.wording import counted
 
 _TIMEOUT_SECONDS = 300  # of silence. A server may build the zip before it sends a byte
-_ATTEMPTS = 3
+ATTEMPTS = 3
 _RETRY = Retry(
-    connect=_ATTEMPTS - 1,
-    read=_ATTEMPTS - 1,
+    connect=ATTEMPTS - 1,
+    read=ATTEMPTS - 1,
     other=0,  # such as a bad certificate
     status=5,  # a minute in all
     status_forcelist=(429, *range(500, 600)),
@@ -36,15 +37,18 @@ _RETRY = Retry(
 )
 
 
-def is_taken(folder: Path) -> bool:
-    return any(folder.iterdir()) if folder.is_dir() else folder.exists()
+@contextmanager
+def workplace(folder: Path) -> Iterator[Path]:
+    """Where one process at a time gathers what will become `folder`."""
+    work = folder.parent / ".downloads" / folder.name
+    work.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{work}.lock"):
+        yield work
 
 
 def fetch_archive(archive: Archive, folder: Path) -> None:
     folder = folder.resolve()  # an empty folder may be a link to a larger disk
-    work = folder.parent / ".downloads" / folder.name
-    work.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{work}.lock"):
+    with workplace(folder) as work:
         if is_taken(folder):  # by the process that held the lock
             return
         failures = []
@@ -79,20 +83,25 @@ def _blob_id(content: bytes) -> str:
     return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
+def new_session() -> requests.Session:
+    session = requests.Session()
+    session.headers["User-Agent"] = f"ser-benchmark/{version('ser-benchmark')}"  # Zenodo asks for a name
+    for scheme in "http://", "https://":
+        session.mount(scheme, HTTPAdapter(max_retries=_RETRY))
+    return session
+
+
 def _receive(url: str, target: Path) -> None:
-    with requests.Session() as session:
-        session.headers["User-Agent"] = f"ser-benchmark/{version('ser-benchmark')}"  # Zenodo asks for a name
-        for scheme in "http://", "https://":
-            session.mount(scheme, HTTPAdapter(max_retries=_RETRY))
-        for _ in range(_ATTEMPTS):  # `Retry` ends where the body begins
-            with _request(session, url) as response, suppress(requests.RequestException):
+    with new_session() as session:
+        for _ in range(ATTEMPTS):  # `Retry` ends where the body begins
+            with request(session, url) as response, suppress(requests.RequestException):
                 _save(response, target)
             if is_zipfile(target):  # a zip ends with its index, so this also finds a cut that HTTP hides
                 return
-    raise UserError(f"The server sent no whole zip file in {_ATTEMPTS} attempts.")
+    raise UserError(f"The server sent no whole zip file in {ATTEMPTS} attempts.")
 
 
-def _request(session: requests.Session, url: str) -> requests.Response:
+def request(session: requests.Session, url: str) -> requests.Response:
     try:
         response = session.get(url, stream=True, timeout=_TIMEOUT_SECONDS)
     except requests.RequestException as error:
@@ -101,7 +110,7 @@ def _request(session: requests.Session, url: str) -> requests.Response:
         return response
     response.close()
     answer = "a web page" if response.status_code == 200 else f"{response.status_code} {response.reason}"
-    raise UserError(f"The server answered with {answer} instead of the archive.")
+    raise UserError(f"The server answered with {answer} instead of the file.")
 
 
 def _save(response: requests.Response, target: Path) -> None:

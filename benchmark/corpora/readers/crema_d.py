@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from benchmark.contracts import EMOTION
-from benchmark.contracts.corpus import ClipTable, Reader
+from benchmark.contracts.corpus import ClipTable, HostedFile, Reader, Repository
 from benchmark.corpora.readers.common import children, named_clips, shallowest
 from benchmark.corpora.tables.names import by_value
 from benchmark.corpora.tables.read import read_table
@@ -15,6 +15,9 @@ _VOTES = {"A": "anger", "D": "disgust", "F": "fear", "H": "happiness", "N": "neu
 _CLASSES = {name[:3].upper(): name for name in _VOTES.values()}
 _ACTORS = [str(actor) for actor in range(1001, 1092)]
 _DETAILS = {"gender": ("sex",), "age": (), "race": (), "ethnicity": ()}
+_VOTES_TABLE = "processedResults/tabulatedVotes.csv"
+_MIRROR = "https://gitlab.com/cs-cooper-lab/crema-d-mirror/-/raw/main"
+_COMMIT = "CheyneyComputerScience/CREMA-D/1658cd342dff90010aa843eaeebd53610a08b1dc"
 
 
 class CremaD(Reader):
@@ -25,7 +28,25 @@ class CremaD(Reader):
         "It is 7.6 GB, in Git LFS. Install that, then run: "
         "git lfs install && git clone https://gitlab.com/cs-cooper-lab/crema-d-mirror"
     )
-    terms = "Open Database License 1.0"
+    # The makers ask that their mirror be tried first. GitHub serves files in LFS from another host.
+    repository = Repository(
+        table_urls=(_MIRROR, f"https://raw.githubusercontent.com/{_COMMIT}"),
+        audio_urls=(_MIRROR, f"https://media.githubusercontent.com/media/{_COMMIT}"),
+        tables={
+            _VOTES_TABLE: HostedFile(
+                "774d9d759cb5caf2542758a39eca8c0f1d2777f9987ff5d5adf8066d192f377b", 4_057_953
+            ),
+            "VideoDemographics.csv": HostedFile(
+                "e33ddc8b60bedf98541735801127cbb67098b5957271adbdd5dea8a44294eec3", 4033
+            ),
+        },
+        ids=(_VOTES_TABLE, "fileName"),
+        audio="AudioWAV/{}.wav",
+    )
+    terms = (
+        "Open Database License 1.0. Its makers ask you to fill in the form at "
+        "https://github.com/CheyneyComputerScience/CREMA-D"
+    )
     folders = ("CREMA-D-*",)
     official = True
     clips_in_release = 7442
