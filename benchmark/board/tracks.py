@@ -28,7 +28,7 @@ TRACKS: dict[TrackKey, Track] = {
     "new_corpus": Track(
         "A new corpus", "New", "uar", "UAR on a corpus that is left out of training, unadapted and adapted"
     ),
-    "everyday": Track("Everyday speech", "Daily", "macro_f1", "macro-F1 on mostly neutral targets"),
+    "everyday": Track("Everyday speech", "Everyday", "macro_f1", "macro-F1 on mostly neutral targets"),
     "attributes": Track("Attributes", "Attr", "ccc", "CCC from English to Danish, clean and through tape"),
     # A share of unchanged answers would be 1 for a system that always gives the same.
     "stability": Track(
