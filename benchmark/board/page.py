@@ -7,6 +7,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from benchmark.board import plot, text
+from benchmark.board.scores import Scores
 from benchmark.board.standings import Standings
 from benchmark.board.tracks import RULE, TRACKS
 from benchmark.support.escape import plain_text
@@ -24,7 +25,7 @@ def page(standings: Standings) -> str:
     environment.filters.update(short=plot.short, plain=plain_text)
     script = (files("benchmark.board") / "templates" / "sort.js").read_text("utf-8")
     ranked = [row.scores for row in standings.rows if row.place]
-    costs = {
+    costs: dict[str, list[tuple[Scores, float | None]]] = {
         "Time, as a multiple of the reference": [(each, each.entry.cost.time) for each in ranked],
         "Parameters": [(each, each.entry.cost.parameters) for each in ranked],
     }

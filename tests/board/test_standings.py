@@ -7,6 +7,7 @@ from sklearn.metrics import f1_score, recall_score
 from benchmark.board.entry import Entry
 from benchmark.board.scores import Scores
 from benchmark.board.standings import Standings
+from benchmark.board.sums import surviving
 from benchmark.scoring.significance import speakers_test
 from tests.board.made_up import CLIPS, LAYOUT, SUITE, clips, entry, predictions
 
@@ -43,6 +44,13 @@ def test_one_answer_for_every_clip_is_no_better_than_chance_in_any_track():
     assert own.track("stability") == own.track("new_corpus") == 0.25
     assert own.track("attributes") == pytest.approx(0, abs=1e-6)
     assert own.overall.value < scores(entry("weak", 0.1)).overall.value
+
+
+def test_an_answer_counts_for_stability_only_if_it_is_right_before_and_after_the_change():
+    labels = clips("two, noise")[0]
+    clean, changed = np.where(labels == 0, 1, labels), np.where(labels == 2, 3, labels)
+    own = scores(entry("a", predicted={"two, noise": surviving(clean, changed)}))
+    assert own.track("stability") == 0.5
 
 
 def test_a_speaker_is_left_out_of_all_their_tracks_at_once_and_corpora_are_independent():
