@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from scipy.signal import butter, sosfilt
 
 from benchmark import SAMPLE_RATE
 from benchmark.audio.arguments import clips_of
@@ -54,6 +55,16 @@ def covered(span: tuple[int, float, float], others: Truth, sided: bool) -> float
     return sum(max(0, min(end, last) - max(start, first)) for first, last in own) / (end - start)
 
 
+def kept(waves: list[np.ndarray], truth: Truth, found: Truth, sided: bool) -> int:
+    """The turns with 80% of their energy in the telephone band found. By time, pauses would count."""
+    count, band = 0, butter(4, (200, 3400), "bandpass", fs=SAMPLE_RATE, output="sos")
+    for wave, (side, start, _) in zip(waves, truth, strict=True):
+        energy, times = sosfilt(band, wave) ** 2, start + np.arange(len(wave)) / SAMPLE_RATE
+        own = [(first, last) for other, first, last in found if other == side or not sided]
+        count += sum(energy[slice(*times.searchsorted(span))].sum() for span in own) >= 0.8 * energy.sum()
+    return count
+
+
 def main() -> None:
     for folder in sys.argv[1:]:
         waves = utterances(folder, generator := np.random.default_rng(0))
@@ -65,14 +76,12 @@ def main() -> None:
                 clips = turns_of(tape, per_channel=sided).clips
                 speed = len(samples) / SAMPLE_RATE / (time.process_time() - started)
             found = [(clip.file_channel or 0, clip.start or 0, clip.end or 0) for clip in clips]
-            kept = sum(covered(turn, found, sided) >= 0.8 for turn in truth)
             long = [turn for turn in found if turn[2] - turn[1] >= 1]
-            from_1s = sum(covered(turn, long, sided) >= 0.8 for turn in truth)
             false = sum(covered(turn, truth, sided) < 0.25 for turn in found)
             print(
-                f"{Path(folder).name}, {name}: {kept} of {len(truth)} turns kept (80% of each), "
-                f"{from_1s} from 1 s, in {len(found)} pieces, "
-                f"{false} false, at {speed:.0f}x real time"
+                f"{Path(folder).name}, {name}: {kept(waves, truth, found, sided)} of {len(truth)} kept, "
+                f"{kept(waves, truth, long, sided)} from 1 s, in {len(found)} pieces, {false} false, "
+                f"at {speed:.0f}x real time"
             )
 
 

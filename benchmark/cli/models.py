@@ -14,12 +14,13 @@ from benchmark.cli.shared import (
     Checkpoint,
     Device,
     KeepLayers,
+    PerChannel,
     Precision,
     assignments,
 )
 from benchmark.cli.stdout import use_utf8
 from benchmark.corpora.tables.names import number
-from benchmark.support.escape import spreadsheet_text
+from benchmark.support.escape import plain_text, spreadsheet_text
 from benchmark.support.files import output_file
 
 
@@ -79,6 +80,11 @@ def predict(
             help="How common the classes are: even, or as neutral=0.8,anger=0.1.", show_default="the model's"
         ),
     ] = None,
+    timeline: Annotated[Path | None, Option(help="Cut into turns, and draw them in this .html file.")] = None,
+    per_channel: PerChannel = False,
+    per_speaker: Annotated[
+        bool, Option("--per-speaker", help="Score against each speaker's baseline.")
+    ] = False,
     precision: Precision = "auto",
     device: Device = "auto",
     trust_code: Annotated[bool, Option("--trust-code", help="Run the plugin code in the folder.")] = False,
@@ -87,7 +93,12 @@ def predict(
     use_utf8()
     with output_file(out, ".csv") if out else nullcontext(sys.stdout) as destination:
         loaded = benchmark.load_model(model, device=device, precision=precision, trust_code=trust_code)
-        table = loaded.predict_files(audio, window=window, hop=hop, mix=mix)
+        by = {"per_channel": per_channel, "per_speaker": per_speaker}
+        table = loaded.predict_files(audio, window=window, hop=hop, mix=mix, timeline=timeline, **by)
+        if timeline:
+            print(plain_text(f"Wrote the timeline to {timeline}"), file=sys.stderr)
+            if not out and sys.stdout.isatty():  # the rows would push the notes off the screen
+                return
         for name in table.select_dtypes(exclude="number"):
             table[name] = table[name].map(_inert, na_action="ignore")
         table.rename(columns=spreadsheet_text).to_csv(destination, index=False)

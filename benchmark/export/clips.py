@@ -18,7 +18,7 @@ from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.load import listed_rows
 from benchmark.corpora.rows import Row
 from benchmark.corpora.spec import RatingScale
-from benchmark.corpora.tables.formats import is_table
+from benchmark.corpora.tables.formats import is_table, rttm
 from benchmark.corpora.tables.save import saved_frame
 from benchmark.support.errors import UserError
 from benchmark.support.files import as_path
@@ -38,7 +38,7 @@ class Part(NamedTuple):
     table: Path | None = None
 
 
-def clips_to_score(audio: Any, window: float | None, hop: float | None) -> Listing:
+def clips_to_score(audio: Any, window: float | None, hop: float | None, per_speaker: bool = False) -> Listing:
     """From audio files, folders, manifests and DataFrames, in the order given."""
     if window is None and hop is not None:
         raise UserError("--hop needs --window.")
@@ -47,7 +47,7 @@ def clips_to_score(audio: Any, window: float | None, hop: float | None) -> Listi
         raise UserError(
             f"--hop must lie between {_SHORTEST_STEP_SECONDS} s and --window, or audio is skipped."
         )
-    parts = listings(audio)
+    parts = listings(audio, LabelSpace(attributes=()) if per_speaker else None)
     clips = [clip for part in parts for clip in part.clips]
     cells = pd.concat([part.cells for part in parts], ignore_index=True)
     if window and hop:
@@ -70,7 +70,31 @@ def listings(audio: Any, space: LabelSpace | None = None, scale: RatingScale | N
     for is_audio, group in groupby(map(_path_or_frame, given), _is_audio):
         items = list(group)
         parts += [_files(items)] if is_audio else [_manifest(item, space, scale) for item in items]
+    if space is not None:
+        parts = [_with_speakers(part, len(parts) > 1) for part in parts]
     return parts or [_files([])]
+
+
+def _with_speakers(part: Part, among_others: bool) -> Part:
+    """Each person under one name. Those of an RTTM file hold only within a recording."""
+    if part.table is None or "speaker" not in part.cells:
+        return part
+    if among_others and part.table.suffix.lower() == rttm.SUFFIX:
+        for row in part.rows:
+            row.speaker = row.speaker and rttm.scoped(row.path, row.speaker.rpartition(" ")[2])
+    return part._replace(cells=part.cells.assign(speaker=[row.speaker or None for row in part.rows]))
+
+
+def speakers_in(cells: pd.DataFrame) -> list[str | None]:
+    return [name if isinstance(name, str) else None for name in cells.get("speaker", [None] * len(cells))]
+
+
+def require_speakers(speakers: Sequence[str | None]) -> None:
+    if not any(speakers):
+        raise UserError(
+            "--per-speaker needs to know who speaks. Give an RTTM file, a manifest with a `speaker` column, "
+            "or --per-channel for calls with a channel for each side."
+        )
 
 
 def _path_or_frame(item: Any) -> Any:

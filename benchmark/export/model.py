@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,11 +25,20 @@ from benchmark.contracts.labels import LabelSpace, Mix
 from benchmark.contracts.upstream import Layers, Upstream
 from benchmark.corpora.mix import Statement, stated_mix
 from benchmark.corpora.tables.names import clear_of
-from benchmark.export.clips import clips_to_score
+from benchmark.export.clips import speakers_in
+from benchmark.export.timeline.page import write_timeline
+from benchmark.export.turns import rows_to_score
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips, pool_windows
 from benchmark.features.precision import policy
-from benchmark.features.predict import HEAD_WEIGHTS, as_scores, predict, predicted_columns, under_mix
+from benchmark.features.predict import (
+    HEAD_WEIGHTS,
+    against_speakers,
+    as_scores,
+    predict,
+    predicted_columns,
+    under_mix,
+)
 from benchmark.features.probes import HEAD_PROBE, alike, behaviour, head_is_unchanged, probe_upstream
 from benchmark.plan.weights import Tuning, restore
 from benchmark.plugins.plugin import Plugin
@@ -40,7 +50,7 @@ from benchmark.runs.migration import current_options
 from benchmark.support.arguments import checking_types
 from benchmark.support.device import choose_device
 from benchmark.support.errors import UserError
-from benchmark.support.files import read_versioned
+from benchmark.support.files import output_file, read_versioned
 from benchmark.support.hashing import content_digest
 from benchmark.support.progress import bar, note
 from benchmark.support.source import located
@@ -110,15 +120,31 @@ class EmotionModel:
 
     @checking_types
     def predict_files(
-        self, audio: Any, *, window: float | None = None, hop: float | None = None, mix: Any = None
+        self,
+        audio: Any,
+        *,
+        window: float | None = None,
+        hop: float | None = None,
+        mix: Any = None,
+        per_channel: bool = False,
+        per_speaker: bool = False,
+        timeline: str | Path | None = None,
     ) -> pd.DataFrame:
         """A row for each audio file, alone or in a folder, and for each row of a manifest or DataFrame.
 
         With `window`, a row for so many seconds of each, every `hop` seconds (by default, back to back).
+        With `per_channel` or a `timeline`, which names an .html file to write, a row for each turn.
+        With `per_speaker`, each row is scored against its speaker's own baseline.
         """
         shares = self._shares(mix)
-        clips, cells = clips_to_score(audio, window, hop)
-        values = under_mix(torch.tensor(self._score_clips(clips)), shares).numpy()
+        with output_file(Path(timeline), ".html", "--timeline") if timeline else nullcontext() as page:
+            clips, cells, notes = rows_to_score(audio, window, hop, per_channel, per_speaker, bool(page))
+            even, speakers = torch.tensor(self._score_clips(clips)), speakers_in(cells)
+            if per_speaker:
+                even = against_speakers(even, speakers, self.space, shares)
+            values = under_mix(even, shares).numpy()
+            if page:
+                write_timeline(page, clips, speakers, values, self.space, shares, per_speaker, notes)
         if silent := int(np.isnan(values).all(axis=1).sum()):
             note(f"No speech, and so no scores, in {silent:,} of {counted(len(clips), 'row')}.")
         scores = predicted_columns(values, self.space)

@@ -10,9 +10,8 @@ from benchmark.audio.clip import Clip
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.segment.turns import LONGEST_TURN, Tape, cut_turns, side_name
 from benchmark.corpora.spec import RatingScale
-from benchmark.corpora.tables.formats import rttm
 from benchmark.corpora.tables.names import RECORDING
-from benchmark.export.clips import Part, listings, with_times
+from benchmark.export.clips import Part, clips_to_score, listings, require_speakers, speakers_in, with_times
 from benchmark.support.errors import UserError
 from benchmark.support.escape import plain_text
 from benchmark.support.progress import note
@@ -54,12 +53,15 @@ def turns_of(
     audio: Any,
     *,
     per_channel: bool = False,
+    needs_speakers: bool = False,
     space: LabelSpace = LabelSpace(attributes=()),
     scale: RatingScale | None = None,
 ) -> Turns:
     """From files, folders, manifests and DataFrames, in the order given. Reads the labels of `space`."""
     parts = listings(audio, space, scale)
-    given = [item for part in parts for item in _items(part, space, len(parts) > 1, per_channel)]
+    given = [item for part in parts for item in _items(part, space, per_channel)]
+    if needs_speakers and not per_channel:
+        require_speakers([item.speaker for item in given])
     pieces, notes = _cut(given, per_channel)
     if outside := [row.emotion for part in parts for row in part.rows if row.emotion and not row.shares]:
         notes.append(f"Not among the model's classes, in {counted(len(outside), 'row')}: {listing(outside)}.")
@@ -81,15 +83,31 @@ def turns_of(
     return Turns(clips, cells, speakers, np.array([item.labels for item in items], np.float32), notes)
 
 
-def _items(part: Part, space: LabelSpace, among_others: bool, per_channel: bool) -> list[_Item]:
+def rows_to_score(
+    audio: Any, window: float | None, hop: float | None, per_channel: bool, per_speaker: bool, timeline: bool
+) -> tuple[list[Clip], pd.DataFrame, list[str]]:
+    """For `predict`: the clips, their cells, and the notes on any cutting."""
+    notes: list[str] = []
+    if not (timeline or per_channel):
+        clips, cells = clips_to_score(audio, window, hop, per_speaker)
+    elif window is None and hop is None:
+        clips, cells, _, _, notes = turns_of(audio, per_channel=per_channel, needs_speakers=per_speaker)
+    else:
+        raise UserError("--timeline and --per-channel score turns, not windows. Remove --window and --hop.")
+    if per_speaker:
+        require_speakers(speakers := speakers_in(cells))
+        if unknown := speakers.count(None):
+            note(f"No speaker, and so no baseline, in {unknown:,} of {counted(len(clips), 'row')}.")
+    return clips, cells, notes
+
+
+def _items(part: Part, space: LabelSpace, per_channel: bool) -> list[_Item]:
     if part.table is None:
         return [_Item(clip, [np.nan] * space.width) for clip in part.clips]
-    items, is_rttm = [], part.table.suffix.lower() == rttm.SUFFIX
+    items = []
     for row in part.rows:
         speaker = row.speaker
-        if speaker and is_rttm and among_others:
-            speaker = rttm.scoped(row.path, speaker.rpartition(" ")[2])
-        elif not speaker and per_channel and row.channel is not None:
+        if not speaker and per_channel and row.channel is not None:
             speaker = side_name(row.path, row.channel)
         labels = [*row.labels, *(row.shares or [np.nan] * len(space.classes))]
         items.append(_Item(row.clip, labels, speaker, row.channel, not np.isnan(labels).all()))

@@ -54,17 +54,17 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def output_file(path: Path, suffix: str) -> Iterator[Path]:
+def output_file(path: Path, suffix: str, option: str = "--out") -> Iterator[Path]:
     """`replacing`, for a file that the user named. A bad `path` fails at once, and what it held is kept."""
     path = as_path(path)
     if path.suffix.lower() != suffix or path.is_dir():
-        raise UserError(f"--out {path}: name a {suffix} file.")
+        raise UserError(f"{option} {path}: name a {suffix} file.")
     with ExitStack() as stack:
         try:
             temporary = stack.enter_context(replacing(path))
             temporary.touch()
         except OSError as error:
-            raise UserError(f"Can't write {path}: {error}. Choose another --out.") from None
+            raise UserError(f"Can't write {path}: {error}. Choose another {option}.") from None
         yield temporary
         if path.exists() and not filecmp.cmp(path, temporary, shallow=False):
             earlier = path.rename(path.with_stem(f"{path.stem}.before-{timestamp()}"))

@@ -52,8 +52,8 @@ def cut_turns(
     kept = [[turn for turn in own if turn.clip.seconds >= min_seconds] for own in found]
     every, paths = [turn.clip for own in found for turn in own], {tape.clip.path for tape in tapes}
     lines = [
-        f"Found {counted(len(every), 'turn')}, {length(every)}, in {length(tape.clip for tape in tapes)} of "
-        f"{counted(len(paths), 'recording')}."
+        f"Found {counted(len(every), 'turn')} ({length(every)}) in {counted(len(paths), 'recording')} "
+        f"({length(tape.clip for tape in tapes)})."
     ]
     if short := [clip for clip in every if clip.seconds < min_seconds]:
         lines.append(f"Left out {counted(len(short), 'turn')} under {min_seconds:g} s: {length(short)}.")
