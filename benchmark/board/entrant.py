@@ -120,7 +120,7 @@ def _first_part(key: str) -> str:
 
 def _refuse_fixed(key: str, upstream: str) -> None:
     first = _STRATEGY * key.startswith(_STRATEGY) + _first_part(key.removeprefix(_STRATEGY))
-    of_recipe = first in {*Recipe.model_fields, "clips", "mix"} - {*UpstreamSpec.model_fields}
+    of_recipe = first in {*Recipe.model_fields, "clip_list", "mix"} - {*UpstreamSpec.model_fields}
     if of_recipe and first in (option_names("upstream", upstream) or ()):
         return
     if of_recipe or first in _USE_INSTEAD:

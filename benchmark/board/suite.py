@@ -140,8 +140,8 @@ def _contents() -> str:
         recipe = load_recipe(part_of(part))
         specs = {
             key: [
-                spec.model_dump(exclude={"clips"}, exclude_unset=True),
-                spec.clips and [*listed(spec.clips)],
+                spec.model_dump(exclude={"clip_list"}, exclude_unset=True),
+                spec.clip_list and [*listed(spec.clip_list)],
             ]
             for key, spec in recipe.corpus_specs.items()
         }

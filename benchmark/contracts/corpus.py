@@ -71,7 +71,7 @@ class Reader(ABC):
     scale: tuple[float, float] | None = None  # the nominal range of the ratings; else the recipe gives it
     obtain: str = ""  # where to get the corpus, shown when it is missing
     archive: Archive | None = None  # what `benchmark download` gets
-    repository: Repository | None = None  # or from where it gets the `clips` that a recipe lists
+    repository: Repository | None = None  # or from where it gets the clips of a `clip_list`
     terms: str = ""  # shown by `benchmark download`
     citation: str = ""  # BibTeX or plain text, for `benchmark download` and the report's references
     folders: tuple[str, ...] = ()  # the names that it unpacks to, with wildcards, to look for under <data>

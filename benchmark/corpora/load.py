@@ -87,8 +87,8 @@ def load_corpus(
         corpus.notes += [f"Its `{column}` column plays no part in this study." for column in unused]
         corpus.rows = rows_of(table.drop(columns=unused), corpus)
         del table
-        if spec.clips:
-            _keep_listed(corpus, spec.clips)
+        if spec.clip_list:
+            _keep_listed(corpus, spec.clip_list)
         elif (whole := reader.clips_in_release) and len(corpus.rows) != whole:
             corpus.warn(f"It has {counted(len(corpus.rows), 'clip')}, where the release has {whole:,}.")
         _attach_audio(corpus)

@@ -91,9 +91,9 @@ def reader_failure(spec: CorpusSpec, where: str, error: Exception) -> UserError:
 
 def hosted_clips(spec: CorpusSpec, reader: Reader) -> dict[str, HostedFile]:
     """Those of its list, by their hashes, if they can be downloaded one by one."""
-    if not (spec.clips and reader.repository) or spec.path:
+    if not (spec.clip_list and reader.repository) or spec.path:
         return {}
-    rows = listed(spec.clips)
+    rows = listed(spec.clip_list)
     if not all(row.get("sha256") and (row.get("bytes") or "").isdecimal() for row in rows.values()):
         return {}
     return {clip: HostedFile(row["sha256"], int(row["bytes"])) for clip, row in rows.items()}

@@ -44,7 +44,7 @@ class CorpusSpec(BaseModel):
 
     corpus: str
     path: Path | None = None
-    clips: Path | None = None  # a list of the only clips to use, as `listed` reads it
+    clip_list: Path | None = None  # of the only clips to use, as `listed` reads it
     scale: RatingScales | None = None
     rename: dict[str, str] = {}  # class names
     votes: Literal["shares", "majority"] = "shares"  # what is trained on, where raters differ on a class

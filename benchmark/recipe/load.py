@@ -81,7 +81,7 @@ def _normalise(raw: dict[str, Any], folders: list[Path]) -> None:
             named.update({key: _corpus_entry(entry) for key, entry in named.items()})
             corpora += named.values()
     for corpus in corpora:
-        _anchor(corpus, folders, plugin_key="corpus", path_keys=("path", "adapt", "clips"))
+        _anchor(corpus, folders, plugin_key="corpus", path_keys=("path", "adapt", "clip_list"))
     for key, plugin_key in ("upstreams", "upstream"), ("strategies", "downstream"):
         if not is_null(raw.get(key)):
             raw[key] = _spelled_out(raw[key], plugin_key)

@@ -21,7 +21,7 @@ IDS = [f"{actor}_ABC_{code}_XX" for actor in (1001, 1002) for code in ("ANG", "S
 TABLES = {"votes/all.csv": "\n".join(["fileName", *IDS]).encode()}
 AUDIO = {f"AudioWAV/{name}.wav": name.encode() * 9 for name in IDS}
 WANTED = TABLES | dict(list(AUDIO.items())[:4])
-RECIPE = {"corpora": {"part": {"corpus": "crema_d", "clips": "list.csv"}}, "upstreams": ["fbank"]}
+RECIPE = {"corpora": {"part": {"corpus": "crema_d", "clip_list": "list.csv"}}, "upstreams": ["fbank"]}
 POINTER = {"body": b"version https://git-lfs.github.com/spec/v1\n"}
 
 

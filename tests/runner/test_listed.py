@@ -1,4 +1,4 @@
-"""`clips` and `channel_on`, through a whole study."""
+"""`clip_list` and `channel_on`, through a whole study."""
 
 from hashlib import sha256
 from pathlib import Path
@@ -22,7 +22,7 @@ def list_clips(ids):
 def test_only_listed_clips_are_opened_and_all_must_be_there(recipe):
     away, ids = recipe["targets"]["away"], ["adapt0.wav", "adapt1.wav", "test3.wav", "test5.wav", "test6.wav"]
     Path(away["path"]).with_name("test0.wav").write_text("no audio")
-    away["clips"] = list_clips(ids)
+    away["clip_list"] = list_clips(ids)
     run = benchmark.run(recipe | {"strategies": ["ridge"], "seeds": [0]})
     assert run.predictions.query("corpus == 'away'")["id"].tolist() == ids[2:]
     list_clips([*ids, "gone.wav"])
