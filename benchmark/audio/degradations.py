@@ -8,8 +8,7 @@ import soxr
 
 from benchmark.contracts import SAMPLE_RATE
 from benchmark.contracts.channel import Channel
-from benchmark.support.hashing import digest
-from benchmark.support.importing import import_reference
+from benchmark.support.importing import import_reference, this_run
 from benchmark.support.source import code_digest, is_ours, source_file
 
 VERSION = 1  # of these and of the built-in downstreams' own. Raise it when their output changes
@@ -65,14 +64,25 @@ DEGRADATIONS: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]]
 
 
 def identity(degradation: Channel) -> tuple[object, ...]:
-    """All that decides what it does to a clip."""
+    """All that it says of what it does to a clip."""
     name, seed = degradation
-    if ":" not in name or ((file := source_file(name)) and is_ours(file)):
+    if _is_built_in(name):
         return name.rpartition(":")[2], VERSION, seed
-    probe = np.random.RandomState(0).uniform(-0.2, 0.2, SAMPLE_RATE).astype(np.float32)
-    # Half precision hides the rounding of other hardware.
-    heard = np.asarray(import_reference(name)(probe, np.random.default_rng(0)), np.float16)
-    return code_digest(name), digest(heard.tobytes()), seed
+    return _version(name), code_digest(name), seed
+
+
+def afresh(degradation: Channel) -> tuple[str, ...]:
+    """What keeps this run's clips apart from all others, unless it is ours or declares a `version`."""
+    name = degradation.name
+    return (this_run(), name) if not _is_built_in(name) and _version(name) is None else ()
+
+
+def _is_built_in(name: str) -> bool:
+    return ":" not in name or bool((file := source_file(name)) and is_ours(file))
+
+
+def _version(name: str) -> object:
+    return getattr(import_reference(name), "version", None)
 
 
 def _reverberate(wave: np.ndarray, tail: np.ndarray) -> np.ndarray:

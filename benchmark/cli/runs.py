@@ -76,7 +76,7 @@ def report(
         list[str] | None, Option(help="Rename classes in outside tables.", metavar="OLD=NEW,...")
     ] = None,
     metric: Annotated[
-        str | None, Option(help="uar, macro_f1 or accuracy, for outside tables. A run is ranked by its own.")
+        str | None, Option(help="As a recipe's `metric`, for outside tables. A run is ranked by its own.")
     ] = None,
 ) -> None:
     """Make a leaderboard and report from predictions."""

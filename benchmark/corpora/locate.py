@@ -13,11 +13,12 @@ from benchmark.corpora.readers.common import children
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.plugins import registry
 from benchmark.plugins.options import checked, parameters
-from benchmark.support.errors import Problems, UserError, describe, suggest
+from benchmark.support.errors import Problems, UserError, suggest
 from benchmark.support.escape import plain_text
 from benchmark.support.files import is_taken
 from benchmark.support.hashing import digest
 from benchmark.support.home import cache_folder, data_folder
+from benchmark.support.source import located
 from benchmark.support.wording import unique
 
 
@@ -86,7 +87,7 @@ def reader_of(spec: CorpusSpec, where: str) -> Reader:
 def reader_failure(spec: CorpusSpec, where: str, error: Exception) -> UserError:
     if isinstance(error, UserError):
         return UserError(f"{where}: {error}")
-    return UserError(f"{where}: the reader '{spec.corpus}' failed with {describe(error)}")
+    return UserError(f"{where}: the reader '{spec.corpus}' failed with {located(error)}")
 
 
 def hosted_clips(spec: CorpusSpec, reader: Reader) -> dict[str, HostedFile]:

@@ -1,7 +1,9 @@
 """Writes a trained system as a folder that needs no store, recipe or network."""
 
 import ast
+import os
 import shutil
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,7 +20,7 @@ from benchmark.features.probes import HEAD_PROBE, alike, behaviour, probe_upstre
 from benchmark.plan.weights import Model, Tuning
 from benchmark.plugins import notebook
 from benchmark.plugins.paths import with_paths
-from benchmark.plugins.plugin import Plugin
+from benchmark.plugins.plugin import ONLY_READ, Plugin
 from benchmark.plugins.registry import Kind, is_file, locate
 from benchmark.recipe.finetune_settings import FULL, FinetuneSettings
 from benchmark.runner.execute import session
@@ -28,11 +30,11 @@ from benchmark.store.entries import Store
 from benchmark.support.errors import Damaged, UserError, needs_extra
 from benchmark.support.files import files_under, inherit_permissions, write_json
 from benchmark.support.hashing import content_digest, digest
-from benchmark.support.importing import hiding_modules
-from benchmark.support.source import is_ours, located, parsed, source_files
+from benchmark.support.source import located, parsed, source_files
 from benchmark.training.upstream.prepared import TUNED_WEIGHTS
 
 _REMEDY = "Run the recipe again, then export."
+_OUTPUT = "an output"  # what format 2 recorded of an option to whose path a plugin wrote
 
 
 def write_model(choice: Choice, out: Path, format: Format) -> Path:
@@ -93,12 +95,12 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
     if (store.root / head / HEAD_PROBE).exists():
         shutil.copy(store.file(head, HEAD_PROBE), folder)
     choice.write_fingerprints(folder, store)
-    encoder, tuner = _save_encoder(model, folder, store)
+    encoder, tuner = _save_encoder(model, choice, folder, store)
     description = {
         "format": FORMAT,
-        "upstream": _bundle(upstream, folder),
+        "upstream": _bundle(upstream, choice.upstream, folder, store),
         "tuner": tuner,
-        "downstream": _bundle(downstream, folder),
+        "downstream": _bundle(downstream, choice.strategy, folder, store),
         "audio": choice.upstream.audio,
         "precision": store.read(trained.precision),
         "attributes": choice.run.attributes,
@@ -116,7 +118,7 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
     description["checksums"] = {file.relative_to(folder).as_posix(): content_digest(file) for file in data}
     write_json(folder / DESCRIPTION, description)
     if not (model.built_in and downstream.built_in):
-        _try_loading(folder, [upstream, downstream, *([tuning.tuner] if tuning else [])])
+        _try_loading(folder)
 
 
 def _tuning(choice: Choice, store: Store) -> Tuning | None:
@@ -128,7 +130,9 @@ def _tuning(choice: Choice, store: Store) -> Tuning | None:
     return tuning.with_seed(choice.seed) if choice.trained.replicate_of else tuning
 
 
-def _save_encoder(model: Model, folder: Path, store: Store) -> tuple[Upstream, dict[str, Any] | None]:
+def _save_encoder(
+    model: Model, choice: Choice, folder: Path, store: Store
+) -> tuple[Upstream, dict[str, Any] | None]:
     """Returns it, and what model.json says of its tuner. One of ours that doesn't pool leaves no trace."""
     encoder, tuning = model.build(store), model.tuning
     if not tuning or (tuning.tuner.built_in and not tuning.tuner.load().pools()):
@@ -136,7 +140,8 @@ def _save_encoder(model: Model, folder: Path, store: Store) -> tuple[Upstream, d
         return encoder, None
     model.untuned().save(folder / ENCODER)
     shutil.copy(store.file(model.weights_entry, TUNED_WEIGHTS), folder)
-    return encoder, {**_bundle(tuning.tuner, folder), "settings": tuning.settings.model_dump()}
+    tuner = _bundle(tuning.tuner, choice.strategy.tuner or PluginRecord(), folder, store)
+    return encoder, {**tuner, "settings": tuning.settings.model_dump()}
 
 
 def _as_in_the_run(kind: Kind, name: str, recorded: PluginRecord, store: Store) -> Plugin:
@@ -156,10 +161,12 @@ def _as_in_the_run(kind: Kind, name: str, recorded: PluginRecord, store: Store) 
         )
     for option, content in (recorded.contents or {}).items():
         if plugin.paths(option) and content not in (
-            "an output",
+            _OUTPUT,
             to_jsonable_python(plugin.contents[option], fallback=str),
         ):
-            raise UserError(f"What the option '{option}' of {plugin.name} names has changed. {_REMEDY}")
+            raise UserError(
+                f"What the option '{option}' of {plugin.name} names has changed. {ONLY_READ} {_REMEDY}"
+            )
     if recorded.variant and not _as_in_format_2(plugin, recorded.variant, store):
         raise UserError(f"The data or behaviour of the {kind} {plugin.name} has changed. {_REMEDY}")
     return plugin
@@ -172,33 +179,45 @@ def _code_in_format_1(plugin: Plugin) -> str:
 
 
 def _as_in_format_2(plugin: Plugin, variant: str, store: Store) -> bool:
-    """Its runs stored a hash of each file that a plugin had opened, and an upstream's probe."""
+    """Its runs stored a hash of each file that a plugin had used, and an upstream's probe."""
     records = [store.read(entry) for entry in store.entries_in(variant)]
-    for each in records:
-        for name in set(each["opened"]) - set(each["written"]):
-            file = Path(each["folder"], name)
-            if file.suffix != ".py" and file.is_file() and content_digest(file) != each["inputs"][name]:
-                return False
-        if each["probe"] and not alike(probe_upstream(plugin.build()), each["probe"]):
+    for file, content in _files_in_format_2(plugin, variant, store).items():
+        if content and content_digest(file) != content:
             return False
-    return bool(records)
+    probes = [each["probe"] for each in records if each["probe"]]
+    return bool(records) and all(alike(probe_upstream(plugin.build()), probe) for probe in probes)
 
 
-def _bundle(plugin: Plugin, folder: Path) -> dict[str, Any]:
-    """Copy in the plugin's local code, and the files that its options name."""
+def _files_in_format_2(plugin: Plugin, variant: str, store: Store) -> dict[Path, str | None]:
+    """Each with its hash, unless it is code or the plugin itself keeps it up to date."""
+    records = [store.read(entry) for entry in store.entries_in(variant)] if variant else []
+    opened, written = ({name for each in records for name in each[how]} for how in ("opened", "written"))
+    files = {}
+    for each in records:
+        folder = source_files(plugin.name)[0].parent if is_file(plugin.name) else Path(each["folder"])
+        for name in each["inputs"].keys() - (written - opened):
+            if (file := Path(os.path.normpath(folder / name))).is_file():
+                files[file] = None if file.suffix == ".py" or name in written else each["inputs"][name]
+    return files
+
+
+def _bundle(plugin: Plugin, recorded: PluginRecord, folder: Path, store: Store) -> dict[str, Any]:
+    """Copy in the plugin's local code, and the files that its options name or its run has listed."""
     name = plugin.name
     if is_file(name):
         main = source_files(name)[0]
-        for file in source_files(name):
+        for file in *source_files(name), *_files_in_format_2(plugin, recorded.variant, store):
             if file.is_relative_to(main.parent):
                 _copy(file, folder / plugin.kind / file.relative_to(main.parent))
         name = f"{plugin.kind}/{main.name}:{name.rpartition(':')[2]}"
     copied: list[Path] = []
+    written = [option for option, content in (recorded.contents or {}).items() if content == _OUTPUT]
+    outputs = [path for option in written for path in plugin.paths(option)]
 
     def take_along(path: Path) -> str:
         copied.append(path)
         inside = f"{plugin.kind}-files/{len(copied)}/{path.name}"
-        if path.exists():
+        if path.exists() and path not in outputs:
             _copy(path, folder / inside)
         return inside
 
@@ -208,11 +227,10 @@ def _bundle(plugin: Plugin, folder: Path) -> dict[str, Any]:
     return {"plugin": name, "options": options, "files": files}
 
 
-def _try_loading(folder: Path, plugins: list[Plugin]) -> None:
-    """With the copies of their modules, which lack what lies beside the originals."""
-    sources = [file for plugin in plugins if is_file(plugin.name) for file in source_files(plugin.name)]
+def _try_loading(folder: Path) -> None:
+    """From another working folder, where a relative path finds nothing."""
     try:
-        with hiding_modules([file for file in sources if not is_ours(file)]):
+        with TemporaryDirectory() as elsewhere, chdir(elsewhere):
             EmotionModel(folder, "cpu", "fp32", trust_code=True)
     except Exception as error:
         raise UserError(

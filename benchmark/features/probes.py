@@ -13,8 +13,10 @@ from benchmark.contracts.downstream import Downstream, Features, Weights
 from benchmark.contracts.upstream import Upstream
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_waves
+from benchmark.support.errors import UserError
 from benchmark.support.hashing import digest
 from benchmark.support.seeding import seed_all
+from benchmark.support.source import located
 
 HEAD_PROBE = "probe.safetensors"
 _TOLERANCE = 3e-4  # of a row's size: above the rounding of other hardware, and below a printed digit
@@ -97,8 +99,11 @@ def head_is_unchanged(downstream: Downstream, weights: Weights, probe: Path) -> 
     features = Features(clips, layers, width, lambda statistic, layer: kept[f"{statistic} {layer}"].clone())
     try:
         return alike(_scores(downstream, weights, features).numpy(), kept["scores"].numpy())
-    except Exception:  # it didn't fail when the probe was made
-        return False
+    except Exception as error:
+        raise UserError(
+            f"The downstream {type(downstream).__name__} fails on clips that it scored when it was trained: "
+            f"{located(error)}"
+        ) from error
 
 
 @torch.no_grad()

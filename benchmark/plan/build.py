@@ -5,6 +5,7 @@ from functools import cache, partial
 from itertools import product
 from typing import Any
 
+from benchmark.audio.degradations import identity
 from benchmark.contracts.downstream import Downstream
 from benchmark.contracts.labels import Mix
 from benchmark.contracts.upstream import Layers
@@ -177,10 +178,15 @@ class _Planner:
         augmented = _augmented(experiment, downstream)
         data: list[Clips] = [source.train, source.dev, *augmented, *([target] if target else [])]
         speakers = [rows.speakers.tobytes() for rows in (source.train, source.dev, target) if rows]
-        method = strategy.plugin.key(), versions.TRAINING
         mix = experiment.mix if target or strategy.spec.shots else None  # other heads serve every target
-        given = method, [rows.key for rows in data], *speakers, *(mix or ())
-        key, system = (digest(folder, *given) for folder in (extraction.folder, extraction.but_for_seed))
+        given = *speakers, *(mix or ())
+        method = strategy.plugin.key(), versions.TRAINING
+        key = digest(extraction.folder, method, [rows.key for rows in data], *given)
+        # The same, without what keeps one run's results apart from another's.
+        channels = [identity(each) for each in downstream.augmentations if augmented]
+        lasting = strategy.plugin.identity(), versions.TRAINING, channels
+        recorded = [rows.key for rows in data if rows not in augmented]
+        system = digest(extraction.but_for_seed, lasting, recorded, *given)
         heads, shots = [digest(key, seed) for seed in seeds], dict[int, Shots]()
         if strategy.spec.shots:
             shots = draw_shots(experiment.shot_pool, strategy.spec, corpus, seeds)

@@ -18,7 +18,6 @@ from benchmark.plan.weights import Model
 from benchmark.plugins.paths import checkpoint_text
 from benchmark.plugins.plugin import Plugin
 from benchmark.recipe.schema import ModelSpec
-from benchmark.store.entries import Store
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.wording import listing, unique
 
@@ -92,11 +91,11 @@ class ReadyMade:
     readout: Readout
 
     @classmethod
-    def resolve(cls, spec: ModelSpec, space: LabelSpace, store: Store) -> Self:
+    def resolve(cls, spec: ModelSpec, space: LabelSpace) -> Self:
         """It reads only the checkpoint's description."""
         plugin = plugin_of(spec)
         outputs = plugin.load().outputs(plugin.options["checkpoint"], **plugin.pinning)
-        return cls(spec, Model.pretrained(spec.name, plugin, store), Readout.of(outputs, spec, space))
+        return cls(spec, Model.pretrained(spec.name, plugin), Readout.of(outputs, spec, space))
 
     @property
     def is_export(self) -> bool:

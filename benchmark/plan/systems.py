@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from benchmark.audio.degradations import identity
 from benchmark.contracts.corpus import SOURCE
 from benchmark.contracts.downstream import Downstream
 from benchmark.corpora.splits.experiments import Experiment
@@ -72,6 +73,11 @@ class Systems:
     @property
     def pretrained(self) -> list[Model]:
         return [*self.models, *(each.model for each in self.ready_made)]
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        methods = (plugin for each in self.strategies for plugin in (each.plugin, each.tuner) if plugin)
+        return [*(model.plugin for model in self.models), *methods]
 
     def by_tuning(self, recipe: Recipe, upstream: str) -> list[tuple[Tuning | None, list[Strategy]]]:
         """The strategies that run on an upstream, by the model that they share. The frozen one is first."""
@@ -152,6 +158,8 @@ class _Resolver:
         shared = {name: value for name, value in self.recipe.heads.items() if name in taken}
         plugin = Plugin.resolve("downstream", spec.downstream, {**shared, **spec.options}, key)
         downstream = plugin.build()
+        for channel in downstream.augmentations:
+            identity(channel)  # it may be missing or broken
         if setting and downstream.trains_on_dev:
             raise UserError(f"{key}: it trains on the dev clips, so they can't choose among its `sweep`.")
         return Strategy(spec.name, spec, plugin, downstream, self._tuner(spec), setting, number)
@@ -176,7 +184,7 @@ class _Resolver:
         models = []
         for spec in self.recipe.models:
             with self.checking(f"models.{spec.name}"):
-                models.append(ReadyMade.resolve(spec, self.recipe.space, self.store))
+                models.append(ReadyMade.resolve(spec, self.recipe.space))
         return models
 
     def add_ready_made(self, ready: ReadyMade) -> None:
@@ -187,8 +195,9 @@ class _Resolver:
 
     def add_upstream(self, name: str, plugin: Plugin) -> None:
         with self.checking(f"upstreams.{name}"):
-            model = Model.pretrained(name, plugin, self.store, download=self.load_weights)
-            model = replace(model, audio=self.recipe.audio)
+            model = replace(Model.pretrained(name, plugin), audio=self.recipe.audio)
+            if model.afresh and not self.load_weights:  # a dry run leaves nothing to export
+                self.store.remove_after_use(model.key)
             if self.load_weights or not plugin.options.get("checkpoint") or self.store.has(model.shape_entry):
                 layers = model.shape(self.store).layers
                 tuners = (each.tuner for each in self.systems.strategies if each.spec.runs_on(name))

@@ -80,15 +80,23 @@ class Model:
     replicate_of: str = ""  # if each seed fine-tunes anew, a hash of all else that decides it
 
     @classmethod
-    def pretrained(cls, name: str, plugin: Plugin, store: Store, download: bool = True) -> Self:
+    def pretrained(cls, name: str, plugin: Plugin) -> Self:
         revision = revision_of(plugin)
         plugin = plugin.pinned_to(revision)
-        inputs = {**plugin.identity(), "weights": revision}
+        inputs = {**plugin.identity(), "weights": revision, **plugin.afresh}
         if local_checkpoint(plugin):
             del inputs["option checkpoint"]
-        if not plugin.built_in:
-            inputs |= _recognised(plugin, store, f"plugins/{digest(inputs)}", download)
         return cls(name, plugin, revision, digest(inputs), inputs=inputs)
+
+    @property
+    def identity(self) -> str:
+        """As `key`, but the same in each run."""
+        return but_for_run(self.inputs)
+
+    @property
+    def afresh(self) -> bool:
+        """Whether no other run can use it."""
+        return bool(self.plugin.afresh or (self.tuning and self.tuning.tuner.afresh))
 
     @property
     def finetuned(self) -> bool:
@@ -187,9 +195,7 @@ class Model:
         return int(self._tried(store, name, lambda up: layers_and_width(tuning.prepare(up).finished())[0]))
 
     def _tried(self, store: Store, name: str, attempt: Callable[[Upstream], int]) -> int:
-        """Tries something on a fresh copy. The store remembers the answer if that can't change."""
-        if self.plugin.afresh:
-            return attempt(self.untuned())
+        """Tries something on a fresh copy. The store remembers the answer."""
         if not store.has(entry := f"{self.key}/derived/{name}"):
             store.write(entry, attempt(self.untuned()))
         return int(store.read(entry))
@@ -198,6 +204,11 @@ class Model:
         about = {"name": self.label, "used": time.time(), "inputs": self.inputs}
         with store.reporting_errors():
             write_json(store.root / self.key / "about.json", about)
+
+
+def but_for_run(inputs: dict[str, Any]) -> str:
+    """A hash of a model's inputs that is the same in each run, by which runs are joined."""
+    return digest({name: value for name, value in inputs.items() if not name.endswith("the run")})
 
 
 def restore(plugin: Plugin, folder: Path) -> Upstream:
@@ -232,17 +243,3 @@ def revision_of(plugin: Plugin, built: Upstream | None = None) -> str:
     if revision := plugin.load().revision(plugin.options.get("checkpoint"), **plugin.pinning):
         return str(revision)
     return digest([tensor_digest(tensor) for tensor in (built or plugin.build()).state_dict().values()])
-
-
-def _recognised(plugin: Plugin, store: Store, folder: str, download: bool) -> dict[str, str]:
-    """Names a user's upstream by the probe in `folder` that it matches, allowing for rounding."""
-    earlier = store.entries_in(folder)
-    if plugin.options.get("checkpoint") and not (download or earlier):
-        return {}
-    probe = behaviour(plugin.build())
-    entry = next((entry for entry in earlier if alike(probe, store.read(entry))), None)
-    if entry is None:
-        if not repeatable(probe, behaviour(plugin.build())):
-            return plugin.afresh
-        store.write(entry := f"{folder}/{digest(probe)}", probe)
-    return {"its behaviour": Path(entry).name}

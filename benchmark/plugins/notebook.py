@@ -1,11 +1,13 @@
 """Plugins given as classes, such as a notebook's. With no file to hash, a class is known by what it holds."""
 
+import dis
 import io
 import os
 import sys
+from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
-from importlib.util import module_from_spec
-from types import CodeType, FunctionType
+from importlib.util import find_spec, module_from_spec
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 from uuid import uuid4
 
@@ -13,7 +15,7 @@ import cloudpickle
 
 from benchmark.support.errors import UserError
 from benchmark.support.hashing import digest
-from benchmark.support.source import is_users
+from benchmark.support.source import is_users, is_users_module, is_users_spec
 
 _PREFIX = "notebook_"
 _WHAT_CODE_DOES = ("co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_exceptiontable")
@@ -81,11 +83,14 @@ class _Describer(cloudpickle.Pickler):
         if isinstance(value, CodeType):
             return _described([getattr(value, part) for part in _WHAT_CODE_DOES])
         if isinstance(value, FunctionType) and _is_users(value):
-            names = _names_in(value.__code__)
+            names = [name for code in _with_inner(value.__code__) for name in code.co_names]
             used = {name: value.__globals__[name] for name in names if name in value.__globals__}
-            return _described(
-                value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__, used
-            )
+            defaults = value.__defaults__, value.__kwdefaults__
+            return _described(value.__code__, *defaults, value.__closure__, used, [*_imported_by(value)])
+        if isinstance(value, ModuleType) and is_users_module(value):
+            return _described({name: held for name, held in vars(value).items() if not name.startswith("__")})
+        if hasattr(type(value), "cache_info"):  # a cached function would be written as its name
+            return _described(value.__wrapped__)
         if isinstance(value, type) and _is_users(value):
             members = {name: member for name, member in vars(value).items() if name not in _BOOKKEEPING}
             # A built-in plugin's code is not followed, so its version stands for it.
@@ -98,9 +103,23 @@ def _described(*parts: Any) -> tuple[Any, ...]:
     return object, (), parts
 
 
-def _names_in(code: CodeType) -> list[str]:
+def _with_inner(code: CodeType) -> list[CodeType]:
     inner = [each for each in code.co_consts if isinstance(each, CodeType)]
-    return [*code.co_names, *(name for each in inner for name in _names_in(each))]
+    return [code, *(found for each in inner for found in _with_inner(each))]
+
+
+def _imported_by(function: FunctionType) -> Iterator[ModuleType]:
+    """The user's modules that it imports only when it is called."""
+    for code in _with_inner(function.__code__):
+        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME" and (level.argval or _is_users_package(step.argval)):
+                yield __import__(step.argval, function.__globals__, None, names.argval, level.argval)
+
+
+def _is_users_package(module: str) -> bool:
+    spec = find_spec(module.partition(".")[0])
+    return bool(spec and is_users_spec(spec))
 
 
 def _is_users(value: FunctionType | type) -> bool:

@@ -1,7 +1,7 @@
 """A plugin with its options: small enough to send to a worker, and enough to rebuild it there.
 
 What a plugin reads, or what a library does for it, doesn't show in its source. So one that declares no
-`version` gets a new one in each run, and nothing that it trained in an earlier run is reused.
+`version` gets a new one in each run, and nothing that it computed in an earlier run is reused.
 """
 
 import re
@@ -11,15 +11,16 @@ from functools import cache
 from inspect import signature
 from pathlib import Path
 from typing import Any, Self
-from uuid import uuid4
 
 from benchmark.plugins import notebook, registry
 from benchmark.plugins.options import checked, defaults, parameters
 from benchmark.plugins.paths import with_paths
 from benchmark.support.errors import UserError
 from benchmark.support.hashing import content_digest, digest
-from benchmark.support.importing import forget_files
+from benchmark.support.importing import forget_files, this_run
 from benchmark.support.seeding import seed_all
+
+ONLY_READ = "A plugin may only read what its options name, so have it write elsewhere."
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,11 @@ class Plugin:
         plugin = _class_of(kind, name, code)
         options = {**defaults(plugin), **checked(plugin, options, where)}
         pin = options.pop("revision") if _can_be_pinned(plugin) else None
-        contents = with_paths(options, lambda path: content_digest(path) if path.exists() else "absent")
+        contents = _contents(options)
         # A base class can't vouch for what a subclass reads, and an option of that name is no promise.
         version = None if "version" in options else vars(plugin).get("version")
         if version is None and not registry.is_built_in(kind, name):
-            return cls(kind, name, options, code, contents, None, digest(_this_run(), name), pin)
+            return cls(kind, name, options, code, contents, None, digest(this_run(), name), pin)
         return cls(kind, name, options, code, contents, str(version), "", pin)
 
     @property
@@ -79,6 +80,11 @@ class Plugin:
         with_paths(self.options[option] if option else self.options, found.append)
         return found
 
+    def changed_options(self) -> list[str]:
+        """Those whose files have changed since it was resolved."""
+        now = _contents(self.options)
+        return [option for option in now if self.paths(option) and now[option] != self.contents[option]]
+
     @property
     def afresh(self) -> dict[str, str]:
         """What keeps the results of this run apart from all others. Empty if it declares a version."""
@@ -99,15 +105,13 @@ class Plugin:
 
 
 def forget_plugins() -> None:
-    """Ends a run. A plugin's file is imported again for the next, as it may read data on import."""
-    _this_run.cache_clear()
+    """Parts one run from the next. A plugin's files are imported again, as they may read data on import."""
     _imported.cache_clear()
     forget_files()
 
 
-@cache
-def _this_run() -> str:
-    return uuid4().hex
+def _contents(options: dict[str, Any]) -> Any:
+    return with_paths(options, lambda path: content_digest(path) if path.exists() else "absent")
 
 
 def _class_of(kind: registry.Kind, name: str, code: str) -> Any:

@@ -134,8 +134,6 @@ def _check_systems(a: Input, b: Input) -> None:
     }
     for system in sorted(apart | {system for system, _ in further}):
         _require_same(f"system '{system}'", a, b, _method(a, system), _method(b, system))
-        if _is_users(a, system) and _is_users(b, system):
-            continue
         unlike = any(ours.get(key) != theirs.get(key) for key in further if key[0] == system)
         if unlike or (system not in dict(shared) and differences(a.models(system), b.models(system))):
             raise _two_systems(a, b, system)
@@ -144,14 +142,6 @@ def _check_systems(a: Input, b: Input) -> None:
 def _method(run: Input, system: System) -> Settings:
     strategy = run.strategy(system.strategy)
     return options(run, system) | recorded(contents=strategy.contents) if strategy else {}
-
-
-def _is_users(run: Input, system: System) -> bool:
-    """A user's downstream or tuner may be trained afresh in each run, and its hashes then tell nothing."""
-    if run.record is None or run.record.format < 3:
-        return False
-    strategy = run.record.strategies[system.strategy]
-    return any("code" in _code(plugin) for plugin in (strategy, strategy.tuner) if plugin)
 
 
 def _hashes(run: Input) -> dict[tuple[System, Transfer], dict[int, str]]:

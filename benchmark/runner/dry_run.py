@@ -10,6 +10,7 @@ from benchmark.plan.build import Plan
 from benchmark.plan.steps.finetuning import Finetune, why_again
 from benchmark.plan.steps.heads import Train
 from benchmark.plan.steps.step import Machine, Step
+from benchmark.plan.steps.upstream import Extract
 from benchmark.plan.systems import Systems
 from benchmark.runner.estimate import estimate, long_work
 from benchmark.store.entries import Store
@@ -59,11 +60,14 @@ def why_computed(pending: Sequence[Step], store: Store) -> list[str]:
     """What a user might have expected to find in the store."""
     plugins = [step.downstream for step in pending if isinstance(step, Train)]
     tunings = [step for step in pending if isinstance(step, Finetune)]
-    plugins += [plugin for step in tunings for plugin in (step.model.plugin, step.tuning.tuner)]
+    shards = [step for step in pending if isinstance(step, Extract)]
+    plugins += [*(step.model.plugin for step in shards), *(step.tuning.tuner for step in tunings)]
     reasons = [why_again(step.result, store) for step in tunings]
-    if names := listing(plugin.name.rpartition(":")[2] for plugin in plugins if plugin.afresh):
+    afresh = [plugin.name for plugin in plugins if plugin.afresh]
+    afresh += [name for step in shards for name in step.rows.afresh]
+    if names := listing(name.rpartition(":")[2] for name in afresh):
         reasons.append(
-            f"Trained afresh in each run: {names}. To reuse and resume that work, give the class a "
+            f"Computed afresh in each run: {names}. To reuse and resume that work, give each a "
             "`version = 1`, and raise it whenever the data or libraries that it uses change."
         )
     return [reason for reason in reasons if reason]

@@ -33,8 +33,9 @@ class Outcome:
 
 @contextmanager
 def session() -> Iterator[Store]:
-    """One command's use of the store. It leaves no model or plugin behind for the next."""
+    """One command's use of the store. It takes over no model or plugin, and leaves none behind."""
     store = Store.open()
+    forget_plugins()
     try:
         with store.in_use():
             yield store

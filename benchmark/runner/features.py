@@ -38,7 +38,9 @@ def extract_features(
 
 
 def _extracted(plugin: Plugin, rows: Clips, layer: Layers, std: bool, machine: Machine) -> np.ndarray:
-    model = Model.pretrained(plugin.name.rpartition(":")[2], plugin, machine.store)
+    model = Model.pretrained(plugin.name.rpartition(":")[2], plugin)
+    if model.afresh:
+        machine.store.remove_after_use(model.key)
     layers, _ = model.shape(machine.store)
     if isinstance(layer, int) and not 0 <= layer < layers:
         raise UserError(

@@ -277,6 +277,7 @@ def _trained(part: Part, train: Train, fingerprints: list[str], store: Store) ->
         setting_number=part.setting_number,
         rated=train.train.rated,
         model=extraction.model.key,
+        identity=extraction.model.identity,
         finetuned=extraction.model.finetuned,
         replicate_of=extraction.model.replicate_of,
         layers=extraction.model.shape(store).layers,

@@ -17,6 +17,7 @@ from benchmark.plan.build import build_plan
 from benchmark.plan.steps.step import Machine, ModelStep, Step
 from benchmark.plan.systems import resolve_systems
 from benchmark.plan.weights import release_model
+from benchmark.plugins.plugin import ONLY_READ
 from benchmark.recipe.schema import Recipe
 from benchmark.report.build import Report, build_report
 from benchmark.runner import provenance, sweeps, tables
@@ -120,6 +121,12 @@ def compute(
         if work := long_work(steps, machine):
             note(executor.estimate(work, machine))
         outcomes = executor.execute(steps, machine)
+    for plugin in systems.plugins:
+        for option in plugin.changed_options():
+            note(
+                f"What the option '{option}' of {plugin.name} names changed during the run, so its results "
+                f"can't be reused or exported. {ONLY_READ}"
+            )
     parts = tables.finished_parts(plan, store)
     tried = sweeps.score_settings(parts, store)
     parts = sweeps.without_losers(parts, tried)

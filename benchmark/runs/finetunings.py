@@ -17,7 +17,9 @@ class Finetuning(NamedTuple):
 
 def recorded(run: Results) -> frozenset[Finetuning]:
     rows = (row for row in run.trained if row.finetuned)
-    return frozenset(Finetuning(row.entered, row.transfer, row.fold, row.model) for row in rows)
+    return frozenset(
+        Finetuning(row.entered, row.transfer, row.fold, row.identity or row.model) for row in rows
+    )
 
 
 def as_text(finetunings: Iterable[Finetuning]) -> str:

@@ -76,7 +76,7 @@ class Input:
         found: dict[tuple, str] = {}
         for row in self.trained.get(system, ()):
             key = (*row.transfer.training, row.fold) if row.source == row.corpus else row.transfer.training
-            found[key] = row.replicate_of or row.model
+            found[key] = row.replicate_of or row.identity or row.model
         return found
 
     def stated_mix(self, system: System, transfer: Transfer) -> dict[str, float]:

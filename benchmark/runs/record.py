@@ -109,12 +109,13 @@ class Trained(Entrant):
     """The heads that stand on one model. Where each seed fine-tunes anew, each has a row."""
 
     fold: int
-    system: str  # a hash of all that decides the heads but their seeds
+    system: str  # a hash of all that decides the heads but their seeds and the run
     adapted: bool | None = None  # whether it was given the target's clips, as shots or unlabelled
     shots: int = 0  # how many it was given. Format 2 has only its strategy's
     setting_number: int = 0  # among its strategy's `settings`, if that has a sweep
     rated: list[bool]  # for each column of the label space, whether it was learnt
     model: str
+    identity: str = ""  # as `model`, but the same in each run where that is computed afresh
     finetuned: bool
     replicate_of: str = ""  # if each seed fine-tunes anew, a hash of all else that decides the model
     layers: int | None = None  # of the model: its blocks and their input

@@ -10,7 +10,7 @@
     <model>/derived/<extraction>/distances/<pair>
     <model>/derived/<extraction>/layers/<sample>
     <model>/derived/<extraction>/read/<clips>     a ready-made model's predictions
-    plugins/<upstream>/<probe>                    each way in which a user's upstream has behaved
+    plugins/<plugin>/<variant>                    from release 0.2.0: the files that a user's plugin read
 
 What is derived lies inside what it came from, so it can't outlive weights that had to be trained again.
 """
@@ -18,7 +18,7 @@ What is derived lies inside what it came from, so it can't outlive weights that 
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
 from uuid import uuid4
@@ -62,6 +62,7 @@ def again_if_damaged(attempt: Callable[[], T]) -> T:
 @dataclass(frozen=True)
 class Store:
     root: Path
+    _passing: set[str] = field(default_factory=set, compare=False)
 
     @classmethod
     def open(cls) -> Self:
@@ -163,6 +164,10 @@ class Store:
         if (self.root / entry).exists():
             shutil.rmtree((self.root / entry).rename(self._staging_path()))
 
+    def remove_after_use(self, entry: str) -> None:
+        """For what no other run can use. It goes when `in_use` ends."""
+        self._passing.add(entry)
+
     def lock(self, name: str) -> FileLock:
         """The system releases it when its holder dies."""
         return FileLock(self.root / "locks" / digest(name))
@@ -176,6 +181,9 @@ class Store:
         try:
             yield
         finally:
+            while self._passing:
+                with suppress(OSError):  # `cache prune` gets what is left
+                    self.remove(self._passing.pop())
             mark.release()
             Path(mark.lock_file).unlink(missing_ok=True)
 

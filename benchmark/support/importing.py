@@ -1,20 +1,29 @@
-"""Imports what 'module:name' or 'file.py:name' refers to."""
+"""Imports what 'module:name' or 'file.py:name' refers to. A user's files are imported anew in each run."""
 
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from functools import cache
 from importlib import import_module, invalidate_caches
-from importlib.util import module_from_spec
+from importlib.util import cache_from_source, module_from_spec
 from importlib.util import spec_from_file_location as spec_for
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from uuid import uuid4
 
+from benchmark.support.errors import UserError
 from benchmark.support.hashing import digest
-from benchmark.support.source import check_imports, is_file, modules_from
+from benchmark.support.source import file_digest, helpers_of, is_file, is_users_module, source_file
 
 _PREFIX = "benchmark_plugin_"
 _plugin_folders: list[str] = []
+_helpers: dict[str, tuple[Path, str]] = {}  # the file and hash of each module that this run's plugins use
+
+
+@cache
+def this_run() -> str:
+    """It keeps what a user's code computes apart from all that it computed before."""
+    return uuid4().hex
 
 
 def import_reference(reference: str) -> Any:
@@ -23,18 +32,11 @@ def import_reference(reference: str) -> Any:
 
 
 def forget_files() -> None:
+    """Parts one run from the next."""
+    this_run.cache_clear()
+    _helpers.clear()
     for name in [name for name in sys.modules if name.startswith(_PREFIX)]:
         del sys.modules[name]
-
-
-@contextmanager
-def hiding_modules(files: Iterable[Path]) -> Iterator[None]:
-    """Within this, it is as if these files had not been imported."""
-    hidden = {name: sys.modules.pop(name) for file in set(files) for name in modules_from(file)}
-    try:
-        yield
-    finally:
-        sys.modules.update(hidden)
 
 
 def _search_first(folder: str) -> None:
@@ -42,18 +44,17 @@ def _search_first(folder: str) -> None:
     if folder in _plugin_folders or folder not in sys.path:
         _plugin_folders[:] = dict.fromkeys([folder, *_plugin_folders])
         sys.path[:] = [entry for entry in sys.path if entry not in _plugin_folders] + _plugin_folders
-        invalidate_caches()
+    invalidate_caches()
 
 
 def _import_file(path: Path) -> ModuleType:
     # Named by content and compiled from source, so that a notebook sees an edit at once.
-    source = path.read_bytes()
-    name = _PREFIX + digest(bytes(path), source)
+    source, helpers = path.read_bytes(), helpers_of(path)
+    name = _PREFIX + digest(bytes(path), source, *map(file_digest, helpers.values()))
     if name not in sys.modules:
         spec = spec_for(name, path)
         assert spec
-        _search_first(str(path.parent))
-        check_imports(path)
+        _renew(helpers, path.parent)
         module = sys.modules[name] = module_from_spec(spec)
         try:
             exec(compile(source, path, "exec"), module.__dict__)
@@ -61,3 +62,26 @@ def _import_file(path: Path) -> ModuleType:
             del sys.modules[name]
             raise
     return sys.modules[name]
+
+
+def _renew(helpers: dict[str, Path], folder: Path) -> None:
+    """An earlier import may hold other code, or data that has changed since."""
+    for name in helpers.keys() & _helpers.keys():
+        _require_same(name, helpers[name], *_helpers[name])
+    packages = {name.partition(".")[0] for name in helpers}
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] in packages and is_users_module(module):
+            del sys.modules[name]
+    _search_first(str(folder))
+    for name, wanted in helpers.items():
+        found = source_file(f"{name}:")
+        _require_same(name, wanted, found, file_digest(found) if found else "")
+        _helpers[name] = wanted, file_digest(wanted)
+        with suppress(OSError):  # Python's bytecode misses an edit of the same size in the same second
+            Path(cache_from_source(str(wanted))).unlink()
+
+
+def _require_same(name: str, wanted: Path, found: Path | None, code: str) -> None:
+    """Python knows a module by its name alone, so a local plugin could get another plugin's `helper.py`."""
+    if found != wanted and code != file_digest(wanted):
+        raise UserError(f"Python's module '{name}' is {found or 'built in'}, not {wanted}. Rename that file.")

@@ -5,6 +5,7 @@ import sys
 import sysconfig
 import traceback
 from functools import cache
+from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -28,6 +29,17 @@ def is_users(file: str) -> bool:
     """Neither ours, nor Python's, nor installed."""
     is_library = file.startswith((_STANDARD, "<frozen")) or "site-packages" in file or "dist-packages" in file
     return not (is_library or is_ours(Path(file)))
+
+
+def is_users_module(module: object) -> bool:
+    """Without waking a lazy one. A package with no `__init__.py` has only folders."""
+    spec = getattr(module, "__dict__", {}).get("__spec__")
+    return isinstance(spec, ModuleSpec) and is_users_spec(spec)
+
+
+def is_users_spec(spec: ModuleSpec) -> bool:
+    places = [str(spec.origin)] if spec.has_location else spec.submodule_search_locations or []
+    return any(map(is_users, places))
 
 
 def located(error: BaseException) -> str:
@@ -89,33 +101,29 @@ def source_files(reference: str) -> list[Path]:
 
 def code_digest(reference: str) -> str:
     """Changes with the code, but not with its comments, docstrings, error messages, layout or location."""
-    digests = {path: _file_digest(path) for path in source_files(reference)}
+    digests = {path: file_digest(path) for path in source_files(reference)}
     if not digests:
         return digest(reference, _compiled_digest(reference.rpartition(":")[0]))
     for path, current in digests.items():
-        imported_afresh = str(path) == reference.rpartition(":")[0]
-        if imported_afresh:
+        if is_file(reference) and is_users(str(path)):  # it is imported anew
             continue
-        if _first_seen.get(path, current) != current and modules_from(path):
+        if _first_seen.get(path, current) != current and _is_imported(path):
             raise UserError(f"{path} was edited after Python imported it. Restart Python to use the edit.")
         _first_seen[path] = current
     return digest(reference.rpartition(":")[2], list(digests.values()))
 
 
-def _file_digest(source: Path) -> str:
+def file_digest(source: Path) -> str:
     return _hash(source.read_bytes())
 
 
-def check_imports(file: Path) -> None:
-    """Python knows a module by its name alone, so a local plugin could get another plugin's `helper.py`."""
-    for wanted in source_files(f"{file}:")[1:]:
-        if wanted.is_relative_to(file.parent):
-            module = ".".join(wanted.relative_to(file.parent).with_suffix("").parts).removesuffix(".__init__")
-            found = source_file(f"{module}:")
-            if found != wanted and (_first_seen.get(found) if found else None) != _file_digest(wanted):
-                raise UserError(
-                    f"Python's module '{module}' is {found or 'built in'}, not {wanted}. Rename that file."
-                )
+def helpers_of(file: Path) -> dict[str, Path]:
+    """What a local plugin imports from beside it, by the modules' names."""
+    return {
+        ".".join(path.relative_to(file.parent).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in source_files(f"{file}:")[1:]
+        if path.is_relative_to(file.parent) and not is_ours(path)
+    }
 
 
 def _compiled_digest(module: str) -> str:
@@ -127,10 +135,9 @@ def _compiled_digest(module: str) -> str:
     return content_digest(Path(spec.origin))
 
 
-def modules_from(path: Path) -> list[str]:
-    """The names under which a file has been imported."""
-    modules = list(sys.modules.items())
-    return [name for name, module in modules if getattr(module, "__dict__", {}).get("__file__") == str(path)]
+def _is_imported(path: Path) -> bool:
+    modules = list(sys.modules.values())
+    return any(getattr(module, "__dict__", {}).get("__file__") == str(path) for module in modules)
 
 
 def _module_in(folder: Path, parts: list[str]) -> Path | None:

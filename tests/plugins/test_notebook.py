@@ -3,6 +3,7 @@
 import pickle
 import sys
 import threading
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -77,6 +78,26 @@ def test_a_class_with_no_version_follows_even_what_its_code_does_not_show(recipe
 )
 def test_an_edit_makes_another_plugin(old, new):
     names = [registry.name_of(run_cell(text)["Mine"]) for text in (CELL, CELL, CELL.replace(old, new))]
+    assert names[0] == names[1] != names[2]
+
+
+@pytest.mark.parametrize("decorator", ["", "@functools.cache"])
+@pytest.mark.parametrize(
+    "use",
+    [
+        "import lab_gains\ndef raised(values): return lab_gains.gain()",
+        "from lab_gains import gain\ndef raised(values): return gain()",
+        "def raised(values):\n  from lab_gains import gain\n  return gain()",
+    ],
+)
+def test_an_edit_to_a_module_that_it_uses_makes_another_plugin(monkeypatch, use, decorator):
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    names = []
+    for gain in 1, 1, 2:
+        Path("lab_gains.py").write_text(f"import functools, torch\n{decorator}\ndef gain(): return {gain}")
+        names.append(registry.name_of(run_cell(CELL + use)["Mine"]))
+        sys.modules.pop("lab_gains", None)
     assert names[0] == names[1] != names[2]
 
 

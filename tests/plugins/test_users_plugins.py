@@ -1,6 +1,8 @@
 """A result never outlives a change in a user's plugin, whatever it is that changed."""
 
 import json
+import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -15,7 +17,11 @@ import benchmark
 from benchmark import ATTRIBUTES, UserError
 from benchmark.checks.upstream import check_upstream
 from benchmark.plugins import registry
+from benchmark.plugins.plugin import ONLY_READ
+from benchmark.store.entries import Store
+from benchmark.store.usage import stored_models
 from benchmark.support import source
+from benchmark.support.hashing import content_digest
 from tests.toy import PREDICTED, replace_in
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -129,23 +135,22 @@ def test_changed_data_is_noticed_and_only_an_options_travels_with_an_export(reci
         export(recipe, "stale")
     assert np.abs(predicted(recipe) - before).max() > 0.01
     set_gain(2)
-    assert benchmark.run(recipe).computed == ([] if kind == "upstream" else ["train toy mine"])
+    assert benchmark.run(recipe).computed[0] == ("extract mine" if kind == "upstream" else "train toy mine")
     if place == "folder option":
         shutil.rmtree("toy/assets")
         np.testing.assert_allclose(scores("model", trust_code=True), before, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["upstream", "downstream"])
-def test_a_change_that_no_file_shows_is_noticed(recipe, monkeypatch, extracted, kind):
+def test_a_change_that_no_file_shows_is_noticed(recipe, monkeypatch, kind):
     gain = "float(os.environ['GAIN'])"
     template = UPSTREAM if kind == "upstream" else DOWNSTREAM
     use(recipe, kind, template.format(gain=gain, when=True, in_fit=1, in_predict=gain))
     monkeypatch.setenv("GAIN", "2")
     before = predicted(recipe)
     export(recipe)
-    extracted.clear()
     monkeypatch.setenv("GAIN", "2.000001")  # as another machine's rounding
-    assert not benchmark.run(recipe).failures and not extracted
+    np.testing.assert_allclose(scores("model", trust_code=True), before, atol=1e-3)
     monkeypatch.setenv("GAIN", "3")
     with pytest.raises(UserError, match="no longer behaves"):
         scores("model", trust_code=True)
@@ -176,7 +181,7 @@ def test_a_run_that_trained_afresh_stays_exportable_after_the_next(recipe):
     np.testing.assert_allclose(scores(export(recipe), trust_code=True), before, atol=1e-4)
 
 
-def test_what_only_fine_tuning_reads_is_noticed_and_frozen_features_are_kept(recipe, cli):
+def test_what_only_fine_tuning_reads_is_noticed(recipe, cli):
     when = "self.training"
     tune(recipe, UPSTREAM.format(gain=GAINS["file beside it"], when=when))
     set_gain(1)
@@ -184,7 +189,7 @@ def test_what_only_fine_tuning_reads_is_noticed_and_frozen_features_are_kept(rec
     set_gain(5)
     run = benchmark.run(recipe)
     again = np.split(run.predictions.query("corpus == 'away'")[PREDICTED].to_numpy(), 2)
-    assert "extract mine" not in run.computed and np.array_equal(frozen, again[0])
+    assert np.array_equal(frozen, again[0])
     assert np.abs(tuned - again[1]).max() > 0.01
     assert cli("cache", "prune", "--finetuned", "mine")[0] == 0 and "fine-tuned)" not in cli("cache")[1]
 
@@ -255,7 +260,7 @@ def test_data_that_only_fit_reads_is_noticed_wherever_it_lies(recipe, monkeypatc
 
 
 @pytest.mark.parametrize("declared", [False, True])
-def test_an_upstream_that_no_probe_can_recognise_is_reused_only_on_its_word(recipe, declared):
+def test_an_upstream_with_noise_of_its_own_is_reused_only_on_its_word(recipe, declared):
     noise = "torch.tensor(np.random.default_rng().normal(1, 0.1, self.project.out_features)).float()"
     code = UPSTREAM.format(gain=noise, when=True)
     use(recipe, "upstream", declaring(code) if declared else code)
@@ -269,10 +274,144 @@ def test_a_helper_named_like_us_counts_as_code(recipe):
     Path("toy/benchmark_gains.py").write_text("GAIN = 1")
     before = predicted(recipe)
     Path("toy/benchmark_gains.py").write_text("GAIN = 4")
-    with pytest.raises(UserError, match="Restart Python"):
-        predicted(recipe)
-    restart()
     assert before.std() > 2 * predicted(recipe).std()
+
+
+@pytest.mark.parametrize("statement", ["import benchmark_gains as gains", "from lab import core as gains"])
+def test_a_helper_is_imported_anew_in_each_run(recipe, monkeypatch, statement):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    Path("toy/lab").mkdir()
+    helper = Path("toy/lab/core.py" if "lab" in statement else "toy/benchmark_gains.py")
+    helper.write_text("import os\nGAIN = 1 * float(os.environ['GAIN'])")
+    use(recipe, "downstream", statement + DOWNSTREAM.format(in_fit="gains.GAIN", in_predict=1))
+    monkeypatch.setenv("GAIN", "2")
+    first = predicted(recipe).std(0)
+    scores(export(recipe), trust_code=True)  # which leaves a copy of the helper imported
+    monkeypatch.setenv("GAIN", "4")
+    assert predicted(recipe).std(0) == pytest.approx(first / 2, rel=0.01)
+    written = helper.stat().st_mtime
+    replace_in(helper, "1 *", "2 *")
+    os.utime(helper, (written, written))
+    assert predicted(recipe).std(0) == pytest.approx(first / 4, rel=0.01)
+
+
+def shards(store_folder):
+    return len(list(store_folder.rglob("pooled.npy")))
+
+
+def test_an_upstream_is_run_afresh_and_leaves_no_features_but_can_be_exported(recipe, store_folder):
+    only_the_corpus = "3500 < len(wave) < 5000"
+    code = UPSTREAM.format(gain=GAINS["folder option"], when=only_the_corpus)
+    use(recipe, "upstream", code.replace("self.folder /", "HERE / 'assets' /"))
+    set_gain(2)
+    benchmark.dry_run(recipe)
+    benchmark.extract("toy/mine.py:Mine", "toy/away/test0.wav")
+    assert not stored_models(Store.open())
+    before = predicted(recipe)
+    set_gain(3)
+    assert np.abs(predicted(recipe) - before).max() > 0.01 and not shards(store_folder)
+    use(recipe, "upstream", code, folder="toy/assets")
+    after = predicted(recipe)
+    np.testing.assert_allclose(scores(export(recipe), trust_code=True), after, atol=1e-4)
+
+
+CHANNEL = """
+from benchmark import Channel
+
+def softer(wave, generator):
+    return {body}
+
+class Mine(Linear):
+    version = 1
+    augmentations = (Channel(f"{{__file__}}:{name}"),)
+
+    def fit(self, task, seed):
+        return {{**super().fit(task, seed), "centre": task.augmented[0].features.mean().mean(0)}}
+"""
+SOFTER = CHANNEL.format(body="wave * float(os.environ['GAIN']) if len(wave) < 8000 else wave", name="softer")
+
+
+def test_a_channel_is_run_afresh_unless_it_declares_a_version(recipe, monkeypatch, store_folder):
+    monkeypatch.setenv("GAIN", "0.9")
+    use(recipe, "downstream", SOFTER)
+    before, kept = predicted(recipe), shards(store_folder)
+    monkeypatch.setenv("GAIN", "0.5")
+    assert np.abs(predicted(recipe) - before).max() > 0.01 and shards(store_folder) == kept
+    use(recipe, "downstream", SOFTER + "softer.version = 1")
+    predicted(recipe)
+    assert benchmark.run(recipe).computed == [] and shards(store_folder) == kept + 1
+
+
+@pytest.mark.parametrize(("name", "cause"), [("softer", r"Zero.*mine\.py, line"), ("absent", "absent")])
+def test_a_broken_channel_harms_only_its_strategy(recipe, name, cause):
+    use(recipe, "downstream", CHANNEL.format(body="1 / 0", name=name))
+    recipe["strategies"].append("ridge")
+    run = benchmark.run(recipe)
+    [failure] = run.failures.values()
+    assert re.search(cause, failure) and set(run.predictions["strategy"]) == {"ridge"}
+
+
+@pytest.mark.parametrize("kind", ["upstream", "downstream", "tuner", "channel"])
+def test_runs_of_what_is_computed_afresh_join_only_if_all_else_is_the_same(recipe, monkeypatch, kind):
+    monkeypatch.setenv("GAIN", "0.9")
+    code = SOFTER if kind == "channel" else f"class Mine({'Toy' if kind == 'upstream' else 'Linear'}): pass"
+    use(recipe, "upstream" if kind == "upstream" else "downstream", code)
+    if kind == "tuner":
+        Path("toy/tuner.py").write_text("import benchmark\nclass Mine(benchmark.Tuner): pass")
+        recipe["strategies"][0]["finetune"] = {"tuner": "toy/tuner.py:Mine"}
+    for seed in 0, 1:
+        benchmark.run(recipe | {"seeds": [seed]}, out=str(seed))
+    joined = benchmark.compare(["0", "1"])
+    assert set(joined.predictions["seed"]) == {0, 1}
+    assert ("one_finetuning" in {each.kind for each in joined.remarks}) == (kind == "tuner")
+    monkeypatch.setattr("benchmark.plan.versions.EXTRACTION", -1)
+    benchmark.run(recipe | {"seeds": [2]}, out="2")
+    with pytest.raises(UserError, match="trained differently"):
+        benchmark.compare(["0", "2"])
+
+
+def test_a_plugin_that_writes_where_an_option_points_is_told_so(recipe, capsys):
+    log = "(self.folder / 'log').write_text(os.urandom(4).hex())"
+    use(recipe, "downstream", DOWNSTREAM.format(in_fit=log, in_predict=1), folder="toy/assets")
+    set_gain(1)
+    predicted(recipe)
+    assert ONLY_READ in " ".join(capsys.readouterr().err.split())
+    with pytest.raises(UserError, match=ONLY_READ):
+        export(recipe)
+
+
+def test_an_export_that_needs_the_working_folder_is_refused_with_the_line(recipe):
+    set_gain(2)
+    use(recipe, "downstream", DOWNSTREAM.format(in_fit=1, in_predict="int(Path('toy/early').read_text())"))
+    predicted(recipe)
+    with pytest.raises(UserError, match=r"toy/early.*\(mine\.py, line \d+\)"):
+        export(recipe)
+
+
+@pytest.mark.parametrize("place", ["__init__", "read"])
+def test_a_readers_exception_keeps_its_file_and_line(recipe, place):
+    code = f"import benchmark\nclass Mine(benchmark.Reader):\n read = None\n def {place}(*_): 1 / 0"
+    Path("reader.py").write_text(code)
+    with pytest.raises(UserError, match=r"reader\.py, line 4"):
+        benchmark.run(recipe | {"source": {"corpus": "reader.py:Mine", "path": "toy"}})
+
+
+def test_a_run_of_format_2_is_exported_with_the_files_that_it_listed(recipe):
+    gain = f"({GAINS['file beside it']} * {GAINS['opened by a library']})"
+    use(recipe, "downstream", DOWNSTREAM.format(in_fit=1, in_predict=gain))
+    set_gain(2)
+    before = predicted(recipe)
+    inputs = {name: content_digest(Path("toy", name)) for name in ("gain.txt", "assets/gain.safetensors")}
+    listed = {"folder": "/moved", "inputs": inputs, "opened": ["gain.txt"], "written": [], "probe": None}
+    Store.open().write("plugins/mine/variant/first", listed)
+    record = json.loads((file := Path("runs/study/run.json")).read_text())
+    record["strategies"]["mine"]["variant"] = "plugins/mine/variant"
+    file.write_text(json.dumps(record))
+    export(recipe)
+    set_gain(3)
+    np.testing.assert_allclose(scores("model", trust_code=True), before, atol=1e-4)
+    with pytest.raises(UserError, match="has changed"):
+        export(recipe, "stale")
 
 
 def restart():
@@ -330,6 +469,8 @@ def test_a_changed_installed_plugin_is_never_paired_with_old_weights(recipe, mon
     before = predicted(recipe)
     np.testing.assert_allclose(scores(export(recipe)), before, atol=1e-4)
     replace_in("site/shipped.py", old, new)
+    with pytest.raises(UserError, match="Restart Python"):
+        predicted(recipe)
     restart()
     with pytest.raises(UserError, match="was edited after the run"):
         export(recipe, "stale")
@@ -388,7 +529,7 @@ def test_an_upstream_may_draw_its_weights_from_any_global_generator(recipe):
             super().__init__()
             self.project.weight.data = torch.tensor(np.random.randn(8, 16) * random.uniform(0.1, 0.2)).float()
     """
-    tune(recipe, code)
+    tune(recipe, code.replace("    def __init__", "    version = 1\n\n        def __init__"))
     assert all(each.passed for each in check_upstream(registry.load("upstream", "toy/mine.py:Mine"), {}))
     predicted(recipe)
     assert "extract mine" not in benchmark.run(recipe).computed

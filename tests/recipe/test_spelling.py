@@ -43,5 +43,5 @@ def test_an_edit_after_the_options_were_checked_is_noticed(recipe, monkeypatch, 
     with pytest.raises(UserError, match="Did you mean 'bands'"):
         benchmark.dry_run({**recipe, "upstreams": [{"upstream": "mine.py:Mine", "band": 8}]})
     Path("band_count.py").write_text("BANDS = 16")
-    with pytest.raises(UserError, match="Restart Python"):
-        benchmark.dry_run({**recipe, "upstreams": ["mine.py:Mine"]})
+    benchmark.dry_run({**recipe, "upstreams": ["mine.py:Mine"]})
+    assert sys.modules["band_count"].BANDS == 16

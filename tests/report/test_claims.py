@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 import benchmark
+from tests.report.tables import run_folder, trained
 
 CLASSES = np.array(["anger", "happiness", "neutral"])
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -60,3 +61,15 @@ def test_a_report_s_predictions_keep_its_metric(tmp_path):
     predictions.to_parquet(tmp_path / "saved.parquet")
     for given in predictions, tmp_path / "saved.parquet":
         assert benchmark.compare(given).results["metric"].tolist() == ["accuracy"]
+
+
+@pytest.mark.parametrize(("baseline_is_told", "includes"), [(True, ""), (False, "a stated mix of classes")])
+def test_a_stated_mix_is_named_as_a_cause(tmp_path, baseline_is_told, includes):
+    runs = []
+    for strategy, recall, told in ("L", 0.5, baseline_is_told), ("ADA", 0.9, True):
+        rows = table("x", recall).assign(strategy=strategy, source="source", seed=0)
+        corpora = {"a": {"mix": dict.fromkeys(CLASSES.tolist(), 1 / 3) if told else {}}}
+        about = {"attributes": [], "classes": CLASSES.tolist(), "corpora": corpora, "trained": trained(rows)}
+        runs.append(run_folder(tmp_path / strategy, rows, format=2, pairings=[{"corpus": "a"}], **about))
+    tests = benchmark.compare(runs).comparisons.query("kind == 'adaptation'")
+    assert tests["includes"].tolist() == [includes]

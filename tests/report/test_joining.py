@@ -264,19 +264,3 @@ def test_other_settings_of_fine_tuning_are_named(tmp_path, theirs, tuned, said):
         table = predictions([name], ["LR"])
         runs.append(run_folder(tmp_path / name, table, trained=trained(table, tuned=list(tuned)), **record))
     assert values(build_report(runs), "runs_differ", "setting", "ours", "theirs") == said
-
-
-@pytest.mark.parametrize(
-    ("code", "options", "joined"),
-    [("a hash", {}, True), ("a hash", {"units": 9}, False), ("version 1", {}, False)],
-)
-def test_further_seeds_of_a_method_that_is_trained_afresh_join_by_its_settings(
-    tmp_path, code, options, joined
-):
-    runs = []
-    for seed, rows in predictions(["u"], ["L"]).groupby("seed"):
-        about = strategy(code=code, options={"units": 8} | (options if seed else {}))
-        record = hashed(about) | {"format": 3, "trained": trained(rows, system=f"hash {seed}")}
-        runs.append(run_folder(tmp_path / str(seed), rows, **record))
-    with nullcontext() if joined else pytest.raises(UserError, match="'u / L'"):
-        build_report(runs)

@@ -157,3 +157,32 @@ def test_it_aligns_as_the_built_in_heads_do_and_trains_on_the_target_only_if_it_
     assert method.adapts and sizes == {40 if adapts else 0}
     assert all(torch.equal(weights[name], built_in[name]) for name in ("features.mean", "features.std"))
     assert score(method, task, test) > score(kind(epochs=8), task, test) + 0.1
+
+
+@pytest.mark.parametrize("decorator", [dataclass, lambda kind: kind])
+def test_members_of_its_own_named_align_and_layer_are_not_hidden(decorator):
+    @decorator
+    class Own(Small):
+        adapts = True
+        layer = 1
+
+        def align(self, source, target):
+            return (source - target).mean(0).square().mean()
+
+        def read(self, features):
+            return features.mean(self.layer)
+
+        def loss(self, module, batch):
+            gap = self.align(batch.source(batch.features), batch.target(batch.features))
+            return super().loss(module, batch) + gap
+
+    assert score(Own(epochs=8), *make_task(layers=3, useful=1)) > 0.6
+    with pytest.raises(UserError, match="would hide"):
+        Own(align="full")
+
+
+def test_aligning_is_refused_where_the_class_declines_the_target():
+    kind = type("Method", (Small,), {"adapts": False})
+    kind().validate(1)
+    with pytest.raises(UserError, match="adapts = False"):
+        kind(align="full").validate(1)

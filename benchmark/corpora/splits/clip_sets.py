@@ -10,7 +10,7 @@ import numpy as np
 from pandas import Series
 
 from benchmark.audio.clip import Clip
-from benchmark.audio.degradations import identity
+from benchmark.audio.degradations import afresh, identity
 from benchmark.contracts.channel import Channel
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.rows import Corpus, Row
@@ -38,9 +38,18 @@ class Clips:
     def in_content_order(clips: Iterable[Clip]) -> "Clips":
         return Clips(sorted(clips, key=lambda clip: clip.digest))
 
+    @property
+    def _chains(self) -> set[tuple[Channel, ...]]:
+        return {clip.degradations for clip in self.clips}
+
+    @property
+    def afresh(self) -> list[str]:
+        """The names of the channels for which its keys hold only in this run."""
+        return [each.name for chain in self._chains for each in chain if afresh(each)]
+
     @cached_property
     def keys(self) -> np.ndarray:
-        chains = {chain: [*map(identity, chain)] for chain in {clip.degradations for clip in self.clips}}
+        chains = {chain: [identity(each) + afresh(each) for each in chain] for chain in self._chains}
         return np.array(
             [digest(c.digest, chains[c.degradations]) if c.degradations else c.digest for c in self.clips],
             "S",

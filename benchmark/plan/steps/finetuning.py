@@ -9,7 +9,7 @@ from benchmark.corpora.splits.clip_sets import Clips, LabelledClips
 from benchmark.corpora.splits.experiments import Experiment
 from benchmark.plan import versions
 from benchmark.plan.steps.step import Machine, ModelStep, Progress
-from benchmark.plan.weights import Model, Tuning
+from benchmark.plan.weights import Model, Tuning, but_for_run
 from benchmark.store.entries import Store
 from benchmark.store.usage import StoredModel, differing, shown, stored_models
 from benchmark.support.files import write_json
@@ -70,7 +70,6 @@ def plan_finetuning(
     source, target = experiment.source, experiment.adapt if tuning.adapts else None
     inputs = {
         **model.inputs,
-        **model.plugin.afresh,  # a probe doesn't show how it trains
         **_data_inputs("train", source.train),
         **_data_inputs("dev", source.dev),
         **({"the target's clips": _summary(target)} if target else {}),
@@ -84,7 +83,7 @@ def plan_finetuning(
     if target:
         fold = "" if source.name == SOURCE else f" fold {experiment.fold}"  # a matrix adapts once for each
         tuned_on += f", adapted for {experiment.corpus}{fold}"
-    replicate_of = digest(inputs) if tuning.settings.seed is None else ""
+    replicate_of = but_for_run(inputs) if tuning.settings.seed is None else ""
     if replicate_of:
         tuning, inputs = tuning.with_seed(seed), inputs | {"finetune.seed": seed}
         tuned_on += f", seed {seed}" if seed else ""

@@ -65,7 +65,7 @@ class Train(_OnSource):
     target: Clips | None
     shots: dict[int, Shots]  # by seed; empty if the strategy has none
     mix: Mix | None  # as stated
-    system: str  # a hash of all that decides the heads but their seeds
+    system: str  # a hash of all that decides the heads but their seeds and the run
     summary: Summarise | None
 
     @property

@@ -77,8 +77,8 @@ class Extraction:
 
     @property
     def but_for_seed(self) -> str:
-        """As `folder`, but the same for each seed's fine-tuning."""
-        return self.folder.replace(self.model.key, self.model.replicate_of or self.model.key)
+        """As `folder`, but the same for each seed's fine-tuning, and in each run."""
+        return self.folder.replace(self.model.key, self.model.replicate_of or self.model.identity)
 
     @property
     def top(self) -> int:
@@ -157,6 +157,8 @@ class ExtractionPlanner:
     def _extract(self, rows: Clips) -> Step:
         of = self.extraction
         entry = shard_entry(of.folder, rows.key, of.layers)
+        if of.model.afresh or rows.afresh:
+            self._store.remove_after_use(entry)
         return Extract(
             self.label, (entry,), (self.calibrate.id,), of.model, of.precision_entry, rows, of.layers
         )

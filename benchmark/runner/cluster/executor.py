@@ -66,7 +66,7 @@ class OnDask:
             note("Waiting for the first worker.")
         self.client.run(forget_plugins, on_error="ignore")  # its workers may have served an earlier run
         found = self.client.submit(_worker_machine, store, device, precision, _harness(), pure=False).result()
-        return replace(found, description=f"Dask workers, {found.description}")
+        return replace(found, store=store, description=f"Dask workers, {found.description}")
 
     def estimate(self, work: dict[str, list[AudioStep]], machine: Machine) -> str:
         return str(

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated
+from inspect import isfunction
+from typing import Annotated, Any
 
 import torch
 from pydantic import Field
@@ -28,10 +29,32 @@ class ModuleDownstream(OnLayer):
     learning_rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     align: Alignment = "none"
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """The defaults of `layer` and `align` don't hide a subclass's own members of those names."""
+        own = getattr(type(self), name, None)
+        if name in ("layer", "align") and own is not self.__dataclass_fields__[name].default:
+            if value == getattr(ModuleDownstream, name):
+                return
+            if isfunction(own):
+                raise UserError(f"The option `{name}` would hide {own.__qualname__}. Rename that method.")
+        super().__setattr__(name, value)
+
+    @property
+    def _aligns(self) -> bool:
+        return self.align in ("measured", "full")
+
     @cached_property
     def adapts(self) -> bool:  # type: ignore[override]
         """Unless a subclass sets this, it wants the target only to align to it."""
-        return self.align in ("measured", "full")
+        return self._aligns
+
+    def validate(self, layers: int) -> None:
+        super().validate(layers)
+        if self._aligns and not self.adapts:
+            raise UserError(
+                f"align: {self.align} needs the target's clips, but {type(self).__name__} sets "
+                "`adapts = False`. Remove one of the two."
+            )
 
     def module(self, inputs: int, outputs: int) -> nn.Module:
         """A new module from (clips, inputs) to (clips, outputs): standardised attributes, then logits."""
@@ -58,7 +81,7 @@ class ModuleDownstream(OnLayer):
         train, dev = (self.read(self.on_layer(layers, part.features)) for part in (task.train, task.dev))
         data = TrainingData.of(task, train, dev)
         if self.adapts and task.target is not None:
-            only_aligns = type(self).adapts is ModuleDownstream.adapts and self.align != "none"
+            only_aligns = type(self).adapts is ModuleDownstream.adapts and self._aligns
             target = self.read(self.on_layer(layers, task.target))
             data = data.aligned(task, train, target, self.align, in_batches=not only_aligns)
         schedule = Schedule.of(len(data.train), self.epochs, self.batch_size, self.learning_rate)
