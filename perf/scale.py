@@ -23,6 +23,8 @@ _SHARES = {"source": {"train": 0.34, "dev": 0.08, "test": 0.12}, "target": {"ada
 class Wide(Upstream):
     """Costs next to nothing, with features as wide as a large model's."""
 
+    version = 1
+
     def __init__(self) -> None:
         super().__init__()
         self.project = torch.nn.Linear(160, 1024)

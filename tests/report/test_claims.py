@@ -66,7 +66,7 @@ def test_a_report_s_predictions_keep_its_metric(tmp_path):
 @pytest.mark.parametrize(("baseline_is_told", "includes"), [(True, ""), (False, "a stated mix of classes")])
 def test_a_stated_mix_is_named_as_a_cause(tmp_path, baseline_is_told, includes):
     runs = []
-    for strategy, recall, told in ("L", 0.5, baseline_is_told), ("ADA", 0.9, True):
+    for strategy, recall, told in ("LR", 0.5, baseline_is_told), ("ADA", 0.9, True):
         rows = table("x", recall).assign(strategy=strategy, source="source", seed=0)
         corpora = {"a": {"mix": dict.fromkeys(CLASSES.tolist(), 1 / 3) if told else {}}}
         about = {"attributes": [], "classes": CLASSES.tolist(), "corpora": corpora, "trained": trained(rows)}
