@@ -133,7 +133,7 @@ def test_a_channel_and_its_seed_decide_the_predictions(recipe, corpus):
 def test_a_downstream_is_given_each_split_and_augmentation_as_it_is(recipe, monkeypatch, tmp_path):
     def write_channels(gain):
         code = f"def softer(wave, rng): return wave * {gain}\ndef softest(wave, rng): return wave / 16"
-        (tmp_path / "gains.py").write_text(code)
+        (tmp_path / "gains.py").write_text(f"{code}\nsofter.version = softest.version = 1")
 
     def scaled(path, gain):
         samples, rate = soundfile.read(path)
