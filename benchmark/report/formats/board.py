@@ -175,8 +175,8 @@ def marker_key(analysis: Analysis) -> str:
     if analysis.compared("upstreams").empty:
         return ""
     return (
-        "Markers compare upstreams under the same strategy, and say nothing of the strategy: † is "
-        "significantly better than an upstream with *, and either than one with no marker."
+        "Markers compare upstreams under the same strategy, and say nothing of the strategy. One with * is "
+        "significantly better than one with no marker, and one with † is significantly better than both."
     )
 
 
