@@ -11,7 +11,7 @@ from pandas import DataFrame
 
 from benchmark.audio.clip import stamp_of
 from benchmark.audio.facts import Facts, examine_all, gap_notes
-from benchmark.audio.finder import Finder
+from benchmark.audio.finder import Finder, without_suffix
 from benchmark.contracts import EMOTION
 from benchmark.contracts.labels import LabelSpace
 from benchmark.corpora.coverage import labelled
@@ -218,7 +218,7 @@ def _find_audio(corpus: Corpus, other_root: str) -> dict[str, str]:
         if row.path in stamps:
             continue
         if found := finder.find(row.path):
-            renamed += found[0] != row.path
+            renamed += found[0] != row.path != without_suffix(row.path)  # a bare name states no format
             row.path = found[0]
             stamps[row.path] = stamp_of(found[1])
         else:

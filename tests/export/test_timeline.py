@@ -99,6 +99,17 @@ def test_a_recording_is_chosen_from_the_list(browser, model):
     assert browser.run(ENDED)[1] == pytest.approx(0.5, abs=0.07) and browser.errors == []
 
 
+def test_a_click_among_crowded_turns_zooms_in_on_the_class_that_is_sought(browser):
+    turns = [
+        (at / 100, (at + 1) / 100, None, *((0.9, 0.1) if at != 903 else (0.1, 0.9))) for at in range(880, 920)
+    ]
+    browser.open(made_up(turns, LabelSpace((), ("neutral", "anger"))))
+    browser.click("#legend button", 1)
+    browser.click("#lanes canvas", 0, 8.95 / 15)
+    assert "anger 90%" in browser.run("document.getElementById('detail').textContent")
+    assert 4 < browser.run("document.getElementById('pan').valueAsNumber") < 9 and browser.errors == []
+
+
 def test_more_speech_gets_a_lower_bit_rate_and_too_much_gets_no_audio(monkeypatch):
     def audio_bytes():
         text = made_up([(1, 14, None, 0.5)], LabelSpace(("arousal",))).read_text("utf-8")

@@ -104,6 +104,15 @@ def test_an_rttm_file_gives_turns_and_its_names_hold_within_a_recording():
         assert [clip.file_channel for clip in turns.clips] == [None, None, None, 0, 1]
 
 
-@pytest.mark.parametrize("turn", [("a", 1, "x", 2, "A"), ("a", 1, 1, -2, "A"), ("a", 1, 1, 2, "Ann Lee")])
-def test_a_faulty_rttm_line_is_named(turn):
-    assert "line 2" in refusal(turns_of, rttm("a.rttm", turn))
+@pytest.mark.parametrize(
+    "line",
+    [
+        "SPEAKER a 1 x 2 <NA> <NA> A <NA> <NA>",
+        "SPEAKER a 1 1 -2 <NA> <NA> A <NA> <NA>",
+        "SPEAKER a 1 1 2 <NA> <NA> Ann Lee <NA>",
+        "1. SPEAKER a 1 1 2 <NA> <NA> A <NA>",
+    ],
+)
+def test_a_faulty_rttm_line_is_named(line):
+    Path("a.rttm").write_text(f"SPKR-INFO a 1 <NA> <NA> <NA> unknown A <NA>\n{line}")
+    assert "line 2" in refusal(turns_of, "a.rttm")

@@ -24,7 +24,8 @@ def spans_of(chances: np.ndarray, min_seconds: float, max_seconds: float) -> lis
             turns.append([start, end])
     longest = int(max_seconds / FRAME_SECONDS)
     shortest = min(max(int(min_seconds / FRAME_SECONDS) + 1, longest // 3), longest // 2)
-    smooth, spans = uniform_filter1d(chances, 5), []
+    smooth = uniform_filter1d(chances, 5)
+    spans: list[tuple[float, float]] = []
     for start, end in turns:
         cuts, last = [max(start - _MARGIN, 0)], min(end + _MARGIN, len(chances))
         while last - cuts[-1] > longest:

@@ -1,5 +1,6 @@
 """NIST's RTTM, as diarisers write it: SPEAKER file channel onset duration <NA> <NA> name <NA> <NA>."""
 
+import re
 from pathlib import Path
 
 from benchmark.corpora.tables.formats.page import Page, check_size, page_of
@@ -10,17 +11,18 @@ from benchmark.support.grouping import grouped
 from benchmark.support.wording import counted
 
 SUFFIX = ".rttm"
+_NO_TURN = re.compile(r"[;#].*|(?!SPEAKER$)[A-Z/_-]+")  # a remark, or another type such as SPKR-INFO
 
 
 def pages(path: Path, most_rows: int) -> list[Page]:
     text, note = decoded(path)
     lines = enumerate(map(str.split, text.splitlines()), 1)
-    turns = [(line, fields) for line, fields in lines if fields and fields[0].upper() == "SPEAKER"]
+    turns = [(line, fields) for line, fields in lines if fields and not _NO_TURN.fullmatch(fields[0])]
     check_size(path, len(turns), most_rows=most_rows)
     if not turns:
         raise UserError(f"{path} has no SPEAKER line, and so no turns. Leave it out.")
     for line, fields in turns:
-        if not (8 <= len(fields) <= 10 and all(_is_time(cell) for cell in fields[3:5])):
+        if not _is_turn(fields):
             raise UserError(
                 f"{path}, line {line}: write a turn as `SPEAKER file 1 onset duration <NA> <NA> name <NA> "
                 "<NA>`, in seconds, and with no space in a name."
@@ -39,8 +41,10 @@ def scoped(recording: str, name: str) -> str:
     return f"{recording}: {name}"
 
 
-def _is_time(cell: str) -> bool:
-    return (seconds := number(cell)) is not None and seconds >= 0
+def _is_turn(fields: list[str]) -> bool:
+    times, extras = (list(map(number, cells)) for cells in (fields[3:5], fields[8:]))
+    is_timed = all(seconds is not None and seconds >= 0 for seconds in times)
+    return fields[0].upper() == "SPEAKER" and 8 <= len(fields) <= 10 and is_timed and None not in extras
 
 
 def _record(fields: list[str], channels: set[str], among_others: bool) -> dict[str, str]:
