@@ -1,3 +1,4 @@
+from .api import adapt as adapt
 from .api import compare as compare
 from .api import download as download
 from .api import dry_run as dry_run

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from benchmark.board.leaderboard import Leaderboard
+    from benchmark.export.adapt import Adapted
     from benchmark.export.model import EmotionModel
     from benchmark.report.build import Report
     from benchmark.runner.run import Run
@@ -59,7 +60,11 @@ def run(
     check_options(loaded)
     from benchmark.runner.run import run_study
 
-    return run_study(loaded, data_folder(data), folder, device, cluster)
+    if not loaded.export:
+        return run_study(loaded, data_folder(data), folder, device, cluster)
+    from benchmark.export.write import write_only_model
+
+    return run_study(loaded, data_folder(data), folder, device, cluster, write_only_model)
 
 
 @checking_types
@@ -222,6 +227,29 @@ def load_model(
     from benchmark.export.model import EmotionModel
 
     return EmotionModel(as_path(folder), device, precision, trust_code)
+
+
+@checking_types
+def adapt(
+    model: str | Path,
+    audio: Any,
+    *,
+    out: str | Path,
+    mix: Any = None,
+    per_channel: bool = False,
+    scale: tuple[float, float] | None = None,
+    device: str = "auto",
+    precision: PrecisionChoice = "auto",
+    trust_code: bool = False,
+) -> "Adapted":
+    """Adapt an export of AUTO to audio files, folders, manifests and DataFrames, and write it to `out`.
+
+    Labelled rows are shots, with any ratings on `scale`. `mix` is 'even', or shares such as {'neutral': 0.8}.
+    """
+    from benchmark.export.adapt import adapt_model
+
+    loaded = load_model(model, device=device, precision=precision, trust_code=trust_code)
+    return adapt_model(loaded, audio, as_path(out), mix, per_channel, scale)
 
 
 def _folder_of(run: Any, accepted: str = "a Run or its folder") -> Path:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import benchmark
-from benchmark.cli import audio, enter, leaderboard, models, plugins, store
+from benchmark.cli import adapt, audio, enter, leaderboard, models, plugins, store
 from benchmark.cli import runs as study
 from benchmark.cli.stdout import use_stand_ins
 from benchmark.support.errors import UserError
@@ -33,6 +33,7 @@ for command in (
     audio.segment,
     models.extract,
     models.export,
+    adapt.adapt,
     models.predict,
 ):
     app.command()(command)

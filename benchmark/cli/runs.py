@@ -1,5 +1,6 @@
 """`run`, `report` and `download`."""
 
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -52,6 +53,11 @@ def run(
         print("Stopped. The same command goes on from here.", file=sys.stderr)
         raise
     _show(result.report, format, result.folder)
+    if result.model:
+        model = plain_text(shlex.quote(str(result.model)))
+        command = "adapt {} AUDIO --mix neutral=0.8 --out mine" if result.can_adapt else "predict {} AUDIO"
+        print(f"The model is in {model}. Next, with a folder of recordings as AUDIO:", file=sys.stderr)
+        print(f"  benchmark {command.format(model)}", file=sys.stderr)
     for step, cause in result.failures.items():
         print(plain_text(f"Failed, {step}: {cause}"), file=sys.stderr)
     if result.failures:

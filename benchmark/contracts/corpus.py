@@ -22,6 +22,7 @@ class CorpusSummary(BaseModel):
 
     corpus: str  # its reader
     citation: str = ""  # the reader's own
+    terms: str = ""  # likewise
     path: str = ""
     synthetic: bool = False
     channel: str | None = None

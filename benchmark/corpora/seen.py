@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 
-from pandas import DataFrame
+from pandas import DataFrame, concat
 
 from benchmark.audio.clip import Clip
 from benchmark.audio.facts import Facts
@@ -56,6 +57,12 @@ def fingerprint_table(clips: Iterable[Clip]) -> DataFrame:
         if (file := clip.file) and not file.silent
     ]
     return DataFrame(rows, columns=_COLUMNS)
+
+
+def write_fingerprints(tables: list[DataFrame], folder: Path) -> None:
+    """Sorted, so that they don't tell which clips belong together."""
+    table = concat(tables).drop_duplicates().sort_values(["digest", "start"])
+    table.to_parquet(folder / FINGERPRINTS, index=False, compression="zstd")
 
 
 def sharing_audio(seen: DataFrame, corpora: Mapping[str, DataFrame]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import pandas as pd
 
-from benchmark.corpora.seen import FINGERPRINTS, reader_name
+from benchmark.corpora.seen import FINGERPRINTS, reader_name, write_fingerprints
 from benchmark.runs.migration import read_record
 from benchmark.runs.record import Pairing, Record, StrategyRecord, Trained, UpstreamRecord
 from benchmark.store.entries import Store
@@ -50,11 +50,8 @@ class Choice:
         return {"corpora": unique(names), "clips": [clip for corpus in corpora for clip in corpus.sample]}
 
     def write_fingerprints(self, folder: Path, store: Store) -> None:
-        """Sorted, so that they don't tell which clips belong together."""
         if entries := self.trained.fingerprints:
-            table = pd.concat([pd.read_parquet(store.file(entry, FINGERPRINTS)) for entry in entries])
-            table = table.drop_duplicates().sort_values(["digest", "start"])
-            table.to_parquet(folder / FINGERPRINTS, index=False, compression="zstd")
+            write_fingerprints([pd.read_parquet(store.file(each, FINGERPRINTS)) for each in entries], folder)
 
 
 def choose(

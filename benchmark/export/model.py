@@ -79,23 +79,24 @@ class EmotionModel:
         downstream = _plugin("downstream", description["downstream"], folder, trust_code)
         tuning = _tuning(description.get("tuner"), folder, trust_code)
         _verify(folder, description.get("checksums", {}))
-        self._downstream = downstream.build()
+        self.folder, self.description = folder, description
+        self.downstream = downstream.build()
         self._layer_count = description.get("layers") or 0
-        deepest, read = self._downstream.deepest_layer, description.get("layers_read") or []
+        deepest, read = self.downstream.deepest_layer, description.get("layers_read") or []
         stops = deepest is not None and read and self._layer_count
         self._layers: Layers = max(deepest, *read) if stops else "all"
-        self._device = choose_device(device, or_cpu=True)
-        self._rated = description["rated"]
+        self.device = choose_device(device, or_cpu=True)
+        self.rated = description["rated"]
         self.mix: Mix | None = description.get("mix") and tuple(description["mix"])
         self.audio: Audio = description.get("audio", "raw")
         # Format 1 had no label space but the default.
         self.space = LabelSpace(
             tuple(description.get("attributes", ATTRIBUTES)), tuple(description.get("classes", ()))
         )
-        is_exact = not policy(precision, self._device).startswith("auto")
+        is_exact = not policy(precision, self.device).startswith("auto")
         self._precision = Precision() if is_exact else Precision(**description["precision"])
         try:
-            self._weights = load_file(folder / HEAD_WEIGHTS, str(self._device))
+            self._weights = load_file(folder / HEAD_WEIGHTS, str(self.device))
             encoder = restore(upstream, folder.absolute() / ENCODER)
             if tuning:
                 encoder = tuning.prepare(encoder).restored(folder / TUNED_WEIGHTS)
@@ -105,9 +106,9 @@ class EmotionModel:
         if description.get("probe") and not alike(probe(encoder), description["probe"]):
             raise _changed(tuning.tuner if tuning and upstream.built_in else upstream, folder)
         head_probe = folder / HEAD_PROBE
-        if head_probe.exists() and not head_is_unchanged(self._downstream, self._weights, head_probe):
+        if head_probe.exists() and not head_is_unchanged(self.downstream, self._weights, head_probe):
             raise _changed(downstream, folder)
-        self.encoder = encoder.to(self._device)
+        self.encoder = encoder.to(self.device)
 
     def predict(self, samples: Any, sample_rate: int, *, mix: Any = None) -> dict[str, Any]:
         """The scores of one recording: an array of samples, with channels along its shorter axis.
@@ -166,11 +167,11 @@ class EmotionModel:
 
     def _pool(self, heard: list[Heard]) -> Features:
         waves = [window.wave for window in heard]
-        return self._features(pool_windows(self.encoder, waves, self._precision, self._device, self._layers))
+        return self._features(pool_windows(self.encoder, waves, self._precision, self.device, self._layers))
 
     def head(self, features: Features) -> Tensor:
         """The scores for equally common classes, with no check of them, so that it can be traced."""
-        return as_scores(self._downstream.predict(self._weights, features).float(), self._rated, self.space)
+        return as_scores(self.downstream.predict(self._weights, features).float(), self.rated, self.space)
 
     def _shares(self, mix: Statement | None) -> Mix | None:
         try:
@@ -179,15 +180,20 @@ class EmotionModel:
             raise UserError(f"mix: {error}") from None
 
     def _score_clips(self, clips: Sequence[Clip]) -> np.ndarray:
-        scores = []
-        with bar("predict") as show:
+        chunks = self.features_of_clips(clips, "predict")
+        return np.concatenate([np.where(np.c_[speech], self._score(each), np.nan) for each, speech in chunks])
+
+    def features_of_clips(self, clips: Sequence[Clip], label: str) -> Iterator[tuple[Features, list[bool]]]:
+        """A few clips at a time, with whether each has speech."""
+        with bar(label) as show:
             for start in range(0, len(clips), _CLIPS_AT_ONCE):
                 chunk = clips[start : start + _CLIPS_AT_ONCE]
                 progress = lambda done: show((start + done * len(chunk)) / len(clips))  # noqa: B023, E731
-                scores.append(self._score_chunk(chunk, progress))
-        return np.concatenate(scores)
+                yield self._pool_chunk(chunk, progress)
 
-    def _score_chunk(self, clips: Sequence[Clip], progress: Callable[[float], None]) -> np.ndarray:
+    def _pool_chunk(
+        self, clips: Sequence[Clip], progress: Callable[[float], None]
+    ) -> tuple[Features, list[bool]]:
         with_speech = set()
 
         def listen(clip: Clip, max_seconds: float) -> Iterator[np.ndarray]:
@@ -196,19 +202,16 @@ class EmotionModel:
                     with_speech.add(clip)
                 yield window.wave
 
-        pooled = pool_clips(
-            self.encoder, clips, self._precision, self._device, progress, self._layers, listen
-        )
-        scored = [[clip in with_speech] for clip in clips]
-        return np.where(scored, self._score(self._features(pooled)), np.nan)
+        pooled = pool_clips(self.encoder, clips, self._precision, self.device, progress, self._layers, listen)
+        return self._features(pooled), [clip in with_speech for clip in clips]
 
     def _features(self, pooled: np.ndarray) -> Features:
         """A layer is counted from the top as it was in the run, even if the upstream stopped early."""
-        features = Features.of(pooled, self._device)
+        features = Features.of(pooled, self.device)
         return features if self._layers == "all" else replace(features, layers=self._layer_count)
 
     def _score(self, features: Features) -> np.ndarray:
-        return predict(self._downstream, self._weights, features, self._rated, self.space)
+        return predict(self.downstream, self._weights, features, self.rated, self.space)
 
 
 def loads_itself(plugin: Plugin) -> bool:

@@ -5,17 +5,16 @@ import os
 import shutil
 from contextlib import chdir
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic_core import to_jsonable_python
-from safetensors import SafetensorError
 
 from benchmark.contracts.upstream import Upstream
-from benchmark.export.card import model_card
-from benchmark.export.choice import Choice, Format
+from benchmark.export.card import card_facts, model_card
+from benchmark.export.choice import Choice, Format, choose
+from benchmark.export.folder import CARD, LOCAL_CODE, staging
 from benchmark.export.model import DESCRIPTION, ENCODER, FORMAT, EmotionModel, loads_itself
-from benchmark.features.predict import HEAD_WEIGHTS
+from benchmark.features.predict import HEAD_WEIGHTS, SUMMARY
 from benchmark.features.probes import HEAD_PROBE, alike, behaviour, probe_upstream, repeatable
 from benchmark.plan.weights import Model, Tuning
 from benchmark.plugins import notebook
@@ -24,11 +23,11 @@ from benchmark.plugins.plugin import ONLY_READ, Plugin
 from benchmark.plugins.registry import Kind, is_file, locate
 from benchmark.recipe.finetune_settings import FULL, FinetuneSettings
 from benchmark.runner.execute import session
-from benchmark.runs.migration import current_options
+from benchmark.runs.migration import current_options, read_record
 from benchmark.runs.record import PluginRecord, TunerRecord
 from benchmark.store.entries import Store
 from benchmark.support.errors import Damaged, UserError, needs_extra
-from benchmark.support.files import files_under, inherit_permissions, write_json
+from benchmark.support.files import files_under, write_json
 from benchmark.support.hashing import content_digest, digest
 from benchmark.support.source import located, parsed, source_files
 from benchmark.training.upstream.prepared import TUNED_WEIGHTS
@@ -41,27 +40,23 @@ def write_model(choice: Choice, out: Path, format: Format) -> Path:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UserError(f"{out} already exists and is not empty. Choose another --out.")
     try:
-        out.absolute().parent.mkdir(parents=True, exist_ok=True)
-        with (
-            session() as store,
-            TemporaryDirectory(dir=out.absolute().parent, prefix=".export-") as temporary,
-        ):
-            folder = Path(temporary, "model")
-            folder.mkdir()
-            (_fill_with_graph if format == "onnx" else _fill)(folder, choice, store)
-            (folder / "README.md").write_text(model_card(choice, format), "utf-8")
-            inherit_permissions(folder)
-            out.mkdir(exist_ok=True)
-            for part in sorted(folder.iterdir(), key=lambda part: part.name == DESCRIPTION):  # that one last
-                shutil.move(part, out)
+        with staging(out) as folder, session() as store:
+            facts = card_facts(choice)
+            (_fill_with_graph if format == "onnx" else _fill)(folder, choice, facts, store)
+            (folder / CARD).write_text(model_card(facts, format), "utf-8")
     except Damaged as error:
         raise UserError(f"{error} {_REMEDY}") from None
-    except (OSError, SafetensorError) as error:
-        raise UserError(f"Can't write {out}: {error}") from error
     return out
 
 
-def _fill_with_graph(folder: Path, choice: Choice, store: Store) -> None:
+def write_only_model(run: Path, out: Path) -> None:
+    """Of a recipe with `export: true`, which has one system and one target."""
+    record = read_record(run)
+    (upstream,), (strategy,) = record.upstreams, record.strategies
+    write_model(choose(run, upstream, strategy, source=None, target=None, seed=None, fold=0), out, "native")
+
+
+def _fill_with_graph(folder: Path, choice: Choice, facts: dict[str, Any], store: Store) -> None:
     """The graph is traced from the native export, and checked against it."""
     upstream = _as_in_the_run("upstream", choice.upstream.upstream, choice.upstream, store)
     if upstream.load().forward_onnx is Upstream.forward_onnx:
@@ -73,15 +68,16 @@ def _fill_with_graph(folder: Path, choice: Choice, store: Store) -> None:
         from benchmark.export.onnx.write import write_graph
     native = folder.with_name("native")
     native.mkdir()
-    _fill(native, choice, store)
+    _fill(native, choice, facts, store)
     write_graph(EmotionModel(native, "cpu", "fp32", trust_code=True), folder)
 
 
-def _fill(folder: Path, choice: Choice, store: Store) -> None:
+def _fill(folder: Path, choice: Choice, facts: dict[str, Any], store: Store) -> None:
     trained = choice.trained
     head = trained.heads[choice.seed]
     weights = [f"{trained.model}/weights"] if trained.finetuned else []
-    whole = all(map(store.has, [head, trained.precision, *weights, *trained.fingerprints]))
+    summary = [trained.summary] if trained.summary else []
+    whole = all(map(store.has, [head, trained.precision, *weights, *summary, *trained.fingerprints]))
     if not whole or trained.checksums.get(head) not in (None, store.checksum(head, HEAD_WEIGHTS)):
         raise UserError(f"The store at {store.root} no longer has this model. {_REMEDY}")
     upstream = _as_in_the_run("upstream", choice.upstream.upstream, choice.upstream, store)
@@ -94,6 +90,8 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
     shutil.copy(store.file(head, HEAD_WEIGHTS), folder)
     if (store.root / head / HEAD_PROBE).exists():
         shutil.copy(store.file(head, HEAD_PROBE), folder)
+    if trained.summary:
+        shutil.copy(store.file(trained.summary, SUMMARY), folder)
     choice.write_fingerprints(folder, store)
     encoder, tuner = _save_encoder(model, choice, folder, store)
     description = {
@@ -108,12 +106,13 @@ def _fill(folder: Path, choice: Choice, store: Store) -> None:
         "mix": trained.mixes.get(choice.seed),
         "rated": trained.rated,
         "trained_on": choice.trained_on,
+        "card": facts,
         "layers": trained.layers,
         "layers_read": trained.layers_read,
         "probe": None if model.built_in else repeatable(behaviour(encoder), behaviour(encoder)),
     }
     # A local plugin may write beside itself, and the probes watch over it.
-    local = folder / "upstream", folder / "tuner", folder / "downstream"
+    local = [folder / name for name in LOCAL_CODE]
     data = [file for file in files_under(folder) if not any(map(file.is_relative_to, local))]
     description["checksums"] = {file.relative_to(folder).as_posix(): content_digest(file) for file in data}
     write_json(folder / DESCRIPTION, description)

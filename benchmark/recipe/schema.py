@@ -153,6 +153,7 @@ class Recipe(LabelKeys):
     precision: PrecisionChoice = "auto"
     significance: Literal["speakers", "subsets"] = "speakers"
     published: bool = False  # show the paper's figures beside ours
+    export: bool = False  # write the trained model into the run's folder
 
     @model_validator(mode="before")
     @classmethod
@@ -238,6 +239,17 @@ class Recipe(LabelKeys):
         return self
 
     @model_validator(mode="after")
+    def _exports_one_model(self) -> Self:
+        if self.export and (
+            self.models or {len(self.upstreams), len(self.strategies), len(self.targets)} != {1}
+        ):
+            raise ValueError(
+                "`export: true` takes one upstream, one strategy and one target. To pick among several, set "
+                "it to false, and use `benchmark export`."
+            )
+        return self
+
+    @model_validator(mode="after")
     def _mixes_are_valid(self) -> Self:
         self.mixes()
         return self
@@ -245,7 +257,7 @@ class Recipe(LabelKeys):
     @model_serializer(mode="wrap")
     def _without_unused_keys(self, serialize: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
         """A run's record shows only the way in which this recipe names its corpora and labels."""
-        optional = "source", "sources", "corpora", "protocols", "models", *LabelKeys.model_fields
+        optional = "source", "sources", "corpora", "protocols", "models", "export", *LabelKeys.model_fields
         return {key: value for key, value in serialize(self).items() if value or key not in optional}
 
     @property

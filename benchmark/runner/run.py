@@ -1,7 +1,7 @@
 """A recipe's way from its corpora to the run folder."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from benchmark.corpora.splits.experiments import Study
 from benchmark.corpora.study import load_study
+from benchmark.features.predict import SUMMARY
 from benchmark.plan.build import build_plan
 from benchmark.plan.steps.step import Machine, ModelStep, Step
 from benchmark.plan.systems import resolve_systems
@@ -27,7 +28,7 @@ from benchmark.runner.estimate import long_work
 from benchmark.runner.execute import InProcess, pending, session
 from benchmark.runs.finetunings import as_text, recorded
 from benchmark.runs.folder import OutFolder
-from benchmark.runs.layout import DISTANCES, PREDICTIONS, RUN, SWEEP, TRAINING
+from benchmark.runs.layout import DISTANCES, MODEL, PREDICTIONS, RUN, SWEEP, TRAINING
 from benchmark.runs.record import Execution, Record, Results
 from benchmark.store.entries import Store, again_if_damaged
 from benchmark.support.device import choose_device
@@ -48,6 +49,7 @@ class Run:
     training: pd.DataFrame
     failures: dict[str, str]  # step to cause
     computed: list[str]  # the steps that were not in the store
+    model: Path | None = None  # the export, if the recipe asks for one
 
     @property
     def results(self) -> pd.DataFrame:
@@ -56,6 +58,11 @@ class Run:
     @property
     def predictions(self) -> pd.DataFrame:
         return self.report.predictions
+
+    @property
+    def can_adapt(self) -> bool:
+        """Whether `benchmark adapt` can start from its export."""
+        return self.model is not None and (self.model / SUMMARY).exists()
 
     def __repr__(self) -> str:
         return self.report.render()
@@ -82,7 +89,15 @@ def plan_study(recipe: Recipe, data: Path, device: str) -> str:
         return again_if_damaged(attempt)
 
 
-def run_study(recipe: Recipe, data: Path, out: OutFolder, device: str, cluster: Cluster) -> Run:
+def run_study(
+    recipe: Recipe,
+    data: Path,
+    out: OutFolder,
+    device: str,
+    cluster: Cluster,
+    export: Callable[[Path, Path], None] | None = None,
+) -> Run:
+    """`export` writes the model of a run's folder to another."""
     if cluster.is_local:
         choose_device(device)  # before the corpora, which may take minutes to check
     elif device == "auto" and cluster.slurm is not None and cluster.slurm_settings().gpus:
@@ -96,7 +111,10 @@ def run_study(recipe: Recipe, data: Path, out: OutFolder, device: str, cluster: 
     with out.writing(digest(content, computed.results.model_dump(exclude={"trained"}), failures)) as staged:
         _write_data(staged, computed)
         report = build_report([staged], staged)
-    return Run(out.path, report, computed.extras[TRAINING], failures, computed.steps)
+        if export and not failures:
+            export(staged, staged / MODEL)
+    model = out.path / MODEL if export and not failures else None
+    return Run(out.path, report, computed.extras[TRAINING], failures, computed.steps, model)
 
 
 def compute(

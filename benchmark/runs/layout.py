@@ -3,6 +3,7 @@
 RUN_FORMAT = 3  # of run.json and predictions.parquet
 
 PREDICTIONS = "predictions.parquet"
+MODEL = "model"  # a folder
 RUN = "run.json"
 TRAINING = "training.csv"
 DISTANCES = "distances.csv"

@@ -30,9 +30,7 @@ class Clips:
         clips = [row.clip for row in rows]
         if corpus.spec.channel and (tested or corpus.spec.channel_on == "all"):
             clips = _degraded(clips, Channel(corpus.spec.channel, corpus.spec.channel_seed))
-        speakers, known = Series(map(speaker_of, rows), dtype=object).factorize()
-        speakers[speakers < 0] = len(known) + np.arange((speakers < 0).sum())  # each unknown one is its own
-        return Clips(clips, speakers)
+        return Clips(clips, numbered_speakers(map(speaker_of, rows)))
 
     @staticmethod
     def in_content_order(clips: Iterable[Clip]) -> "Clips":
@@ -135,6 +133,12 @@ class LabelledClips(Clips):
 
 def speaker_of(row: Row) -> str | None:
     return row.speaker or (RECORDING + row.recording if row.recording else None)
+
+
+def numbered_speakers(names: Iterable[str | None]) -> np.ndarray:
+    numbers, known = Series(names, dtype=object).factorize()
+    numbers[numbers < 0] = len(known) + np.arange((numbers < 0).sum())  # each unknown one is its own
+    return np.asarray(numbers)
 
 
 def by_content(row: Row) -> tuple[object, ...]:

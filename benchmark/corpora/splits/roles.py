@@ -64,6 +64,7 @@ class Roles:
         return CorpusSummary(
             corpus=spec.corpus,
             citation=corpus.reader.citation,
+            terms=corpus.reader.terms,
             path=str(corpus.path),
             synthetic=corpus.reader.synthetic,
             channel=spec.channel,
