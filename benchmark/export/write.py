@@ -5,6 +5,7 @@ import os
 import shutil
 from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic_core import to_jsonable_python
