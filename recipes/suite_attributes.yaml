@@ -5,4 +5,3 @@ source: {corpus: emotale, language: en, clip_list: suite/emotale_en.csv}
 targets:
   danish: {corpus: emotale, language: da, clip_list: suite/emotale_da.csv}
   tape: {corpus: emotale, language: da, clip_list: suite/emotale_da.csv, channel: tape}
-strategies: [AUTO]

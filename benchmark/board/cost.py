@@ -52,5 +52,5 @@ def measure_cost(model: Upstream, precision: Precision, machine: Machine) -> Cos
 def _clips(seconds: float) -> list[np.ndarray]:
     """Of about 2 s each, as the suite's are."""
     rng, lengths = np.random.default_rng(0), np.linspace(1.1, 2.8, 16)
-    waves = [utterance(rng, length, *rng.random(3), speaker) for speaker, length in enumerate(lengths)]
+    waves = [utterance(rng, length, 0.5, 0.5, 0.5, speaker) for speaker, length in enumerate(lengths)]
     return waves * round(seconds / lengths.sum())

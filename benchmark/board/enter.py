@@ -22,11 +22,11 @@ from benchmark.plan.steps.step import Machine
 from benchmark.plan.systems import Systems, resolve_systems
 from benchmark.recipe.schema import Recipe
 from benchmark.runner.cluster.settings import Cluster
-from benchmark.runner.download import download_all
+from benchmark.runner.download import download_corpora, megabytes_of
 from benchmark.runner.execute import session
 from benchmark.runner.run import Computed, compute
 from benchmark.store.entries import Store, again_if_damaged
-from benchmark.support.errors import UserError
+from benchmark.support.errors import Problems, UserError
 from benchmark.support.files import output_file
 from benchmark.support.hashing import digest
 from benchmark.support.progress import console, note
@@ -57,14 +57,16 @@ def make_entry(entrant: Entrant, data: Path, device: str, download: bool | None)
                 part: each.model_copy(update={"seeds": each.seeds[:1]}) for part, each in recipes.items()
             }
         done = _run(recipes, data, machine)
-        last = [*done.values()][-1]
-        head = last.results.trained[0]
-        precision = Precision(**store.read(head.precision))
+        results = done[suite.RATED].results  # which needs only one corpus, and that all the parts need
+        heads = {head.strategy: head for head in results.trained}
+        precision = Precision(**store.read(heads[suite.UNADAPTED].precision))
         cost = measure_cost(systems.models[0].shared(store, machine.device), precision, machine)
-    upstream, recorded = last.results.upstreams[entrant.name], last.results.recipe
+    upstream, recorded = results.upstreams[entrant.name], results.recipe
     readers = {plain_name(name): name for name in suite.corpora()}
     seen = recorded["upstreams"][0]["trained_on"]
-    tuning = {"tuner": strategy.tuner.code, "finetuning": versions.FINETUNING} if strategy.tuner else {}
+    tuning: dict[str, int | str] = (
+        {"tuner": strategy.tuner.code, "finetuning": versions.FINETUNING} if strategy.tuner else {}
+    )
     return Entry(
         suite=suite.VERSION,
         name=entrant.name,
@@ -74,9 +76,9 @@ def make_entry(entrant: Entrant, data: Path, device: str, download: bool | None)
         revision=upstream.revision,
         plugin=systems.models[0].plugin.code,
         strategy=entrant.strategy_name(recorded),
-        options=_options(systems),
+        options=_options(systems, upstream.finetune),
         stochastic=stochastic,
-        finetuned=head.finetuned,
+        finetuned=heads[strategy.name].finetuned,
         trained_on=seen and [readers.get(plain_name(name), name) for name in seen],
         lacks=lacks,
         versions={**suite.deciding_versions(), "strategy": strategy.plugin.code, **tuning},
@@ -101,13 +103,13 @@ def _checked_systems(recipe: Recipe, store: Store) -> Systems:
     return systems
 
 
-def _options(systems: Systems) -> str:
+def _options(systems: Systems, finetune: object) -> str:
     """A hash, in which a path counts by its content."""
     upstream = {
         name: value for name, value in systems.models[0].plugin.contents.items() if name != "checkpoint"
     }
     strategies = [
-        [each.plugin.identity(), each.tuner and each.tuner.identity(), each.tuner_settings]
+        [each.plugin.identity(), each.tuner and [each.tuner.identity(), finetune, each.tuner_settings]]
         for each in systems.strategies
     ]
     return digest(upstream, strategies)[:12]
@@ -121,18 +123,15 @@ def _obtain(data: Path, download: bool | None) -> list[str]:
         return [key for key, spec in specs.items() if not location(spec, reader_of(spec, key), data).exists()]
 
     if (wanted := absent()) and download is None and sys.stdin and sys.stdin.isatty():
-        archives = [reader_of(specs[key], key).archive for key in wanted]
-        size = sum(archive.megabytes for archive in archives if archive)
-        note(f"{data} lacks {listing(wanted, len(wanted))}{f', of over {size:,} MB' if size else ''}.")
-        download = Confirm.ask("Download from their makers?", console=console, default=True)
+        size = sum(megabytes_of(specs[key], reader_of(specs[key], key)) for key in wanted)
+        note(f"{data} lacks {listing(wanted, len(wanted))}.")
+        download = Confirm.ask(
+            f"Download about {size:,} MB from their makers?", console=console, default=True
+        )
     if wanted and download:
-        corpora = {key: specs[key].model_dump(mode="json", exclude_unset=True) for key in wanted}
-        try:
-            download_all(
-                [{"corpora": corpora, "upstreams": ["fbank"], "classes": ["anger", "neutral"]}], data, None
-            )
-        except UserError as error:
-            note(str(error))
+        download_corpora([specs[key] for key in wanted], data, problems := Problems())
+        for problem in problems:
+            note(problem)
     return absent()
 
 

@@ -82,7 +82,8 @@ class Entrant:
     def strategy_name(self, recorded: dict[str, Any]) -> str:
         """With its options, so that a changed AUTO does not pass for AUTO."""
         strategy = recorded["strategies"][0]
-        options = ", ".join(_assignments(strategy, self._keys(of_strategy=True)))
+        unshown = [key for key in self._keys(of_strategy=True) if key != "per_speaker"]
+        options = ", ".join(_assignments(strategy, unshown))
         name = f"{strategy['name']} ({options})" if options else strategy["name"]
         return name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 3] + "..."
 

@@ -11,7 +11,6 @@ from benchmark.board.tracks import TRACKS, Cell, Suite, TrackKey
 from benchmark.contracts import ATTRIBUTES, EMOTION
 from benchmark.contracts.labels import predicted
 from benchmark.corpora.listed import listed
-from benchmark.corpora.mix import describe_mix
 from benchmark.corpora.spec import CorpusSpec
 from benchmark.plan import versions
 from benchmark.plugins import registry
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 VERSION = 1  # raise it when a recipe, a list of clips or a cell changes
-TOLERANCE = 0.03
+TOLERANCE = 0.06  # another copy of one corpus has moved a track by .045
 REFERENCE = "one transformer block of width 768 in fp32"
 FOLDER = Path(str(files("benchmark_recipes")))
 LEFT_OUT, TARGETS, RATED = PARTS = "suite_left_out", "suite_targets", "suite_attributes"
@@ -113,10 +112,11 @@ def described(sums: Mapping[str, Sums]) -> Suite:
     recipes, cells = {part: load_recipe(part_of(part)) for part in PARTS}, {}
     for name, own in sums.items():
         cell = CELLS[name]
-        recipe = recipes[cell.part]
-        mix = recipe.mixes().get(cell.key)
-        stated = describe_mix(dict(zip(recipe.classes, mix, strict=True))) if mix else ""
-        cells[name] = Cell.of(cell.track, recipe.corpus_specs[cell.key].corpus, own, stated)
+        spec = recipes[cell.part].corpus_specs[cell.key]
+        mix = spec.mix or ""
+        if isinstance(mix, dict):
+            mix = ", ".join(f"{share:.0%} {emotion}" for emotion, share in mix.items())
+        cells[name] = Cell.of(cell.track, spec.corpus, own, mix)
     return Suite(version=VERSION, corpora=[*corpora()], tolerance=TOLERANCE, reference=REFERENCE, cells=cells)
 
 

@@ -24,14 +24,24 @@ from benchmark.support.source import located
 
 def download_all(names: Sequence[RecipeSource], data: Path, overrides: Overrides | None) -> list[Path]:
     """Gets all that it can, and then raises one error for the rest."""
-    specs, recipes = _wanted(names, overrides)
+    (specs, recipes), problems = _wanted(names, overrides), Problems()
+    folders = download_corpora(specs, data, problems)
+    for recipe in recipes:
+        for upstream in recipe.upstreams:
+            _get_checkpoint(f"upstreams.{upstream.name}", upstream, problems)
+        for model in recipe.models:
+            _get_checkpoint(f"models.{model.name}", model, problems)
+    problems.refuse()
+    return folders
+
+
+def download_corpora(specs: Sequence[CorpusSpec], data: Path, problems: Problems) -> list[Path]:
     readers = [(spec, reader_of(spec, spec.corpus)) for spec in specs]
     corpora = {
         location(spec, reader, data): (spec, reader) for spec, reader in readers if not reader.synthetic
     }
     missing = [each for folder, each in corpora.items() if not is_taken(folder) and can_download(*each)]
-    _announce([(spec.corpus, _megabytes(spec, reader)) for spec, reader in missing])
-    problems = Problems()
+    _announce([(spec.corpus, megabytes_of(spec, reader)) for spec, reader in missing])
     for folder, (spec, reader) in corpora.items():
         note(spec.corpus)
         for heading, text in (
@@ -58,16 +68,10 @@ def download_all(names: Sequence[RecipeSource], data: Path, overrides: Overrides
             except (UserError, OSError) as error:
                 remedy = f"Try again, or get it from {reader.archive.page} and unpack it into {folder}."
                 problems.add(f"{spec.corpus}: {error} {remedy}")
-    for recipe in recipes:
-        for upstream in recipe.upstreams:
-            _get_checkpoint(f"upstreams.{upstream.name}", upstream, problems)
-        for model in recipe.models:
-            _get_checkpoint(f"models.{model.name}", model, problems)
-    problems.refuse()
     return list(corpora)
 
 
-def _megabytes(spec: CorpusSpec, reader: Reader) -> int:
+def megabytes_of(spec: CorpusSpec, reader: Reader) -> int:
     if reader.repository and (clips := hosted_clips(spec, reader)):
         return ceil(sum(file.size for file in (*clips.values(), *reader.repository.tables.values())) / 1e6)
     return reader.archive.megabytes if reader.archive else 0
