@@ -30,7 +30,7 @@ def of_each_speaker(table: pd.DataFrame, clips: int) -> pd.DataFrame:
 
 def in_turn(table: pd.DataFrame, per_class: int, at_once: int = 1) -> pd.DataFrame:
     """For speakers with uneven classes. Whoever has given least of a class, and then in all, gives next."""
-    drawn, given = [], Counter()
+    drawn, given = [], Counter[object]()
     for emotion in CLASSES:
         left = table[table["emotion"] == emotion]
         for _ in range(per_class // at_once):

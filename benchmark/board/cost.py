@@ -12,7 +12,7 @@ from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import batch_seconds, pool_waves
 from benchmark.plan.steps.step import Machine
 
-_SECONDS = 3.0  # after which no further round begins
+_SECONDS = 3.0  # rounds go on for so long, and are two at least
 _HOP, _WIDTH = 320, 768
 
 
@@ -42,7 +42,7 @@ def measure_cost(model: Upstream, precision: Precision, machine: Machine) -> Cos
         return seconds
 
     one_round(waves[:1])  # a first pass prepares the weights
-    while np.sum(rounds) < _SECONDS:
+    while len(rounds) < 2 or np.sum(rounds) < _SECONDS:
         rounds.append(one_round(waves))
     own, reference = np.min(rounds, axis=0)
     parameters = sum(weights.numel() for weights in model.parameters())

@@ -19,6 +19,7 @@ from benchmark.board.entrant import Entrant
 from benchmark.board.entry import Cost, read_entry
 from benchmark.corpora.listed import clip_hash
 from benchmark.metrics import ccc, macro_f1, uar
+from benchmark.recipe.load import load_recipe
 from tests.tiny import tiny_checkpoint
 
 MOODS = [(0.9, 0.1, 0.9), (0.8, 0.9, 0.6), (0.4, 0.5, 0.5), (0.1, 0.2, 0.1)]
@@ -98,16 +99,19 @@ def test_an_entry_holds_the_scores_of_the_suites_recipes():
     everyday = rows["ased mostly neutral", "AUTO"]
     expected = f1_score(everyday["emotion"], everyday["emotion_pred"], average="macro")
     assert score(macro_f1, "ased mostly neutral") == pytest.approx(expected)
-    clean = rows["ased", "AUTO"]
-    for change in "pauses", "hiss", "telephone":
-        kept = (clean["emotion_pred"] == clean["emotion"]) & rows[change, "AUTO"]["emotion_pred"].eq(
-            clean["emotion"]
-        )
-        assert score(uar, f"ased, {change}") == pytest.approx(kept.groupby(clean["emotion"]).mean().mean())
     tape = benchmark.run(suite.part_of(suite.RATED, seeds=[0])).predictions
     x, y = tape.query("corpus == 'tape' and strategy == 'AUTO'")[["valence", "valence_pred"]].to_numpy().T
     expected = 2 * np.cov(x, y, bias=True)[0, 1] / (x.var() + y.var() + (x.mean() - y.mean()) ** 2)
     assert score(ccc, "tape, valence") == pytest.approx(expected, abs=1e-5)
+
+
+def test_an_answer_is_stable_if_it_is_right_both_before_and_after_the_change():
+    clips = pd.DataFrame({"id": [*"abcd"], "speaker": [*"xxyy"], "emotion": ["anger", "sadness"] * 2})
+    clean = clips.assign(corpus="ased", emotion_pred=["anger", "anger", "anger", "sadness"])
+    changed = clips.assign(corpus="hiss", emotion_pred=["anger", "sadness", "neutral", "neutral"])
+    predictions = pd.concat([clean, changed[::-1]]).assign(strategy="AUTO", seed=0)
+    sums = suite.sums_of(suite.CELLS["ased, hiss"], load_recipe(suite.TARGETS), predictions)
+    assert uar(sums.array.sum(-1)).item() == (1 / 2 + 0 / 2) / 2
 
 
 @pytest.mark.usefixtures("tiny")

@@ -69,8 +69,8 @@ class LabelledClips(Clips):
     domains: np.ndarray
 
     @classmethod
-    def of(cls, corpus: Corpus, rows: list[Row]) -> Self:
-        space, own = corpus.space, Clips.of(corpus, rows)
+    def of(cls, corpus: Corpus, rows: list[Row], tested: bool = False) -> Self:
+        space, own = corpus.space, Clips.of(corpus, rows, tested)
         no_class = [math.nan] * len(space.classes)
         labels = np.array([[*row.labels, *(row.shares or no_class)] for row in rows], np.float32)
         labels = labels.reshape(len(rows), space.width)
