@@ -173,3 +173,17 @@ def test_an_export_under_models_follows_the_studys_mix_and_not_its_own(recipe):
     trained, exported = (away(run).query(f"upstream == {name!r}") for name in ("fbank", "ours"))
     np.testing.assert_allclose(exported[P], trained[P], atol=1e-4)
     assert list(exported["emotion_pred"]) == list(trained["emotion_pred"])
+
+
+def test_per_speaker_scores_each_against_their_own_clips_and_says_so(recipe):
+    run = stating(recipe, {"neutral": 0.5}, strategies=["ridge", {"name": "ridge", "per_speaker": True}])
+    plain, own = (away(run).query("strategy == @name") for name in ("ridge", "ridge+per-speaker"))
+    assert values(run.report, "per_speaker", "strategies") == [["ridge+per-speaker"]]
+    ratings = plain["arousal_pred"]
+    offsets = ratings.groupby(plain["speaker"]).transform("mean") - ratings.mean()
+    np.testing.assert_allclose(own["arousal_pred"], (ratings - 4 / 9 * offsets).clip(0, 1), atol=1e-5)
+    assert np.abs(own[P].to_numpy() - plain[P].to_numpy()).max() > 0.01
+
+    edit_table(recipe["targets"]["away"], lambda table: table.rename(columns={"speaker": "recording"}))
+    with pytest.raises(UserError, match="needs speakers"):
+        stating(recipe, None, "nameless", strategies=[{"name": "ridge", "per_speaker": True}])
