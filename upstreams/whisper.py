@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,13 +77,16 @@ class Whisper(PackedModel):
         return overridden(self, "_most_padding", SAMPLE_RATE)
 
     def int8_plans(self, formats: list[str]) -> list[list[str]]:
-        """The surge amplifies the rounding of the blocks up to it, and that of the first by far the most."""
+        """The surge amplifies the rounding of the blocks up to it, and that of the first by far the most.
+
+        The final norm does so for the last block, by more on real speech than on the probes.
+        """
         fragile, low = self._fragile_stages, formats[-1]
-        first = min(fragile, 2)
-        return [
-            ["fp32"] * first + [middle] * (fragile - first) + ["int8"] * (len(formats) - fragile)
-            for middle in ("int8", low, "fp32")
-        ]
+        starts = [(2, "int8"), (4, "int8"), (2, low), (fragile, "fp32")]
+        lower = [(["fp32"] * first + [middle] * fragile)[:fragile] for first, middle in starts]
+        plans = [[*stages, *["int8"] * (len(formats) - fragile)] for stages in lower]
+        plans = [[*plan[:-1], low] for plan in plans]
+        return [plan for plan in plans if "int8" in plan]
 
     def _dtypes(self, device: torch.device) -> list[torch.dtype]:
         """A plan's fp32 is only for the real frames."""
@@ -154,7 +158,8 @@ class Whisper(PackedModel):
 
     def _for_real_frames(self, products: list[Products], device: torch.device) -> list[Products]:
         """Extraction keeps bf16 from them in the fragile stages. The padding can bear it."""
-        fragile = 0 if self.training else self._plan(device).count(torch.float32) or self._fragile_stages
+        planned = len([*takewhile(lambda dtype: dtype == torch.float32, self._plan(device))])
+        fragile = 0 if self.training else planned or self._fragile_stages
         return [each.exact or each for each in products[:fragile]] + products[fragile:]
 
     def _frames(self, waves: Sequence[Tensor]) -> list[int]:

@@ -30,7 +30,7 @@ from benchmark.export.timeline.page import write_timeline
 from benchmark.export.turns import rows_to_score
 from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_clips, pool_windows
-from benchmark.features.precision import policy
+from benchmark.features.precision import as_stored, policy
 from benchmark.features.predict import (
     HEAD_WEIGHTS,
     against_speakers,
@@ -93,8 +93,7 @@ class EmotionModel:
         self.space = LabelSpace(
             tuple(description.get("attributes", ATTRIBUTES)), tuple(description.get("classes", ()))
         )
-        is_exact = not policy(precision, self.device).startswith("auto")
-        self._precision = Precision() if is_exact else Precision(**description["precision"])
+        self._precision = as_stored(Precision(**description["precision"]), policy(precision, self.device))
         try:
             self._weights = load_file(folder / HEAD_WEIGHTS, str(self.device))
             encoder = restore(upstream, folder.absolute() / ENCODER)

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -22,6 +21,7 @@ from benchmark.features.pooling import Moments, merge, pool_layers
 from benchmark.support.device import upload
 from benchmark.support.errors import UserError
 from benchmark.support.kernels import chosen_kernels
+from benchmark.support.threads import limited_threads
 
 T = TypeVar("T")
 Window = tuple[int, np.ndarray]  # its clip's index, and its samples
@@ -46,7 +46,7 @@ def pool_clips(
 ) -> np.ndarray:
     """float32 (clips, 2, layers, width): the mean and standard deviation over time, in the order given."""
     total = max(1.0, sum(clip.seconds for clip in clips) * SAMPLE_RATE)
-    with _threads(1, cores=1) if device.type == "cpu" else ThreadPoolExecutor(GPU_DECODERS) as threads:
+    with limited_threads(1, cores=1) if device.type == "cpu" else ThreadPoolExecutor(GPU_DECODERS) as threads:
         stream = _decode_ahead(clips, decode, model.max_seconds, 2 * batch_seconds(device), threads)
         names = [clip.path if clip.start is None else f"{clip.path} from {clip.start:g} s" for clip in clips]
         return _pool(model, stream, names, precision, device, lambda n: progress(min(n / total, 1)), layers)
@@ -86,22 +86,6 @@ def mean_of_last_layer(model: Upstream, waves: Sequence[Tensor]) -> Tensor:
 
 def _long_enough(model: Upstream, wave: Tensor) -> Tensor:
     return wave if len(wave) >= model.min_samples else F.pad(wave, (0, model.min_samples - len(wave)))
-
-
-@contextmanager
-def _threads(count: int, cores: int) -> Iterator[ThreadPoolExecutor]:
-    """Each keeps to so many cores. Left alone, torch would give each a team as large as the machine."""
-
-    def limit() -> None:
-        torch.get_num_threads()  # torch sets a thread up on first use, which would undo the limit
-        torch.set_num_threads(cores)
-
-    before, threads = torch.get_num_threads(), ThreadPoolExecutor(count, initializer=limit)
-    try:
-        yield threads
-    finally:
-        threads.shutdown(cancel_futures=True)
-        torch.set_num_threads(before)  # the default for later threads
 
 
 def _decode_ahead(
@@ -166,7 +150,7 @@ def _started(
         yield from _behind(((batch, start(batch)) for batch in batches), 1)
         return
     # The choice of kernels is the whole process's, so one stream must not restore it under another.
-    with chosen_kernels(), _threads(streams, torch.get_num_threads() // streams) as threads:
+    with chosen_kernels(), limited_threads(streams, torch.get_num_threads() // streams) as threads:
         futures = ((batch, threads.submit(start, batch)) for batch in batches)
         yield from ((batch, future.result()) for batch, future in _behind(futures, 2 * streams))
 

@@ -15,7 +15,9 @@ from benchmark.features.extract import pool_waves
 from benchmark.support.device import fast_bf16
 
 BOUND = 0.05  # on any layer's error, as a share of the spread between clips
-_PROBE_BOUND = 0.035  # leaves room for a corpus whose clips are more alike than the probes
+# These leave room for a corpus whose clips are more alike than the probes. Rounding to int8 is more like
+# noise, which the probes show about as much as the most uniform of the open corpora does.
+_PROBE_BOUND, _INT8_PROBE_BOUND = 0.035, 0.045
 _INT8_ONLY = "int8-cpu"
 
 
@@ -27,6 +29,12 @@ def policy(requested: Literal["auto", "fp32"], device: torch.device) -> str:
         return f"auto-{device.type}"
     is_x86 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     return _INT8_ONLY if is_x86 else "fp32"
+
+
+def as_stored(stored: Precision, policy: str) -> Precision:
+    """What was chosen on another machine, or fp32 where this one would be slow at that."""
+    fits = policy.startswith("auto") or (policy == _INT8_ONLY and stored.products == "fp32")
+    return stored if fits else Precision()
 
 
 def relative_error(features: np.ndarray, exact: np.ndarray) -> np.ndarray:
@@ -69,7 +77,7 @@ def _unless_beyond_bound(
             features[part] = pool_waves(model, waves[part], candidate, device, rescue=False)
         except Exception:  # a plugin may fail in any way on a type that it was not written for
             return None
-        if relative_error(features, exact).max() > _PROBE_BOUND:
+        if relative_error(features, exact).max() > (_INT8_PROBE_BOUND if candidate.plan else _PROBE_BOUND):
             return None
     return features
 

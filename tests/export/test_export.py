@@ -45,8 +45,7 @@ def test_every_built_in_strategy_predicts_the_same_from_its_export(recipe, tmp_p
     for folder in store_folder, run.folder, "checkpoint":
         shutil.rmtree(folder)
     shutil.move("models", "elsewhere")
-    # Reduced precision rounds differently from batch to batch on a GPU, and in older releases of torch.
-    tolerance = 1e-3 if torch.cuda.is_available() or torch.__version__ < "2.13" else 1e-5
+    tolerance = 1e-3  # a run stores features of reduced precision in 16 bits
 
     for strategy in strategies:
         files, expected = files_and_predictions(run, strategy, 3)

@@ -45,7 +45,7 @@ class PackedEncoder(PackedModel):
     def int8_plans(self, formats: list[str]) -> list[list[str]]:
         """The lowest blocks, since the higher ones amplify rounding more."""
         blocks = len(formats) - 1
-        counts = [blocks - 1, blocks // 2, blocks // 4]
+        counts = [blocks - 1, blocks // 2]
         if formats[-1] != "fp32" or "bf16" not in formats:  # or the last block can't even bear bf16
             counts.insert(0, blocks)
         return [[formats[0], *["int8"] * count, *formats[count + 1 :]] for count in counts if count]

@@ -17,25 +17,28 @@ from . import kernels
 
 _LARGEST, _ZERO = 127, 128  # inputs are unsigned, since oneDNN has no fast kernel for signed ones
 _NEAR, _FAR = 32, 8  # a rotation mixes this many neighbouring channels, then this many such groups
+# Without VNNI, neighbouring products are added in 16 bits. Two weights that sum to this overflow only where
+# both inputs are near their frame's peak, which costs less than rounding all weights more coarsely.
+_LARGEST_PAIR = 150
 
 
 class Linear:
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        weight = _rotated(weight)
         self.bias = bias
-        self.coarse = _Weight.taken_from(weight)
-        self.fine = _Weight.taken_from(weight)
+        self.coarse, lost = _Weight.nearest(_rotated(weight))
+        self.fine, _ = _Weight.nearest(lost)
 
     def __call__(self, x: Tensor, frames: list[int]) -> Tensor:
         """From and to float32. `frames` are those of each clip."""
         x = _rotated(x)
-        means, step = _rounded(torch.stack([clip.mean(0) for clip in x.split(frames)]))
-        typical = torch.addcmul(self.bias, self.coarse.times(means) + self.fine.times(means), step)
-        for clip, mean in zip(x.split(frames), (means.float() - _ZERO) * step, strict=True):
+        means = torch.stack([clip.mean(0) for clip in x.split(frames)])
+        codes, steps = _rounded(means)
+        offsets = torch.addcmul(self.bias, self.coarse.times(codes) + self.fine.times(codes), steps)
+        for clip, mean in zip(x.split(frames), means.mul_(steps), strict=True):
             clip.sub_(mean)
         codes, steps = _rounded(x)
         out = self.coarse.times(codes)
-        for clip, its_steps, offset in zip(out.split(frames), steps.split(frames), typical, strict=True):
+        for clip, its_steps, offset in zip(out.split(frames), steps.split(frames), offsets, strict=True):
             clip.mul_(its_steps).add_(offset)
         return out
 
@@ -44,32 +47,32 @@ class _Weight(NamedTuple):
     packed: Tensor
     steps: Tensor  # of each output
     zeros: Tensor
+    bias: Tensor  # which takes away the inputs' zero
 
     @classmethod
-    def taken_from(cls, weight: Tensor) -> "_Weight":
-        """Leaves in `weight` what the rounding lost."""
-        peaks = _peaks(weight)
+    def nearest(cls, weight: Tensor) -> tuple["_Weight", Tensor]:
+        """With what the rounding lost."""
+        steps = _peaks(weight) / _LARGEST
         if _saturates():
-            peaks = peaks.maximum(_peaks(weight[:, :-1:2] + weight[:, 1::2]))
-        steps = peaks / _LARGEST
+            steps = steps.maximum(_peaks(weight[:, :-1:2] + weight[:, 1::2]) / _LARGEST_PAIR)
         codes = (weight / steps).round_()
-        weight.addcmul_(codes, steps, value=-1)
-        return cls.of(codes, steps[:, 0])
+        return cls.of(codes, steps[:, 0]), codes.mul_(-steps).add_(weight)
 
     @classmethod
     def of(cls, codes: Tensor, steps: Tensor) -> "_Weight":
         packed = torch.ops.onednn.qlinear_prepack(codes.to(torch.int8), [1024, codes.shape[1]])
-        return cls(packed, steps, torch.zeros(len(steps), dtype=torch.long))
+        return cls(packed, steps, torch.zeros(len(steps), dtype=torch.long), -_ZERO * codes.sum(1) * steps)
 
     def times(self, codes: Tensor) -> Tensor:
         product = torch.ops.onednn.qlinear_pointwise
-        return product(codes, 1.0, _ZERO, *self, None, 1.0, 0, torch.float32, "none", [], "")
+        return product(codes, 1.0, 0, *self, 1.0, 0, torch.float32, "none", [], "")
 
 
 def _rounded(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Its codes, and each row's step. It overwrites `x`. A row that isn't finite gets such a step."""
+    """Its codes, and each row's step, which is finite if the row is. `x` is left in whole steps."""
     steps = _peaks(x) / _LARGEST
-    return x.mul_(steps.reciprocal()).add_(_ZERO + 0.5).to(torch.uint8), steps
+    signed = x.mul_(steps.reciprocal()).round_().to(torch.int8)  # five times as fast as to uint8
+    return signed.view(torch.uint8).bitwise_xor_(_ZERO), steps
 
 
 def _peaks(x: Tensor) -> Tensor:
