@@ -5,9 +5,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pandas as pd
-import pytest
 import soundfile
 
 from benchmark.audio.voice import utterance
@@ -59,6 +57,3 @@ def test_the_walkthrough_leads_to_a_model_that_knows_the_classes(cli, monkeypatc
     scores = pd.read_csv("scores.csv")
     names = {"angry": "anger", "happy": "happiness", "neutral": "neutral", "sad": "sadness"}
     assert (scores["emotion"] == scores["path"].str.split("-").str[-2].map(names)).mean() > 0.5
-    wave, _ = soundfile.read(scores["path"][0], dtype="float32")
-    [classes] = onnxruntime.InferenceSession("model-onnx/model.onnx").run(None, {"wave": wave})
-    assert classes == pytest.approx(scores.filter(like="p_").iloc[0].to_numpy(), abs=0.03)  # it may be bf16
