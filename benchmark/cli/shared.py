@@ -8,7 +8,7 @@ from typer import Argument, Option
 Audio = Annotated[list[Path], Argument(help="Audio files, or folders of them.")]
 Data = Annotated[Path | None, Option(help="Where corpora lie.", show_default="BENCHMARK_DATA or ./data")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
-Precision = Annotated[Literal["auto", "fp32"], Option(help="auto uses bf16 where it is fast and harmless.")]
+Precision = Annotated[Literal["auto", "fp32"], Option(help="auto uses fewer bits where that is harmless.")]
 Checkpoint = Annotated[str | None, Option(help="A hub id or a local path, in place of the default.")]
 KeepLayers = Annotated[int | None, Option(help="Keep only the lowest N layers.", metavar="N")]
 PerChannel = Annotated[bool, Option("--per-channel", help="Each channel of a call is a speaker.")]

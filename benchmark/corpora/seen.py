@@ -15,6 +15,7 @@ from benchmark.corpora.splits.clip_sets import Clips
 from benchmark.corpora.splits.experiments import Study
 from benchmark.corpora.splits.leaks import same_audio, unite_copies
 from benchmark.corpora.tables.names import plain_name
+from benchmark.support.wording import unique
 
 FINGERPRINTS = "fingerprints.parquet"
 # Four of the file, and two of the clip.
@@ -38,7 +39,7 @@ def with_aliases(trained_on: list[str], corpora: Mapping[str, CorpusSummary]) ->
     paths = {corpus.path for corpus in named}
     readers = [name for corpus in named for name in reader_name(corpus)]
     keys = [key for key, corpus in corpora.items() if corpus.path in paths]
-    return list(dict.fromkeys([*trained_on, *readers, *keys]))
+    return unique([*trained_on, *readers, *keys])
 
 
 def splits_of(study: Study, key: str) -> list[Clips]:

@@ -79,9 +79,8 @@ class StrategySpec(Entry):
     upstreams: Annotated[list[Name], BeforeValidator(as_list), Field(min_length=1)] | None = None
     # So many of the target's adaptation clips come with their labels.
     shots: Annotated[int, Field(ge=0, strict=True)] | Literal["all"] = 0
-    per_speaker: Annotated[bool, Field(strict=True)] = (
-        False  # scores are relative to each speaker's test clips
-    )
+    # Scores are relative to each speaker's test clips.
+    per_speaker: Annotated[bool, Field(strict=True)] = False
     sweep: Sweep = Field(default={})
 
     @model_validator(mode="after")
@@ -282,9 +281,6 @@ class Recipe(LabelKeys):
         return mixes
 
     def finetuning_of(self, name: str) -> FinetuneSettings:
-        return self.finetune.model_copy(update=self.own_finetuning(name))
-
-    def own_finetuning(self, name: str) -> dict[str, Any]:
-        """The settings that an upstream lays over the recipe's."""
-        upstream = next(upstream for upstream in self.upstreams if upstream.name == name)
-        return upstream.finetune.model_dump(exclude_unset=True) if upstream.finetune else {}
+        """The recipe's settings, with the upstream's own laid over them."""
+        own = next(upstream.finetune for upstream in self.upstreams if upstream.name == name)
+        return self.finetune.model_copy(update=own.model_dump(exclude_unset=True) if own else {})

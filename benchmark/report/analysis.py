@@ -21,6 +21,7 @@ from benchmark.scoring.groups import compare_groups
 from benchmark.scoring.significance import TESTS
 from benchmark.support.errors import UserError, suggest
 from benchmark.support.grouping import grouped
+from benchmark.support.wording import unique
 
 
 class Groups(NamedTuple):
@@ -56,7 +57,7 @@ class Analysis:
 
     @property
     def metrics(self) -> list[str]:
-        return list(dict.fromkeys(map(self.inputs.space.metric_of, self.attributes)))
+        return unique(map(self.inputs.space.metric_of, self.attributes))
 
     @property
     def score_name(self) -> str:

@@ -21,11 +21,6 @@ def check_joinable(a: Input, b: Input) -> None:
     _check_systems(a, b)
 
 
-def are_hashed(*records: Record) -> bool:
-    """Whether these runs hashed their corpora, which format 1 did not."""
-    return all(pairing.training_data for record in records for pairing in record.pairings)
-
-
 def _described(found: Differences) -> str:
     return "; ".join(
         f"`{key}` is {ours} in one and {theirs} in the other" for key, (ours, theirs) in found.items()
@@ -41,7 +36,7 @@ def _require_same(name: str, a: Input, b: Input, ours: Settings, theirs: Setting
 
 
 def _check_sources(a: Input, b: Input, ours: Record, theirs: Record) -> None:
-    hashed = are_hashed(ours, theirs)
+    hashed = all(each.training_data for each in (*ours.pairings, *theirs.pairings))  # format 1 has no hashes
     same, alike = (
         {each.transfer: each for each in theirs.pairings},
         {each.transfer.training: each for each in theirs.pairings},

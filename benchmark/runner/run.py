@@ -37,6 +37,7 @@ from benchmark.support.escape import spreadsheet_text
 from benchmark.support.files import write_json
 from benchmark.support.hashing import content_digest, digest
 from benchmark.support.progress import note
+from benchmark.support.wording import unique
 
 if TYPE_CHECKING:
     from benchmark.runner.cluster.executor import OnDask
@@ -158,7 +159,7 @@ def compute(
         extras,
         results,
         provenance.describe_execution(plan, systems, outcomes, machine),
-        list(dict.fromkeys(step.label for step in steps if outcomes[step.id].computed)),
+        unique(step.label for step in steps if outcomes[step.id].computed),
     )
 
 

@@ -66,7 +66,7 @@ def remarks_on(tried: Sequence[Tried]) -> Iterator[Remark]:
 
 
 def _dev_score(parts: Sequence[Part], store: Store) -> float:
-    """The mean over the seeds, and over the CCCs and the UAR that train and dev both have labels for."""
+    """The mean over the seeds, and over the scores that train and dev both have labels for."""
     source = parts[0].experiment.source
     entries = [entry for part in parts if part.on_dev for entry in part.on_dev.entries]
     space, labels = source.train.space, torch.tensor(source.dev.labels).float()

@@ -6,6 +6,7 @@
     <model>/derived/fingerprints/<clips>          of those that it or a head has heard, for an export
     <model>/derived/<extraction>/precision
     <model>/derived/<extraction>/features/<shard>
+    <model>/derived/<extraction>/summaries/<source>
     <model>/derived/<extraction>/heads/<head>/<predictions>
     <model>/derived/<extraction>/distances/<pair>
     <model>/derived/<extraction>/layers/<sample>
