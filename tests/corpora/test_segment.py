@@ -92,6 +92,15 @@ def test_a_long_turn_is_split_at_its_pauses_and_nothing_of_it_is_lost(seed):
     assert ((ends - starts >= 3) & (ends - starts <= 11)).all()
 
 
+@pytest.mark.parametrize(
+    ("pause", "answer", "shortest", "turns"),
+    [(0.25, 2, 0.5, 1), (0.4, 2, 0.5, 2), (0.4, 0.6, 0.5, 1), (0.4, 2, 3, 1), (0.55, 0.6, 3, 2)],
+)
+def test_a_quick_answer_is_a_turn_unless_it_would_be_a_scrap(pause, answer, shortest, turns):
+    chances = np.repeat([0.0, 1, 0, 1, 0], (np.array([1, 4, pause, answer, 1]) / 0.032).astype(int))
+    assert len(spans_of(chances, shortest, 11)) == turns
+
+
 def test_the_sample_is_seeded(tape, tmp_path):
     samples = []
     for seed in (0, 0, 1):
