@@ -38,6 +38,6 @@ def adapt(
     if adapted.to_label:
         file = os.path.relpath(adapted.to_label)
         lines.append(
-            f"To improve it, label the clips in {file}, and adapt again with that file after the audio."
+            f"To improve it, label the clips in {file}, and repeat this command with that file added."
         )
     print(*map(plain_text, lines), sep="\n", file=sys.stderr)

@@ -21,7 +21,7 @@ from benchmark.export.card import model_card
 from benchmark.export.folder import CARD, LOCAL_CODE, staging
 from benchmark.export.model import DESCRIPTION, FORMAT, EmotionModel
 from benchmark.export.target import Target
-from benchmark.export.to_label import write_to_label
+from benchmark.export.to_label import worth_labelling, write_to_label
 from benchmark.export.trust import Trust, halves, measure, tables, verdicts
 from benchmark.export.turns import turns_of
 from benchmark.features.predict import HEAD_WEIGHTS, SUMMARY, predict, save_weights, under_mix
@@ -48,6 +48,12 @@ class Adapted:
             remarks.append(
                 "With no mix it adapted cautiously, and takes the classes to be equally common. If they are "
                 "not, as in most calls, state one, such as neutral=0.8."
+            )
+        elif self.mix and self.trust.classes["stated"].isna().all():
+            measured = describe_mix(dict(zip(self.trust.classes.index, self.mix, strict=True)))
+            remarks.append(
+                f"It took the mix from the labels: {measured}. State one instead if those clips are no "
+                "random sample. The ones that `adapt` lists under a stated mix are not."
             )
         parts = [f"Adapted on {self.audio}.", *tables(self.trust, plain_text, "simple")]
         return "\n\n".join([*parts, "\n".join(map(plain_text, remarks))])
@@ -85,7 +91,9 @@ def adapt_model(
         trust = measure(model.space, stated, before, after, [fit(part)[1] for part in parts])
         adapted = Adapted(out, None, _in_words(target), believed, trust)
         _fill(folder, model, weights, target, adapted)
-        to_label = _offer_labelling(target, place)
+        # With no stated mix, the labels will measure it, so they must be a fair sample.
+        guesses = after[:, model.space.class_columns].argmax(1) if stated else None
+        to_label = _offer_labelling(target, worth_labelling(target, guesses), place)
         _require_replaceable(out, model.folder)  # again, as listening may have taken hours
         for earlier in sorted(place.glob("*"), key=lambda part: part.name != DESCRIPTION):
             shutil.move(earlier, folder.parent)
@@ -159,10 +167,10 @@ def _fill(folder: Path, model: EmotionModel, weights: Weights, target: Target, a
     )
 
 
-def _offer_labelling(target: Target, out: Path) -> Path | None:
+def _offer_labelling(target: Target, chosen: np.ndarray, out: Path) -> Path | None:
     """Beside the model, which may be shared, since it names the audio. An earlier one may hold labels."""
-    if len(target.shots.positions) == len(target.speakers):
+    if not len(chosen):
         return None
-    write_to_label(target, draft := out.with_name(f".{uuid4().hex}.csv"))
+    write_to_label(target, chosen, draft := out.with_name(f".{uuid4().hex}.csv"))
     names = (out.with_name(f"{out.name}-to-label{f'-{number}' * (number > 1)}.csv") for number in count(1))
     return draft.replace(next(n for n in names if not n.exists() or n.read_bytes() == draft.read_bytes()))

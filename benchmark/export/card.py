@@ -48,6 +48,7 @@ def card_facts(choice: Choice) -> dict[str, Any]:
         "training": [*(["Training corpus", _corpus(source)] for source in sources), *_system(choice, fold)],
         "adapted_to": _adapted_to(choice, fold),
         "trust": [],
+        "adaptable": bool(trained.summary),
         "metric": f"{METRICS[run.metric].name} ({METRICS[run.metric].meaning})",
         "per_speaker": choice.strategy.per_speaker,
         "seeds": unique(

@@ -85,6 +85,14 @@ def test_the_clips_to_label_go_back_in_and_are_kept(study, cli):
     assert "48 clips" in Path("mine/README.md").read_text()
 
 
+def test_under_a_stated_mix_the_rare_classes_get_as_many_clips_to_label(study, monkeypatch):
+    model, _, clips = study
+    monkeypatch.setattr("benchmark.export.to_label.CLIPS", 9)
+    adapted = benchmark.adapt(model, clips[["path"]], out="mine", mix={"neutral": 0.6})
+    guesses = benchmark.load_model("mine").predict_files(adapted.to_label)["emotion"]
+    assert guesses.value_counts().to_dict() == dict.fromkeys(CLASSES, 3)
+
+
 def test_it_overwrites_only_its_own_work(study):
     model, _, clips = study
     audio = clips["path"].iloc[0]
