@@ -22,6 +22,7 @@ from ._shared.hooks import refuse_hooks
 
 _GPU_WINDOWS = 16  # at a time, which fills it
 _SURGE = 6  # a layer's peak over that of the layer below: 13 to 44 in one block, and under 4 in the others
+_INT8_BEFORE_SURGE = 4  # blocks; with six, whisper-small's last layer is 10% off on TESS
 
 
 class _Part(NamedTuple):
@@ -77,16 +78,16 @@ class Whisper(PackedModel):
         return overridden(self, "_most_padding", SAMPLE_RATE)
 
     def int8_plans(self, formats: list[str]) -> list[list[str]]:
-        """The surge amplifies the rounding of the blocks up to it, and that of the first by far the most.
+        """The surge amplifies the rounding of the blocks up to it, and the final norm that of the last.
 
-        The final norm does so for the last block, by more on real speech than on the probes.
+        Both do so by more on some real speech than on the probes, which therefore can't decide alone.
         """
         fragile, low = self._fragile_stages, formats[-1]
-        starts = [(2, "int8"), (4, "int8"), (2, low), (fragile, "fp32")]
-        lower = [(["fp32"] * first + [middle] * fragile)[:fragile] for first, middle in starts]
-        plans = [[*stages, *["int8"] * (len(formats) - fragile)] for stages in lower]
-        plans = [[*plan[:-1], low] for plan in plans]
-        return [plan for plan in plans if "int8" in plan]
+        return [
+            ["fp32"] * first + ["int8"] * (len(formats) - first - 1) + [low]
+            for first in (max(2, fragile - _INT8_BEFORE_SURGE), fragile)
+            if first < len(formats) - 1
+        ]
 
     def _dtypes(self, device: torch.device) -> list[torch.dtype]:
         """A plan's fp32 is only for the real frames."""
