@@ -1,5 +1,6 @@
-"""Times extraction on the CPU beside inference engines, from EmoTale's files to every layer's moments.
+"""Times extraction on the CPU beside inference engines, from real files to every layer's moments.
 
+All sides get the same files, which hold what a model hears of each clip under `audio: speech`.
 Exits with 1 if our own error is over the bound.
 """
 
@@ -17,6 +18,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
+import soundfile
 import torch
 from platformdirs import user_cache_path
 from tabulate import tabulate
@@ -24,6 +26,8 @@ from tabulate import tabulate
 from benchmark import SAMPLE_RATE, UserError
 from benchmark.audio.arguments import clips_of
 from benchmark.audio.clip import Clip
+from benchmark.audio.decode import read_start
+from benchmark.audio.speech import speech_of
 from benchmark.features.extract import pool_clips
 from benchmark.features.precision import BOUND, calibrate, policy, relative_error
 from benchmark.plugins import registry
@@ -91,6 +95,7 @@ def main() -> int:
     parser = ArgumentParser(prog="python -m perf.engines", description=__doc__)
     parser.add_argument("--models", nargs="+", default=MODELS, help=f"{', '.join(MODELS)}, or hub ids")
     parser.add_argument("--isa", nargs="+", choices=LIMITS, default=LIMITS, help="by default, both in turn")
+    parser.add_argument("--corpus", default="emotale", help="a folder under BENCHMARK_DATA")
     parser.add_argument("--seconds", type=float, default=150, help="of timed audio")
     parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument(
@@ -99,9 +104,8 @@ def main() -> int:
     options = parser.parse_args()
     _hush()
     try:
-        clips = split_by_length(
-            clips_of([data_folder() / "emotale"]), WARM_UP * options.cores, options.seconds
-        )
+        heard = cached(options.cache / options.corpus, partial(_write_speech, data_folder() / options.corpus))
+        clips = split_by_length(clips_of([heard]), WARM_UP * options.cores, options.seconds)
     except UserError as error:
         parser.error(str(error))
     races = {name: _prepared(MODELS.get(name, name), options.cache, *clips) for name in options.models}
@@ -113,6 +117,12 @@ def main() -> int:
         with patch.dict(os.environ, limits), ProcessPoolExecutor(1, get_context("spawn")) as child:
             within &= child.submit(_print_table, list(races.values()), isa == "avx2", options.cores).result()
     return 0 if within else 1
+
+
+def _write_speech(corpus: Path, folder: Path) -> None:
+    for number, clip in enumerate(clips_of([corpus])):
+        speech, _ = speech_of(torch.from_numpy(read_start(clip, 30)))
+        soundfile.write(folder / f"{corpus.name}-{number}.wav", speech.numpy(), SAMPLE_RATE, "FLOAT")
 
 
 def split_by_length(clips: list[Clip], warm_up: int, seconds: float) -> tuple[list[Clip], list[Clip]]:
@@ -189,7 +199,7 @@ def _ours(race: Race, family: str) -> Result:
     model = registry.load("upstream", family)(
         race.checkpoint, **{"pad": False} if family == "whisper" else {}
     )
-    precision = calibrate(model, policy("auto", CPU), CPU)
+    precision = calibrate(model, policy("auto", CPU), CPU, "speech")
 
     def extract(clips: Sequence[Clip]) -> np.ndarray:
         return pool_clips(model, clips, precision, CPU)

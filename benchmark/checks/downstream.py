@@ -151,6 +151,7 @@ class _DownstreamTrial:
             target=Features.of(pooled[160:200] + 0.05, device) if adapts else None,
             target_speakers=torch.arange(40, device=device) // 20 if adapts else None,
             augmented=tuple(source(slice(copies), 0.1 * (n + 1)) for n in range(len(augmentations))),
+            augmented_rows=torch.arange(copies, device=device) if copies else None,
             space=space,
         )
         fitted = list(method.fit_seeds(task, seeds))
