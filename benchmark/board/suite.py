@@ -9,9 +9,10 @@ from benchmark.audio import degradations
 from benchmark.board.sums import Sums, surviving
 from benchmark.board.tracks import TRACKS, Cell, Suite, TrackKey
 from benchmark.contracts import ATTRIBUTES, EMOTION
-from benchmark.contracts.labels import predicted
+from benchmark.contracts.labels import predicted, probability
 from benchmark.corpora.listed import listed
 from benchmark.corpora.spec import CorpusSpec
+from benchmark.metrics import METRICS
 from benchmark.plan import versions
 from benchmark.plugins import registry
 from benchmark.recipe.load import load_recipe
@@ -92,19 +93,23 @@ def cells_of(recipes: Mapping[str, Recipe]) -> dict[str, Origin]:
 
 def sums_of(cell: Origin, recipe: Recipe, predictions: "DataFrame") -> Sums:
     strategy = UNADAPTED if cell.unadapted else recipe.strategies[0].name
-    numbers = {name: number for number, name in enumerate(recipe.classes)}
+    metric, answer = TRACKS[cell.track].metric, predicted(cell.label)
+    rows = predictions[predictions["strategy"] == strategy].copy()
+    if cell.label == EMOTION:
+        for column in EMOTION, answer:
+            rows[column] = rows[column].map({name: number for number, name in enumerate(recipe.classes)})
+        if not METRICS[metric].ignores_mix:  # the run's own answers suit UAR, and divide the mix out again
+            likeliest = rows[[*map(probability, recipe.classes)]].to_numpy().argmax(axis=1)
+            rows[answer] = rows[answer].mask(rows[answer].notna(), likeliest)
 
     def by_seed(key: str, column: str) -> "DataFrame":
-        rows = predictions[(predictions["corpus"] == key) & (predictions["strategy"] == strategy)]
-        if cell.label == EMOTION and column != "speaker":
-            rows = rows.assign(**{column: rows[column].map(numbers)})
-        return rows.pivot(index="seed", columns="id", values=column)
+        return rows[rows["corpus"] == key].pivot(index="seed", columns="id", values=column)
 
-    answers = by_seed(cell.key, predicted(cell.label)).to_numpy(float)
+    answers = by_seed(cell.key, answer).to_numpy(float)
     if cell.clean:
-        answers = surviving(by_seed(cell.clean, predicted(cell.label)).to_numpy(float), answers)
+        answers = surviving(by_seed(cell.clean, answer).to_numpy(float), answers)
     labels, speakers = by_seed(cell.key, cell.label).to_numpy(float), by_seed(cell.key, "speaker").to_numpy()
-    return Sums.of(TRACKS[cell.track].metric, labels[0], answers, speakers[0], len(numbers))
+    return Sums.of(metric, labels[0], answers, speakers[0], len(recipe.classes))
 
 
 def described(sums: Mapping[str, Sums]) -> Suite:
@@ -124,6 +129,7 @@ def deciding_versions() -> dict[str, int | str]:
     """Of what decides every entry's numbers, apart from its own plugins."""
     return {
         "recipes and clips": _contents(),
+        "cells": 1,  # of `sums_of`
         "degradations": degradations.VERSION,
         "speech": versions.SPEECH,
         "extraction": versions.EXTRACTION,

@@ -97,7 +97,8 @@ def test_an_entry_holds_the_scores_of_the_suites_recipes():
         truth, answers = rows["ased", strategy]["emotion"], rows["ased", strategy]["emotion_pred"]
         assert score(uar, f"ased, {way}") == pytest.approx(recall_score(truth, answers, average="macro"))
     everyday = rows["ased mostly neutral", "AUTO"]
-    expected = f1_score(everyday["emotion"], everyday["emotion_pred"], average="macro")
+    likeliest = everyday.filter(regex="^p_").idxmax(axis=1).str.removeprefix("p_")
+    expected = f1_score(everyday["emotion"], likeliest, average="macro")
     assert score(macro_f1, "ased mostly neutral") == pytest.approx(expected)
     tape = benchmark.run(suite.part_of(suite.RATED, seeds=[0])).predictions
     x, y = tape.query("corpus == 'tape' and strategy == 'AUTO'")[["valence", "valence_pred"]].to_numpy().T
@@ -112,6 +113,15 @@ def test_an_answer_is_stable_if_it_is_right_both_before_and_after_the_change():
     predictions = pd.concat([clean, changed[::-1]]).assign(strategy="AUTO", seed=0)
     sums = suite.sums_of(suite.CELLS["ased, hiss"], load_recipe(suite.TARGETS), predictions)
     assert uar(sums.array.sum(-1)).item() == (1 / 2 + 0 / 2) / 2
+
+
+def test_everyday_speech_is_scored_by_the_likeliest_class_and_not_by_the_answer_that_suits_uar():
+    clips = pd.DataFrame({"id": [*"abcd"], "speaker": [*"xxyy"], "emotion": ["neutral"] * 3 + ["anger"]})
+    anger = np.array([0.3, 0.3, 0.3, 0.9])  # each is further over its share of .1 than neutral is over .7
+    predictions = clips.assign(corpus="ased mostly neutral", strategy="AUTO", seed=0, emotion_pred="anger")
+    predictions = predictions.assign(p_anger=anger, p_happiness=0, p_neutral=1 - anger, p_sadness=0)
+    sums = suite.sums_of(suite.CELLS["ased mostly neutral"], load_recipe(suite.TARGETS), predictions)
+    assert macro_f1(sums.array.sum(-1)).item() == 1
 
 
 @pytest.mark.usefixtures("tiny")
