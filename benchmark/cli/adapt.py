@@ -36,7 +36,7 @@ def adapt(
     command = ["benchmark", "predict", *map(str, [out, *audio[:1]]), *flags, "--timeline", "timeline.html"]
     lines = ["", f"Wrote the model and its card to {out}. Next:", f"  {shlex.join(command)}"]
     if adapted.to_label:
-        file = os.path.relpath(adapted.to_label)
+        file = adapted.to_label if out.is_absolute() else os.path.relpath(adapted.to_label)
         lines.append(
             f"To improve it, label the clips in {file}, and repeat this command with that file added."
         )
