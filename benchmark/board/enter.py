@@ -27,7 +27,7 @@ from benchmark.runner.execute import session
 from benchmark.runner.run import Computed, compute
 from benchmark.store.entries import Store, again_if_damaged
 from benchmark.support.errors import Problems, UserError
-from benchmark.support.files import output_file
+from benchmark.support.files import is_taken, output_file
 from benchmark.support.hashing import digest
 from benchmark.support.progress import console, note
 from benchmark.support.wording import counted, listing, unique
@@ -120,7 +120,9 @@ def _obtain(data: Path, download: bool | None) -> list[str]:
     specs = suite.corpora()
 
     def absent() -> list[str]:
-        return [key for key, spec in specs.items() if not location(spec, reader_of(spec, key), data).exists()]
+        return [
+            key for key, spec in specs.items() if not is_taken(location(spec, reader_of(spec, key), data))
+        ]
 
     if (wanted := absent()) and download is None and sys.stdin and sys.stdin.isatty():
         size = sum(megabytes_of(specs[key], reader_of(specs[key], key)) for key in wanted)

@@ -54,6 +54,13 @@ class Entry(Strict):
         """Two entries of one system should have the same scores."""
         return self.upstream, self.checkpoint, self.plugin, self.strategy, self.options
 
+    @property
+    def shared_versions(self) -> dict[str, int | str]:
+        """Of the code that all entries use, whatever their strategies."""
+        return {
+            key: own for key, own in self.versions.items() if key not in ("strategy", "tuner", "finetuning")
+        }
+
     def is_partial(self, suite: Suite) -> bool:
         return self.cells.keys() != suite.cells.keys()
 

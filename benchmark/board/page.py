@@ -4,25 +4,16 @@ import base64
 import hashlib
 from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from benchmark.board import plot, text
 from benchmark.board.scores import Scores
 from benchmark.board.standings import Standings
 from benchmark.board.tracks import RULE, TRACKS
+from benchmark.report.formats.html import template
 from benchmark.support.escape import plain_text
 from benchmark.version import __version__
 
 
 def page(standings: Standings) -> str:
-    environment = Environment(
-        loader=PackageLoader("benchmark.board"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(short=plot.short, plain=plain_text)
     script = (files("benchmark.board") / "templates" / "sort.js").read_text("utf-8")
     ranked = [row.scores for row in standings.rows if row.place]
     costs: dict[str, list[tuple[Scores, float | None]]] = {
@@ -30,7 +21,7 @@ def page(standings: Standings) -> str:
         "Parameters": [(each, each.entry.cost.parameters) for each in ranked],
     }
     known = {title: [(each, c) for each, c in own if c is not None] for title, own in costs.items()}
-    return environment.get_template("board.html.jinja").render(
+    return template("benchmark.board", "board.html.jinja", short=plot.short, plain=plain_text).render(
         standings=standings,
         suite=standings.suite,
         tracks=TRACKS,

@@ -33,6 +33,7 @@ class Match(NamedTuple):
 class Repeat(NamedTuple):
     of: Scores
     gap: float  # the most that a track's score moved
+    score_gap: float | None  # None unless both are whole
     within_tolerance: bool
 
 
@@ -49,6 +50,7 @@ class Placing(NamedTuple):
 class Standings:
     def __init__(self, suite: Suite, shipped: Sequence[Entry], given: Sequence[Entry]) -> None:
         self.suite = suite
+        self._versions = shipped[0].shared_versions if shipped else {}
         entries: list[Entry] = []
         for entry in (*shipped, *given):
             if entry not in entries:
@@ -57,6 +59,10 @@ class Standings:
         self._all = [Scores(name, entry, suite) for name, entry in named]
         self.rows = self._ranked() + [Standing(each) for each in self._all if not each.ranked]
         self.placings = [self._placing(each) for each in self._all if each.entry in given]
+
+    def other_code(self, entry: Entry) -> list[str]:
+        """What decided its numbers in another version than it did the shipped entries'."""
+        return [name for name, version in self._versions.items() if entry.versions.get(name) != version]
 
     def _ranked(self) -> list[Standing]:
         means = {each: each.mean(each.fair) for each in self._all if each.ranked}
@@ -88,7 +94,9 @@ class Standings:
             if shared and earlier.entry.system == own.entry.system:
                 tracks = ([key for key in shared if self.suite.cells[key].track == each] for each in TRACKS)
                 gap = max(abs(own.mean(keys).value - earlier.mean(keys).value) for keys in tracks if keys)
-                return Repeat(earlier, gap, gap <= self.suite.tolerance)
+                moved = own.overall and earlier.overall and abs(own.overall.value - earlier.overall.value)
+                within = gap <= self.suite.tolerance and (moved or 0) <= self.suite.score_tolerance
+                return Repeat(earlier, gap, moved, within)
         return None
 
 

@@ -129,7 +129,7 @@ def deciding_versions() -> dict[str, int | str]:
     """Of what decides every entry's numbers, apart from its own plugins."""
     return {
         "recipes and clips": _contents(),
-        "cells": 1,  # of `sums_of`
+        "cells": 1,  # of `sums_of`, and of how a corpus is split
         "degradations": degradations.VERSION,
         "speech": versions.SPEECH,
         "extraction": versions.EXTRACTION,

@@ -51,7 +51,7 @@ def markers(standings: Standings) -> list[str]:
 
 def caveats(standings: Standings) -> list[str]:
     """What the table must not be read without."""
-    flags = [flag for row in standings.rows for flag in flags_of(row.scores, standings.suite)]
+    flags = [flag for row in standings.rows for flag in _flags(row.scores, standings)]
     return [
         *flags,
         "AUTO was developed on these corpora, which flatters the scores.",
@@ -59,8 +59,8 @@ def caveats(standings: Standings) -> list[str]:
     ]
 
 
-def flags_of(scores: Scores, suite: Suite) -> list[str]:
-    flags = []
+def _flags(scores: Scores, standings: Standings) -> list[str]:
+    flags, suite = [], standings.suite
     if scores.entry.strategy != "AUTO":
         flags.append(f"{scores.name} adapts with {plain_text(scores.entry.strategy)}, not with AUTO.")
     if scores.partial:
@@ -69,6 +69,10 @@ def flags_of(scores: Scores, suite: Suite) -> list[str]:
         flags.append(f"{scores.name} is partial, and is not ranked: it has {has}.")
     if scores.seen:
         flags.append(f"{scores.name} was trained on {listing(scores.seen, 8)}, and is not ranked.")
+    if scores.entry.trained_on is None:
+        flags.append(f"{scores.name} states no trained_on, so it may have seen these corpora.")
+    if other := standings.other_code(scores.entry):
+        flags.append(f"{scores.name} differs from the shipped entries in {listing(other)}. Enter it again.")
     return flags
 
 
@@ -114,14 +118,16 @@ def repeats(placing: Placing, suite: Suite) -> list[str]:
 
 
 def _repeat(own: Scores, repeat: Repeat, suite: Suite) -> str:
-    moved = f"its tracks differ by at most {decimal(repeat.gap, places=4)}"
-    tolerance = f"the tolerance of {decimal(suite.tolerance)}"
-    if repeat.within_tolerance:
-        return f"{own.name} repeats {repeat.of.name}: {moved}, which is within {tolerance}."
+    moved = (
+        f"its tracks differ by at most {decimal(repeat.gap)} (the tolerance is {decimal(suite.tolerance)})"
+    )
+    if repeat.score_gap is not None:
+        moved += f", and its score by {decimal(repeat.score_gap)} ({decimal(suite.score_tolerance)})"
     ours, theirs = (
         {**entry.versions, "revision": entry.revision, "precision": entry.precision}
         for entry in (own.entry, repeat.of.entry)
     )
     changed = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
     cause = f" They differ in {listing(changed)}." if changed else ""
-    return f"{own.name} does NOT repeat {repeat.of.name}: {moved}, which is beyond {tolerance}.{cause}"
+    verb = "repeats" if repeat.within_tolerance else "does NOT repeat"
+    return f"{own.name} {verb} {repeat.of.name}: {moved}.{cause}"

@@ -65,6 +65,11 @@ class Suite(Strict):
     cells: dict[str, Cell]
 
     @property
+    def score_tolerance(self) -> float:
+        """By chance, a mean of four tracks moves half as far as one."""
+        return self.tolerance / 2
+
+    @property
     def counted(self) -> list[str]:
         """The cells behind the overall score."""
         return [name for name, cell in self.cells.items() if TRACKS[cell.track].counts]

@@ -50,9 +50,8 @@ def entry(name, skill=0.5, seed=0, without=(), predicted=None, **fields):
     predicted = predicted or predictions(skill, seed)
     cells = {cell: sums_of(cell, own) for cell, own in predicted.items() if cell not in without}
     about = {"command": f"benchmark enter {name}", "upstream": name, "plugin": "version 1", "cost": Cost()}
-    return Entry(
-        suite=1, name=name, versions={"extraction": 1}, release="0.3.0", cells=cells, **about | fields
-    )
+    about |= {"versions": {"extraction": 1, "strategy": name[:9]}, "trained_on": []}
+    return Entry(suite=1, name=name, release="0.3.0", cells=cells, **about | fields)
 
 
 SUITE = Suite(

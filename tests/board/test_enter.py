@@ -1,5 +1,6 @@
 """`enter`, with the suite's recipes on tiny synthetic corpora that are named as the real ones are."""
 
+import re
 import shlex
 import shutil
 from itertools import product
@@ -18,10 +19,14 @@ from benchmark.board import enter, suite
 from benchmark.board.entrant import Entrant
 from benchmark.board.entry import Cost, read_entry
 from benchmark.corpora.listed import clip_hash
+from benchmark.corpora.study import load_study
 from benchmark.metrics import ccc, macro_f1, uar
 from benchmark.recipe.load import load_recipe
+from benchmark.support.hashing import digest
 from tests.tiny import tiny_checkpoint
+from tests.upstreams.checkpoints import tiny_whisper
 
+GUIDE = (Path(__file__).parents[2] / "docs" / "entering.md").read_text("utf-8")
 MOODS = [(0.9, 0.1, 0.9), (0.8, 0.9, 0.6), (0.4, 0.5, 0.5), (0.1, 0.2, 0.1)]
 NAMES = {  # a pattern, the speakers, and the codes of anger, happiness, neutral and sadness
     "emodb": ("{0}a01{1}a", ["03", "08", "09"], "WFNT"),
@@ -134,6 +139,7 @@ def test_without_a_source_no_cell_that_learns_from_it_is_kept(monkeypatch):
 
     monkeypatch.setattr(enter, "download_corpora", fail_to_download)
     shutil.rmtree("data/nemo")
+    Path("data/tess").mkdir()  # an empty folder is no corpus
     entry = entry_of(download=True)
     assert entry.lacks == asked == ["nemo", "tess", "crema_d", "urdu"]
     assert {suite.CELLS[name].track for name in entry.cells} == {"attributes"}
@@ -144,13 +150,51 @@ def test_without_a_source_no_cell_that_learns_from_it_is_kept(monkeypatch):
 
 
 @pytest.mark.usefixtures("tiny")
-def test_a_plugins_command_repeats_it_from_another_folder(cli, monkeypatch, tmp_path):
-    shutil.rmtree("data/nemo")  # which is quicker
+def test_the_splits_are_those_of_the_shipped_entries():
+    """The store goes by a split's clips, so no step's version is raised when they change."""
+    recipes = [
+        suite.without(load_recipe(suite.part_of(part)), ["tess", "crema_d", "urdu"]) for part in suite.PARTS
+    ]
+    splits = [
+        [sorted(Path(clip.path).stem for clip in split.clips) for split in sets if split]
+        for recipe in recipes
+        for each in load_study(recipe.design, Path("data")).experiments
+        for sets in [(each.source.train, each.source.dev, each.adapt, each.test)]
+    ]
+    found = suite.deciding_versions()["cells"], digest(sorted(splits))[:12]
+    assert found == (1, "HASH"), "Raise `cells` in deciding_versions, and record both here."
+
+
+@pytest.fixture
+def cells(tiny, monkeypatch, tmp_path):
+    """Those of a board of the attributes alone, which is quicker. It ships `fbank`."""
+    shutil.rmtree("data/nemo")
     monkeypatch.setattr(enter, "measure_cost", lambda *arguments: Cost())
-    cells = suite.described(entry_of().cells)
+    shipped = entry_of()
+    cells = suite.described(shipped.cells)
     for module in "enter", "leaderboard":
         monkeypatch.setattr(f"benchmark.board.{module}.shipped_suite", lambda: cells)
-    monkeypatch.setattr("benchmark.board.leaderboard.SHIPPED", tmp_path / "none")
+    (folder := tmp_path / "shipped").mkdir()
+    (folder / "fbank.json").write_text(shipped.to_json())
+    monkeypatch.setattr("benchmark.board.leaderboard.SHIPPED", folder)
+    return cells
+
+
+def test_the_guide_leads_from_a_checkpoint_and_from_a_file_to_places_on_the_board(cli, cells, tmp_path):
+    def blocks(language):
+        return re.findall(rf"```{language}\n(.*?)```", GUIDE, re.DOTALL)
+
+    Path("my_model.py").write_text(*blocks("python"))
+    commands = "".join(blocks("sh")).replace("openai/whisper-tiny", tiny_whisper(tmp_path / "whisper"))
+    for command in commands.splitlines():
+        status, _, errors = cli(*shlex.split(command)[1:])
+        assert status == 0, f"{command}\n{errors}"
+    board = benchmark.leaderboard([*Path().glob("*.json")]).table
+    assert {*board["name"]} == {"fbank", "my-whisper", "mine"} and board["place"].notna().all()
+    assert "my-whisper" in Path("site/index.html").read_text("utf-8")
+
+
+def test_a_plugins_command_repeats_it_from_another_folder(cli, cells, monkeypatch, tmp_path):
     (home := tmp_path / "private").mkdir()
     (home / "mine.py").write_text(PLUGIN)
     (home / "notes.txt").write_text("An option's file.")

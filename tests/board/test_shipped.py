@@ -1,11 +1,13 @@
 """The shipped entries and cells are those that today's code gives."""
 
+import json
+
 import pytest
 
 import benchmark
 from benchmark.board import suite
 from benchmark.board.entry import SHIPPED, read_entry
-from benchmark.board.tracks import TRACKS, shipped_suite
+from benchmark.board.tracks import shipped_suite
 from benchmark.plugins import registry
 
 ENTRIES = sorted(SHIPPED.glob("*.json"))
@@ -15,7 +17,8 @@ ENTRIES = sorted(SHIPPED.glob("*.json"))
 def test_no_entry_is_older_than_the_code_that_decides_its_numbers(path):
     entry, versions = read_entry(path, shipped_suite()), suite.deciding_versions()
     remedy = f"Make it again: python -m perf.entries {path.stem}"
-    assert {name: entry.versions.get(name) for name in versions} == versions, remedy
+    assert entry.shared_versions == versions, remedy
+    assert entry.trained_on is not None
     if registry.is_built_in("upstream", entry.upstream):
         assert entry.plugin == registry.code_of("upstream", entry.upstream), remedy
 
@@ -29,7 +32,5 @@ def test_the_shipped_cells_are_the_suites():
 def test_entering_fbank_repeats_the_shipped_entry(real_corpus):
     [data] = {real_corpus(name).parent for name in suite.corpora()}
     path = benchmark.enter("fbank", name="again", data=data, download=False)
-    scores = benchmark.leaderboard(path).table.set_index("name")[list(TRACKS)]
-    assert scores.loc["again"].tolist() == pytest.approx(scores.loc["fbank"].tolist(), abs=suite.TOLERANCE)
-    again, shipped = (read_entry(each, shipped_suite()) for each in (path, SHIPPED / "fbank.json"))
-    assert again.system == shipped.system
+    repeat = json.loads(benchmark.leaderboard(path).render("json"))["given"][0]["repeat"]
+    assert (repeat["of"], repeat["within_tolerance"]) == ("fbank", True)

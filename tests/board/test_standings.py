@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score, recall_score
 
+from benchmark.board import text
 from benchmark.board.entry import Entry
 from benchmark.board.scores import Scores
 from benchmark.board.standings import Standings
@@ -125,6 +126,23 @@ def test_a_repeat_is_held_to_the_tolerance_in_every_track(moved, within):
     repeat = Standings(SUITE, [entry("other"), entry("fbank")], [again]).placings[0].repeat
     assert (repeat.of.name, repeat.within_tolerance) == ("fbank", within)
     assert repeat.gap == pytest.approx(by_hand(predicted, ["urdu"]) - by_hand(predictions(0.5), ["urdu"]))
+
+
+def test_an_entry_that_is_a_little_better_on_every_track_is_no_repeat():
+    first, better = entry("a", 0.5), entry("b", 0.55, upstream="a")
+    gap = Standings(SUITE, [first], [better]).placings[0].repeat.gap
+    repeat = Standings(SUITE.model_copy(update={"tolerance": gap}), [first], [better]).placings[0].repeat
+    assert repeat.score_gap == pytest.approx(by_hand(predictions(0.55)) - by_hand(predictions(0.5)))
+    assert not repeat.within_tolerance
+
+
+@pytest.mark.parametrize(
+    ("fields", "flags"),
+    [({}, 0), ({"versions": {"extraction": 0}}, 1), ({"versions": {}}, 1), ({"trained_on": None}, 1)],
+)
+def test_an_entry_of_other_code_or_of_unknown_training_is_flagged(fields, flags):
+    caveats = text.caveats(Standings(SUITE, [entry("shipped")], [entry("mine", **fields)]))
+    assert sum(sentence.startswith("mine") for sentence in caveats) == flags
 
 
 def test_no_entry_takes_an_earlier_ones_name_and_one_file_has_one_row():

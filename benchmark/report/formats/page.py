@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 import yaml
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from benchmark.contracts import EMOTION
 from benchmark.contracts.corpus import OTHERS
@@ -20,6 +19,7 @@ from benchmark.report.figures import comparisons, grids, scores, training
 from benchmark.report.figures.canvas import Gallery, styled
 from benchmark.report.formats import board, tables
 from benchmark.report.formats.data import csv_text
+from benchmark.report.formats.html import template
 from benchmark.report.numbers import decimal, p_value, span
 from benchmark.report.references import BENCHMARK, in_words
 from benchmark.report.remarks import sentences
@@ -44,21 +44,16 @@ def page(analysis: Analysis, remarks: Sequence[Remark], folder: Path) -> dict[st
     with styled():
         drawn = _figures(analysis, gallery) | _beside_the_paper(analysis, gallery)
         drawn["errors"] = [_errors(analysis, gallery, each, losses) for each in _diagnosed(analysis)]
-    environment = Environment(
-        loader=PackageLoader("benchmark.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
+    report = template(
+        "benchmark.report",
+        "report.html.jinja",
         decimal=decimal,
         p_value=p_value,
         pairing=lambda row: Transfer(row.source, row.corpus),
         yaml=partial(yaml.safe_dump, sort_keys=False, allow_unicode=True),
     )
     leaderboard, ranked = board.leaderboard(analysis), analysis.ranking.table
-    html = environment.get_template("report.html.jinja").render(
+    html = report.render(
         **drawn,
         analysis=analysis,
         name=listing(record.name for record in inputs.runs.values()) or "Leaderboard",
