@@ -162,7 +162,7 @@ def test_the_splits_are_those_of_the_shipped_entries():
         for sets in [(each.source.train, each.source.dev, each.adapt, each.test)]
     ]
     found = suite.deciding_versions()["cells"], digest(sorted(splits))[:12]
-    assert found == (1, "HASH"), "Raise `cells` in deciding_versions, and record both here."
+    assert found == (1, "198730c3f188"), "Raise `cells` in deciding_versions, and record both here."
 
 
 @pytest.fixture
