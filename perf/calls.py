@@ -114,7 +114,7 @@ def timeline(model: str, corpus: str, scratch: Path) -> Iterator[dict[str, Any]]
     """The commands' own scores, and the CPU seconds of `adapt` and of two of its steps."""
     for sided in False, True:
         audio, mine, channels = scratch / f"calls-{sided}", scratch / "mine", ["--per-channel"] * sided
-        calls, spent = write_calls(corpus, audio, sided), []
+        calls, spent = write_calls(corpus, audio, sided), list[float]()
         with (
             patch.object(adapt, "turns_of", seconds_of(turns_of, spent)),
             patch.object(Target, "heard_by", seconds_of(Target.heard_by, spent)),

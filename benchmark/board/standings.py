@@ -94,7 +94,8 @@ class Standings:
             if shared and earlier.entry.system == own.entry.system:
                 tracks = ([key for key in shared if self.suite.cells[key].track == each] for each in TRACKS)
                 gap = max(abs(own.mean(keys).value - earlier.mean(keys).value) for keys in tracks if keys)
-                moved = own.overall and earlier.overall and abs(own.overall.value - earlier.overall.value)
+                ours, theirs = own.overall, earlier.overall
+                moved = abs(ours.value - theirs.value) if ours and theirs else None
                 within = gap <= self.suite.tolerance and (moved or 0) <= self.suite.score_tolerance
                 return Repeat(earlier, gap, moved, within)
         return None

@@ -23,9 +23,9 @@ def test_the_operation_count_is_torchs(family, tmp_path):
 
 def test_both_sides_of_each_row_agree(tmp_path, monkeypatch):
     folder, rows = tiny_checkpoint("hubert", tmp_path, **BF16_SAFE), []
-    for suite in extraction, finetuning:
+    for suite, scale in (extraction, 1), (finetuning, 0.01):  # a few clips tell their spread too roughly
         monkeypatch.setattr(suite, "peak_flops", lambda device, dtype: 1e12)
-        rows += suite.rows("hubert", folder, ["emotale"], CPU, 0.01)
+        rows += suite.rows("hubert", folder, ["emotale"], CPU, scale)
     rows += extraction.rows("whisper", random_whisper(tmp_path / "whisper", 1, 16), ["emotale"], CPU, 0.01)
     assert len(rows) >= 5
     assert [(row.work, row.agreement) for row in rows if not row.agrees] == []

@@ -94,6 +94,7 @@ def test_a_model_that_has_seen_a_corpus_does_not_take_it_from_the_ranking(tmp_pa
 )
 def test_a_method_that_was_developed_on_a_ranked_corpus_is_named(tmp_path, developed_on, named):
     about = {"ADA": {"developed_on": developed_on}}
-    report = benchmark.compare(run_folder(tmp_path / "run", table(), corpora=READERS, strategies=about))
+    run = run_folder(tmp_path / "run", table(), corpora=READERS, strategies=about, format=3, pairings=[])
+    report = benchmark.compare(run)
     cells = [cell for remark in remarks(report, "developed_on") for cell in remark.cells]
     assert {(cell.strategy, cell.corpus) for cell in cells} == {("ADA", corpus) for corpus in named}

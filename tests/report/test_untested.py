@@ -92,11 +92,15 @@ def test_one_untested_system_leaves_the_other_pairs_tested(table, tmp_path):
     assert named(report, "one_seed", "system") == {("lucky", "L")}
 
 
-def test_a_lead_is_not_called_insignificant_where_it_was_not_tested(tmp_path):
-    table = predictions(strategies=["L"], near=(20, 4), far=(20, 4))
-    table["speaker"] = table["speaker"].mask(table["corpus"] == "far")
+@pytest.mark.parametrize("leader_on_far", ["big", "small"])
+def test_gaps_leave_out_an_untestable_corpus_unless_it_decides_who_leads(tmp_path, leader_on_far):
+    table = predictions(strategies=["L"], near=(20, 4), far=(20, 4))  # `big` leads on `near`
+    far, predicted = table["corpus"] == "far", list(table.filter(like="_pred"))
+    table["speaker"] = table["speaker"].mask(far)
+    table.loc[far & (table["upstream"] != leader_on_far), predicted] -= 0.25
     report = build_report([saved(table, tmp_path / "p.parquet")])
-    assert named(report, "gaps_leave_out", "corpus") == {"far"}
+    assert named(report, "gaps_leave_out", "corpus") == ({"far"} if leader_on_far == "big" else set())
+    assert ("lead_untested" in kinds(report)) == (leader_on_far == "small")
     assert report.comparisons.query("kind == 'ranking'").dropna(subset="p")["corpus"].tolist() == ["near"]
 
 

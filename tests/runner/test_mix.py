@@ -176,7 +176,8 @@ def test_an_export_under_models_follows_the_studys_mix_and_not_its_own(recipe):
 
 
 def test_per_speaker_scores_each_against_their_own_clips_and_says_so(recipe):
-    run = stating(recipe, {"neutral": 0.5}, strategies=["ridge", {"name": "ridge", "per_speaker": True}])
+    strategies = ["ridge", {"name": "ridge", "per_speaker": True}]
+    run = stating(recipe, {"neutral": 0.5}, strategies=strategies, attributes=["arousal"])
     plain, own = (away(run).query("strategy == @name") for name in ("ridge", "ridge+per-speaker"))
     assert values(run.report, "per_speaker", "strategies") == [["ridge+per-speaker"]]
     ratings = plain["arousal_pred"]
