@@ -103,6 +103,8 @@ class OpenVino(Peer):
     mixes: ClassVar = {
         "bf16 with fp32 in the last block": (-1, True),
         "bf16 with fp32 convolutions": (1, False),
+        "bf16 with fp32 up to layer 3": (4, False),
+        "bf16 with fp32 up to layer 7": (8, False),
     }
 
     def precisions(self, avx2: bool) -> list[str]:
@@ -111,7 +113,8 @@ class OpenVino(Peer):
         if avx2:  # fp32 weights go to MLAS, which ignores the limit, and its int8 products need VNNI
             return ["fp32 from fp16 weights"]
         has_bf16 = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        return ["bf16", *self.mixes] * has_bf16 + ["int8", "fp32"]
+        mixes = [name for name, (cut, _) in self.mixes.items() if cut <= self.config.num_hidden_layers]
+        return ["bf16", "int8 with bf16", *mixes] * has_bf16 + ["int8", "fp32"]
 
     def convert(self, precision: str, folder: Path) -> None:
         import openvino
@@ -131,8 +134,9 @@ class OpenVino(Peer):
     def load(self, precision: str, streams: int, threads: int) -> Forward:
         import openvino
 
-        core, bf16 = openvino.Core(), precision.startswith("bf16")
-        model = core.read_model(self.converted("fp32" if bf16 else precision) / "model.xml")
+        core, bf16 = openvino.Core(), "bf16" in precision
+        weights = "fp32" if precision.startswith("bf16") else precision.removesuffix(" with bf16")
+        model = core.read_model(self.converted(weights) / "model.xml")
 
         def compiled(model: Any, bf16: bool) -> Callable[..., list[np.ndarray]]:
             settings = {

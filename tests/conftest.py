@@ -22,6 +22,17 @@ def store_folder(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture
+def two_threads():
+    """Each xdist worker has one, with which nothing would run side by side."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
 @pytest.fixture(autouse=True, scope="session")
 def quick_housekeeping():
     """Toy studies spend most of their time waiting for the disk, and collecting garbage among the imports."""

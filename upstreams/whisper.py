@@ -23,6 +23,7 @@ from ._shared.hooks import refuse_hooks
 _GPU_WINDOWS = 16  # at a time, which fills it
 _SURGE = 6  # a layer's peak over that of the layer below: 13 to 44 in one block, and under 4 in the others
 _INT8_BEFORE_SURGE = 4  # blocks; with six, whisper-small's last layer is 10% off on TESS
+_DEEPEST_TRIED = 12  # blocks of the largest model for which that was checked on real speech
 
 
 class _Part(NamedTuple):
@@ -83,9 +84,10 @@ class Whisper(PackedModel):
         Both do so by more on some real speech than on the probes, which therefore can't decide alone.
         """
         fragile, low = self._fragile_stages, formats[-1]
+        early = _INT8_BEFORE_SURGE if len(formats) - 1 <= _DEEPEST_TRIED else 0
         return [
             ["fp32"] * first + ["int8"] * (len(formats) - first - 1) + [low]
-            for first in (max(2, fragile - _INT8_BEFORE_SURGE), fragile)
+            for first in (max(2, fragile - early), fragile)
             if first < len(formats) - 1
         ]
 

@@ -1,7 +1,7 @@
 """Finds the cheapest precision that leaves a model's features as they are in fp32."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +19,11 @@ BOUND = 0.05  # on any layer's error, as a share of the spread between clips
 # noise, which the probes show about as much as the most uniform of the open corpora does.
 _PROBE_BOUND, _INT8_PROBE_BOUND = 0.035, 0.045
 _INT8_ONLY = "int8-cpu"
+
+
+class _Choice(NamedTuple):
+    precision: Precision
+    features: np.ndarray  # of the probes
 
 
 def policy(requested: Literal["auto", "fp32"], device: torch.device) -> str:
@@ -55,16 +60,17 @@ def calibrate(model: Upstream, policy: str, device: torch.device, audio: Audio =
             waves = [speech_of(torch.tensor(wave).float())[0].numpy() for wave in waves]
         exact = pool_waves(model, waves, Precision(), device)
 
-        def first_within_bound(candidates: list[Precision], otherwise: Precision) -> Precision:
+        def first_within_bound(candidates: list[Precision], otherwise: _Choice) -> _Choice:
             for candidate in candidates:
                 features = _unless_beyond_bound(model, waves, exact, candidate, device)
                 if features is not None:
-                    return otherwise if np.array_equal(features, exact) else candidate  # it may be ignored
+                    ignored = np.array_equal(features, otherwise.features)
+                    return otherwise if ignored else _Choice(candidate, features)
             return otherwise
 
         halves = [] if policy == _INT8_ONLY else _candidates(model.stages(), device)
-        chosen = first_within_bound(halves, Precision())
-        return first_within_bound(_with_int8(model, chosen) if has_plans else [], chosen)
+        chosen = first_within_bound(halves, _Choice(Precision(), exact))
+        return first_within_bound(_with_int8(model, chosen.precision) if has_plans else [], chosen).precision
 
 
 def _unless_beyond_bound(

@@ -5,7 +5,7 @@ each version. A built-in plugin has a `version` of its own.
 """
 
 FINETUNING = 2
-EXTRACTION = 3  # from decoding to pooling, with the choice of precision
+EXTRACTION = 4  # from decoding to pooling, with the choice of precision
 SPEECH = 1  # what `audio: speech` keeps of a clip
 TRAINING = 1  # what a downstream is given, and its seeding
 SHOTS = 2  # how they are drawn, and how much the built-in downstreams weigh them

@@ -33,6 +33,7 @@ def test_it_learns_despite_missing_ratings(kind):
 
 
 @every_method
+@pytest.mark.usefixtures("two_threads")
 def test_a_seed_does_not_depend_on_the_others_or_on_global_state(kind):
     task, _ = make_task(shift=1)
     together = list(small(kind).fit_seeds(task, [3, 1, 2]))

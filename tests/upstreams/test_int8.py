@@ -9,7 +9,7 @@ from benchmark.features.arithmetic import Precision
 from benchmark.features.extract import pool_waves
 from benchmark.features.precision import BOUND, as_stored, calibrate, relative_error
 from benchmark_upstreams._packed import int8
-from tests.tiny import tiny_checkpoint
+from tests.tiny import BF16_SAFE, tiny_checkpoint
 from tests.upstreams.checkpoints import tiny_whisper
 from tests.upstreams.reference import CPU, noise, upstream
 
@@ -29,6 +29,7 @@ def test_a_product_bears_large_channels_and_a_large_mean(width):
         assert (ours - theirs).norm() < 0.02 * (theirs - theirs.mean(0)).norm()
 
 
+@pytest.mark.usefixtures("two_threads")
 @pytest.mark.parametrize("family", ["wavlm", "wav2vec2", "whisper"])
 def test_a_clip_is_the_same_in_any_batch_and_near_fp32(family, tmp_path):
     if family == "whisper":
@@ -38,6 +39,7 @@ def test_a_clip_is_the_same_in_any_batch_and_near_fp32(family, tmp_path):
     plan = Precision(plan=" ".join(["fp32"] + ["int8"] * (model.stages() - 1)))
     waves = noise(400, 9_000, 150_000, 4_000, 140_000)  # more than one batch
     together, exact = (pool_waves(model, waves, each, CPU) for each in (plan, Precision()))
+    torch.set_num_threads(1)  # as each of the two streams had
     np.testing.assert_array_equal(together, [pool_waves(model, [wave], plan, CPU)[0] for wave in waves])
     errors = relative_error(together, exact).max(0)
     assert errors[0] == 0 and errors[1:].min() > 0 and errors.max() < BOUND
@@ -55,6 +57,15 @@ def test_a_clip_is_the_same_in_any_batch_and_near_fp32(family, tmp_path):
 def test_an_export_keeps_its_precision_where_that_is_fast(products, policy, kept):
     stored = Precision(products, plan=f"{products} int8")
     assert as_stored(stored, policy) == (stored if kept else Precision())
+
+
+def test_a_plan_that_is_not_followed_is_not_chosen(tmp_path, monkeypatch):
+    model = upstream("hubert", tiny_checkpoint("hubert", tmp_path, **BF16_SAFE))
+    monkeypatch.setattr("benchmark.features.precision._PROBE_BOUND", 1)
+    monkeypatch.setattr("benchmark.features.precision._INT8_PROBE_BOUND", 1)
+    assert calibrate(model, "auto-cpu", CPU).plan
+    monkeypatch.setattr(int8, "is_available", lambda: False)
+    assert not calibrate(model, "auto-cpu", CPU).plan
 
 
 def test_the_choice_holds_on_real_speech(emotale):

@@ -73,7 +73,8 @@ def finetune(
             "Add labels."
         )
     labels, balance = labels.to(device), balance[kept].to(device)
-    model = prepared.for_training(_precision(prepared.upstream, train, device, bf16 and prepared.frozen))
+    precision = _precision(prepared.upstream, train, device, bf16 and prepared.frozen, audio)
+    model = prepared.for_training(precision)
     bf16 = bf16 and not prepared.frozen  # a frozen upstream keeps to the precision just chosen
     batches = Batches(train, settings, model.max_seconds, device, target, audio)
     features_of = partial(_features, model, device=device, bf16=bf16, audio=audio)
@@ -162,16 +163,18 @@ def _start(
     return head, TrainingState(network, optimiser, Position(micro_seconds=prepared.micro_seconds), {})
 
 
-def _precision(model: Upstream, clips: Sequence[Clip], device: torch.device, bf16: bool) -> Precision:
+def _precision(
+    model: Upstream, clips: Sequence[Clip], device: torch.device, bf16: bool, audio: Audio
+) -> Precision:
     reduced = bf16 and sum(clip.seconds for clip in clips) > WORTH_CALIBRATING_SECONDS
-    return calibrate(model.eval(), policy("auto" if reduced else "fp32", device), device)
+    return calibrate(model.eval(), policy("auto" if reduced else "fp32", device), device, audio)
 
 
 def _features(
     model: Upstream, clips: Sequence[Clip], device: torch.device, bf16: bool, audio: Audio = "raw"
 ) -> Tensor:
     """The precision is chosen afresh, since the weights change."""
-    precision = _precision(model, clips, device, bf16)
+    precision = _precision(model, clips, device, bf16, audio)
     pooled = pool_clips(model, clips, precision, device, layers="last", decode=DECODERS[audio])
     return torch.tensor(pooled[:, 0, -1], dtype=torch.float32, device=device)
 
