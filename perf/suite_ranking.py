@@ -39,7 +39,7 @@ def both_ways(name: str, corpora: list[str]) -> pd.DataFrame:
     left_out, targets = recipes[suite.LEFT_OUT], recipes[suite.TARGETS]
     small = [uar(left_out)]
     if tested := {key: spec for key, spec in targets.targets.items() if key in corpora}:
-        small.append(uar(targets, targets=tested))
+        small.append(uar(targets, targets=tested).loc[:, :, list(tested)])  # not a source's own test split
     specs = left_out.corpora | targets.targets
     whole = uar(left_out, corpora={key: specs[key].model_copy(update={"clip_list": None}) for key in corpora})
     return pd.DataFrame({"suite": pd.concat(small).loc[whole.index], "whole": whole})

@@ -94,11 +94,12 @@ def _labels(points: Sequence[Point]) -> list[Label]:
         text = point.name if len(point.name) <= _LONGEST_LABEL else point.name[: _LONGEST_LABEL - 1] + "…"
         width = cell_len(text) * _LETTER_WIDTH
         above, below = min(point.high, point.y - _DOT) - 8, max(point.low, point.y + _DOT) + 8
+        rows = above, below, above - _LINE_HEIGHT, below + _LINE_HEIGHT
         for label in (
             Label(text, point.x + 8, point.y, "start"),
             Label(text, point.x - 8, point.y, "end"),
-            *(Label(text, point.x, y, "middle") for y in (above, below)),
-            *(Label(text, point.x + 12, y, "end") for y in (above, below)),
+            *(Label(text, point.x, y, "middle") for y in rows),
+            *(Label(text, point.x + 12, y, "end") for y in rows),
         ):
             left = label.x - width * _ANCHORS[label.anchor]
             box = left, label.y - _LINE_HEIGHT / 2, left + width, label.y + _LINE_HEIGHT / 2

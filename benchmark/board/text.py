@@ -18,7 +18,7 @@ def figure(score: float | None) -> str:
 
 
 def place(row: Standing) -> str:
-    return "-" if row.place is None else f"{row.place}{'=' * (row.against_best == 'not significant')}"
+    return "-" if row.place is None else f"{row.place}{'?' * (row.against_best == 'not significant')}"
 
 
 def overall(scores: Scores) -> tuple[str, str]:
@@ -45,8 +45,8 @@ def board_table(standings: Standings) -> TextTable:
 
 
 def markers(standings: Standings) -> list[str]:
-    tied = any(row.against_best == "not significant" for row in standings.rows)
-    return ["= marks an entry that can't be told from the first."] * tied
+    marked = any(row.against_best == "not significant" for row in standings.rows)
+    return ["? marks an entry that can't be ruled out as the best. That is no tie."] * marked
 
 
 def caveats(standings: Standings) -> list[str]:

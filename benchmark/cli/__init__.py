@@ -60,6 +60,7 @@ def _options(
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinds, so that workers and jobs end too
     atexit.register(gc.freeze)  # a last collection among torch's objects would take a tenth of a cached run
+    gc.set_threshold(100_000)  # or it would search them again and again while they are imported
     use_stand_ins()
     try:
         app()

@@ -136,7 +136,7 @@ def _require_replaceable(out: Path, model: Path) -> None:
 
 def _in_words(target: Target) -> str:
     clips, shots = target.rows.clips, len(target.shots.positions)
-    seconds, files = sum(clip.seconds for clip in clips), len({clip.path for clip in clips})
+    seconds, files = sum(clip.seconds for clip in clips), len({Path(c.path).resolve() for c in clips})
     labels = f"with the labels of {shots:,} (shots)" if shots else "without labels"
     return f"{counted(len(clips), 'clip')} ({duration(seconds)}) from {counted(files, 'file')}, {labels}"
 

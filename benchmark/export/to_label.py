@@ -26,7 +26,7 @@ def write_to_label(target: Target, chosen: np.ndarray, file: Path) -> None:
     """In the order in which one would listen, which also hides the guesses."""
     space, clips, rows = target.rows.space, target.rows.clips, []
     labels = [EMOTION] if space.classes else space.attributes
-    for at in sorted(chosen, key=lambda at: (clips[at].path, clips[at].start or 0)):
+    for at in sorted(chosen, key=lambda at: (Path(clips[at].path).resolve(), clips[at].start or 0)):
         clip, speaker = clips[at], target.speakers[at]
         row = {"path": clip.path, "start": clip.start, "end": clip.end, "channel": clip.file_channel}
         rows.append(row | {"speaker": None if speaker.startswith(RECORDING) else speaker or None})

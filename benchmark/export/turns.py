@@ -1,6 +1,7 @@
 """What `adapt` and a timeline are given, as turns with their speakers and any labels."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,7 +80,8 @@ def turns_of(
         cells["channel"] = pd.array([item.channel for item in items], "Int64")
     if any(item.speaker for item in items):
         cells["speaker"] = [item.speaker or None for item in items]
-    speakers = [i.speaker or ("" if i.clip.start is None else RECORDING + i.clip.path) for i in items]
+    recording = {path: f"{RECORDING}{Path(path).resolve()}" for path in {clip.path for clip in clips}}
+    speakers = [i.speaker or ("" if i.clip.start is None else recording[i.clip.path]) for i in items]
     return Turns(clips, cells, speakers, np.array([item.labels for item in items], np.float32), notes)
 
 

@@ -92,6 +92,7 @@ def _besides_adapting(inputs: Inputs, system: System, base: System) -> list[str]
         del found["tuner"]
     if not _aligns(theirs):
         found.pop("align", None)
+    found.pop("adapt", None)  # the switch itself
     if (
         _UNADAPTED_DOWNSTREAM.get(ours.downstream) == theirs.downstream
         and (ours.options or {}).get("strength") != 0

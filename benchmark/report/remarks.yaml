@@ -49,7 +49,7 @@ answer:
   gap_on_shared_cells: "On the {shared:#cell} that they share, {systems} is {difference:gap} against {best} ({outcome})."
   better_than_baseline: "The baseline {baseline} is significantly worse than {systems}."
   worse_than_baseline: "The baseline {baseline} is significantly better than {systems}."
-  near_baseline: "No system differs significantly from the baseline {baseline}, which does not show that they are equal."
+  near_baseline: "No system differs significantly from the baseline {baseline}, by a test that is stricter than the ranking's. That does not show that they are equal."
   not_compared: "The baseline shares no source, corpus and attribute with {systems}."
   adaptation_helped: "Adaptation helped significantly on {pairings}, for {strategies} against {baseline}."
   adaptation_hurt: "Adaptation hurt significantly on {pairings}, for {strategies} against {baseline}."
