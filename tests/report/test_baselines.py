@@ -90,6 +90,11 @@ def test_one_downstream_with_and_without_align_shows_adaptation(tmp_path, baseli
     assert credit(tmp_path, baseline, adapting("mine", align="full", units=8)) == includes
 
 
+def test_the_switch_that_turns_adapting_off_is_no_further_difference(tmp_path):
+    unadapted = adapting("auto", adapt=False) | {"adapts": False}
+    assert credit(tmp_path, unadapted, adapting("auto", adapt=True)) == []
+
+
 @pytest.mark.parametrize(
     ("tuner", "includes"),
     [
