@@ -61,6 +61,8 @@ LIMITS = {
 FORMATS = {"int8": torch.int8, "bf16": torch.bfloat16, "fp32": torch.float32}  # fastest first
 WARM_UP = 5  # clips for each core: one to start a setting, and the others to try it
 HOPEFUL = 1.5 * BOUND  # a few clips tell the error roughly, so a setting under this may yet be timed
+TRIES = 3  # of each setting, whose best time counts, since the speed of a shared machine drifts
+ROUNDS = 7  # in which the sides take turns for the same reason, on a third of `--seconds` each
 COLUMNS = "Model", "Side", "Setting", "Times real time", "Of peak", "Error", "Within bound", "Our ratio"
 
 Extract = Callable[[Sequence[Clip]], np.ndarray]
@@ -77,6 +79,7 @@ class Result(NamedTuple):
     speed: float  # times real time
     error: float
     every_layer: bool = True
+    extract: Extract | None = None
 
     @property
     def counts(self) -> bool:
@@ -89,6 +92,7 @@ class Race:
     folder: Path
     warm_up: Sample
     unseen: Sample
+    rounds: list[list[Clip]]
 
 
 def main() -> int:
@@ -105,9 +109,13 @@ def main() -> int:
     _hush()
     try:
         heard = cached(options.cache / options.corpus, partial(_write_speech, data_folder() / options.corpus))
-        clips = split_by_length(clips_of([heard]), WARM_UP * options.cores, options.seconds)
+        warm_up, others = split_by_length(
+            clips_of([heard]), WARM_UP * options.cores, options.seconds * (1 + ROUNDS / 3)
+        )
     except UserError as error:
         parser.error(str(error))
+    count = len(others) * 3 // (3 + ROUNDS)
+    clips = warm_up, others[:count], [others[count + start :: ROUNDS] for start in range(ROUNDS)]
     races = {name: _prepared(MODELS.get(name, name), options.cache, *clips) for name in options.models}
     release_memory()
     print(f"{len(clips[1])} clips, {_seconds(clips[1]):.0f} s in all, on {options.cores} cores.", flush=True)
@@ -136,7 +144,9 @@ def split_by_length(clips: list[Clip], warm_up: int, seconds: float) -> tuple[li
     return first, others[:count]
 
 
-def _prepared(checkpoint: str, cache: Path, warm_up: list[Clip], unseen: list[Clip]) -> Race:
+def _prepared(
+    checkpoint: str, cache: Path, warm_up: list[Clip], unseen: list[Clip], rounds: list[list[Clip]]
+) -> Race:
     """With transformers' features in fp32, which are cached clip by clip."""
     folder = cache / checkpoint.replace("/", "--")
     if checkpoint == RANDOM_WAVLM:
@@ -153,7 +163,7 @@ def _prepared(checkpoint: str, cache: Path, warm_up: list[Clip], unseen: list[Cl
     first, second = (
         Sample(clips, np.stack([np.load(files[c.path]) for c in clips])) for clips in (warm_up, unseen)
     )
-    return Race(checkpoint, folder, first, second)
+    return Race(checkpoint, folder, first, second, rounds)
 
 
 def _print_table(races: list[Race], avx2: bool, cores: int) -> bool:
@@ -166,23 +176,24 @@ def _print_table(races: list[Race], avx2: bool, cores: int) -> bool:
         peers = [engine(race.checkpoint, race.folder) for engine in ENGINES]
         config, name = peers[0].config, race.folder.name.split("--")[-1]
         note(name)
-        torch.set_num_threads(cores)
-        ours = _ours(race, config.model_type)
-        torch.set_num_threads(1)  # the engines have threads of their own
+        ours = _ours(race, config.model_type, cores)
         theirs = [result for peer in peers for result in _theirs(peer, race, peer.precisions(avx2), cores)]
+        speeds = in_turn([ours, *(result for result in theirs if result.counts)], race.rounds)
         samples = [round(clip.seconds * SAMPLE_RATE) for clip in race.unseen.clips]
         work = sum(flops(config, samples, pad=False)) / _seconds(race.unseen.clips)
         for result in ours, *theirs:
             peak = next(each for each in peaks if each in result.setting or each == "fp32")
-            share = f"{result.speed * work / peaks[peak]:.0%} of {peak}"
+            speed = np.median(speeds.get(result, result.speed))
+            share = f"{speed * work / peaks[peak]:.0%} of {peak}"
             verdict = ("Yes" if result.error <= BOUND else "No") + ", last layer only" * (
                 not result.every_layer
             )
-            figures = f"{result.speed:.1f}", share, f"{result.error:.1%}", verdict
-            ratio = ratio_to_best(ours, theirs) if result is ours else ""
+            figures = f"{speed:.1f}", share, f"{result.error:.1%}", verdict
+            ratio = ratio_to_best(ours, speeds) if result is ours else ""
             rows.append([name if result is ours else "", result.side, result.setting, *figures, ratio])
         rows += [["", str(peer), peer.gap] for peer in peers if not peer.precisions(avx2)]
         within &= ours.counts
+        del ours, theirs, speeds, result  # they hold their models
     rates = ", ".join(f"{peak / 1e9:,.0f} in {name}" for name, peak in peaks.items())
     isa = "Held to AVX2" if avx2 else f"With {torch.backends.cpu.get_cpu_capability()}"
     print(f"\n{isa}. The peak, in 10^9 operations a second, is {rates}.\n")
@@ -190,19 +201,33 @@ def _print_table(races: list[Race], avx2: bool, cores: int) -> bool:
     return within
 
 
-def ratio_to_best(ours: Result, theirs: list[Result]) -> str:
-    best = max((result for result in theirs if result.counts), key=lambda result: result.speed, default=None)
-    return f"{ours.speed / best.speed:.2f}x {best.side.split()[0]}" if best else "No peer counts"
+def in_turn(sides: list[Result], rounds: list[list[Clip]]) -> dict[Result, np.ndarray]:
+    """Each side's times real time in each round."""
+    times = [[timed(partial(side.extract, clips), CPU).seconds for side in sides] for clips in rounds]
+    return dict(zip(sides, np.array([_seconds(clips) for clips in rounds]) / np.array(times).T, strict=True))
 
 
-def _ours(race: Race, family: str) -> Result:
+def ratio_to_best(ours: Result, speeds: dict[Result, np.ndarray]) -> str:
+    """The median and range over the rounds, against the peer for which that median is lowest."""
+    ratios = {peer.side: speeds[ours] / own for peer, own in speeds.items() if peer is not ours}
+    if not ratios:
+        return "No peer counts"
+    side, best = min(ratios.items(), key=lambda pair: np.median(pair[1]))
+    return f"{np.median(best):.2f}x {side.split()[0]} ({best.min():.2f}-{best.max():.2f})"
+
+
+def _ours(race: Race, family: str, cores: int) -> Result:
+    torch.set_num_threads(cores)
     model = registry.load("upstream", family)(
         race.checkpoint, **{"pad": False} if family == "whisper" else {}
     )
     precision = calibrate(model, policy("auto", CPU), CPU, "speech")
 
     def extract(clips: Sequence[Clip]) -> np.ndarray:
-        return pool_clips(model, clips, precision, CPU)
+        torch.set_num_threads(cores)
+        features = pool_clips(model, clips, precision, CPU)
+        torch.set_num_threads(1)  # the engines have threads of their own
+        return features
 
     extract(race.warm_up.clips)
     return _measured("Ours", str(precision), extract, race.unseen)
@@ -217,9 +242,8 @@ def _theirs(peer: Peer, race: Race, precisions: list[str], cores: int) -> Iterat
         setting = f"{precision}; {streams} x {cores // streams} threads"
         extract = partial(peer.pool, peer.load(precision, streams, cores // streams), streams)
         extract(clips[:cores])
-        result = _measured(str(peer), setting, extract, Sample(clips[cores:], exact[cores:]))
-        loaded[setting] = extract
-        return result
+        loaded[setting], sample = extract, Sample(clips[cores:], exact[cores:])
+        return min((_measured(str(peer), setting, extract, sample) for _ in range(TRIES)), key=_hope)
 
     trials = {precision: tried(precision, cores) for precision in precisions}
     if not trials:
@@ -251,7 +275,7 @@ def _measured(side: str, setting: str, extract: Extract, sample: Sample) -> Resu
     error = float(relative_error(run.result, sample.exact[:, :, -layers:]).max())
     speed = _seconds(sample.clips) / run.seconds
     note(f"  {side}, {setting}, {len(sample.clips)} clips: {speed:.1f}x real time, error {error:.1%}")
-    return Result(side, setting, speed, error, every_layer=layers == sample.exact.shape[2])
+    return Result(side, setting, speed, error, layers == sample.exact.shape[2], extract)
 
 
 def _seconds(clips: Sequence[Clip]) -> float:

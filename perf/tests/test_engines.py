@@ -64,5 +64,11 @@ def test_the_ratio_is_to_the_fastest_setting_that_does_our_job_within_the_bound(
     trials = [Result("peer", name, speed, error) for name, (speed, error, _) in settings.items()]
     results = list(timed_until_within(trials, lambda name: Result("peer", name, *settings[name][::2])))
     assert [result.setting for result in results] == ["a", "c", "d"]
-    results.append(Result("other", "fp32", 20, 0, every_layer=False))
-    assert ratio_to_best(Result("Ours", "bf16", 10, 0.01), results) == "2.00x peer"
+    assert [result.counts for result in results] == [False, False, True]
+    assert not Result("other", "fp32", 20, 0, every_layer=False).counts
+
+
+def test_the_ratio_is_taken_round_by_round_against_the_closest_peer():
+    ours, near, far = (Result(side, "fp32", 1, 0) for side in ("Ours", "near", "far"))
+    speeds = {ours: np.array([10, 40, 30]), far: np.array([1, 4, 60]), near: np.array([5, 40, 10])}
+    assert ratio_to_best(ours, speeds) == "2.00x near (1.00-3.00)"
