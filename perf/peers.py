@@ -99,6 +99,7 @@ def _threads(count: int) -> ThreadPoolExecutor:
 
 class OpenVino(Peer):
     name = "OpenVINO"
+    gap = "It crashes on this architecture when held to AVX2"
     # As we may use: where the layers are cut, and whether those below the cut are the ones in bf16.
     mixes: ClassVar = {
         "bf16 with fp32 in the last block": (-1, True),
@@ -111,7 +112,9 @@ class OpenVino(Peer):
         import openvino
 
         if avx2:  # fp32 weights go to MLAS, which ignores the limit, and its int8 products need VNNI
-            return ["fp32 from fp16 weights"]
+            return (
+                [] if getattr(self.config, "feat_extract_norm", "") == "group" else ["fp32 from fp16 weights"]
+            )
         has_bf16 = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         mixes = [name for name, (cut, _) in self.mixes.items() if cut <= self.config.num_hidden_layers]
         return ["bf16", "int8 with bf16", *mixes] * has_bf16 + ["int8", "fp32"]

@@ -203,6 +203,8 @@ def _pool(
     latest: dict[int, Moments] = {}  # a clip's windows are consecutive
     samples, was_training = 0, model.training
     model.to(device).eval()
+    # Once glibc has freed a block this large, it reuses smaller ones, which spares most page faults.
+    torch.empty(31 << 20, dtype=torch.uint8)
     started = _started(start, _batches(stream, batch_seconds(device)), _streams(model, device))
     try:
         for batch, results in started:
