@@ -78,8 +78,8 @@ class Result(NamedTuple):
     setting: str
     speed: float  # times real time
     error: float
+    extract: Extract
     every_layer: bool = True
-    extract: Extract | None = None
 
     @property
     def counts(self) -> bool:
@@ -275,7 +275,7 @@ def _measured(side: str, setting: str, extract: Extract, sample: Sample) -> Resu
     error = float(relative_error(run.result, sample.exact[:, :, -layers:]).max())
     speed = _seconds(sample.clips) / run.seconds
     note(f"  {side}, {setting}, {len(sample.clips)} clips: {speed:.1f}x real time, error {error:.1%}")
-    return Result(side, setting, speed, error, layers == sample.exact.shape[2], extract)
+    return Result(side, setting, speed, error, extract, every_layer=layers == sample.exact.shape[2])
 
 
 def _seconds(clips: Sequence[Clip]) -> float:

@@ -61,14 +61,14 @@ def test_the_ratio_is_to_the_fastest_setting_that_does_our_job_within_the_bound(
         "d": (5, 0.06, 0.04),
         "e": (2, 0, 0),
     }
-    trials = [Result("peer", name, speed, error) for name, (speed, error, _) in settings.items()]
-    results = list(timed_until_within(trials, lambda name: Result("peer", name, *settings[name][::2])))
+    trials = [Result("peer", name, speed, error, None) for name, (speed, error, _) in settings.items()]
+    results = list(timed_until_within(trials, lambda name: Result("peer", name, *settings[name][::2], None)))
     assert [result.setting for result in results] == ["a", "c", "d"]
     assert [result.counts for result in results] == [False, False, True]
-    assert not Result("other", "fp32", 20, 0, every_layer=False).counts
+    assert not Result("other", "fp32", 20, 0, None, every_layer=False).counts
 
 
 def test_the_ratio_is_taken_round_by_round_against_the_closest_peer():
-    ours, near, far = (Result(side, "fp32", 1, 0) for side in ("Ours", "near", "far"))
+    ours, near, far = (Result(side, "fp32", 1, 0, None) for side in ("Ours", "near", "far"))
     speeds = {ours: np.array([10, 40, 30]), far: np.array([1, 4, 60]), near: np.array([5, 40, 10])}
     assert ratio_to_best(ours, speeds) == "2.00x near (1.00-3.00)"
