@@ -32,7 +32,9 @@ def test_a_long_file_is_cut_at_any_level_and_a_short_one_is_whole(gain):
     soundfile.write("call.wav", gain * soundfile.read(write_call("loud.wav"))[0].sum(1), RATE, "FLOAT")
     turns = turns_of(["call.wav", write_call("short.wav", sides()[: 8 * RATE])])
     assert placed(turns.clips[:-1])[:, 1:] == pytest.approx(np.array(TURNS)[:, 1:], abs=0.35)
-    assert turns.clips[-1].seconds == 8 and turns.speakers == ["recording:call.wav"] * 4 + [""]
+    assert turns.clips[-1].seconds == 8 and turns.speakers == [
+        f"recording:{Path('call.wav').resolve()}"
+    ] * 4 + [""]
 
 
 def test_each_side_is_a_speaker_despite_crosstalk_overlap_and_a_faint_line():
@@ -51,7 +53,7 @@ def test_each_side_is_a_speaker_despite_crosstalk_overlap_and_a_faint_line():
 @pytest.mark.parametrize("gains", [[1], [1, 1], [1, 0.8], [1, -1]])
 def test_channels_with_the_same_sound_are_no_sides(gains):
     turns = turns_of(write_call("a.wav", sides().sum(1)[:, None] * gains), per_channel=True)
-    assert turns.speakers == ["recording:a.wav"] * 4
+    assert turns.speakers == [f"recording:{Path('a.wav').resolve()}"] * 4
 
 
 def test_a_manifest_from_segment_gives_the_same_clips_to_a_run_and_to_a_timeline(tmp_path):
