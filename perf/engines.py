@@ -235,14 +235,14 @@ def _ours(race: Race, family: str, cores: int) -> Result:
 
 def _theirs(peer: Peer, race: Race, precisions: list[str], cores: int) -> Iterator[Result]:
     """Tries each precision with a stream on each core, and the best of them with one stream on all."""
-    (clips, exact), loaded = race.warm_up, {}
+    clips, exact = race.warm_up
+    sample = Sample(clips[cores:], exact[cores:])
 
     def tried(precision: str, streams: int) -> Result:
         release_memory()
         setting = f"{precision}; {streams} x {cores // streams} threads"
         extract = partial(peer.pool, peer.load(precision, streams, cores // streams), streams)
         extract(clips[:cores])
-        loaded[setting], sample = extract, Sample(clips[cores:], exact[cores:])
         return min((_measured(str(peer), setting, extract, sample) for _ in range(TRIES)), key=_hope)
 
     trials = {precision: tried(precision, cores) for precision in precisions}
@@ -251,7 +251,7 @@ def _theirs(peer: Peer, race: Race, precisions: list[str], cores: int) -> Iterat
     best = min(trials, key=lambda precision: _hope(trials[precision]))
     trials[best] = min(trials[best], tried(best, 1), key=_hope)
     yield from timed_until_within(
-        list(trials.values()), lambda setting: _measured(str(peer), setting, loaded[setting], race.unseen)
+        list(trials.values()), lambda trial: _measured(trial.side, trial.setting, trial.extract, race.unseen)
     )
 
 
@@ -260,11 +260,11 @@ def _hope(trial: Result) -> tuple[bool, float]:
     return trial.error > HOPEFUL, -trial.speed
 
 
-def timed_until_within(trials: list[Result], measure: Callable[[str], Result]) -> Iterator[Result]:
+def timed_until_within(trials: list[Result], measure: Callable[[Result], Result]) -> Iterator[Result]:
     """The fastest setting, and then the hopeful ones in turn, until one is within the bound."""
     fastest = max(trials, key=lambda trial: trial.speed)
     for trial in dict.fromkeys([fastest, *sorted(trials, key=_hope)]):
-        yield (result := measure(trial.setting))
+        yield (result := measure(trial))
         if result.error <= BOUND:
             return
 

@@ -62,7 +62,7 @@ def test_the_ratio_is_to_the_fastest_setting_that_does_our_job_within_the_bound(
         "e": (2, 0, 0),
     }
     trials = [Result("peer", name, speed, error, None) for name, (speed, error, _) in settings.items()]
-    results = list(timed_until_within(trials, lambda name: Result("peer", name, *settings[name][::2], None)))
+    results = list(timed_until_within(trials, lambda trial: trial._replace(error=settings[trial.setting][2])))
     assert [result.setting for result in results] == ["a", "c", "d"]
     assert [result.counts for result in results] == [False, False, True]
     assert not Result("other", "fp32", 20, 0, None, every_layer=False).counts
